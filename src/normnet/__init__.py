@@ -1,0 +1,36 @@
+"""normnet: glmnet for neural networks.
+
+Names load on first use, so that predicting needs neither scikit-learn nor Numba.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "NormNetClassifier": "estimators",
+    "NormNetRegressor": "estimators",
+    "PlainNetwork": "network",
+    "Predictor": "predictor",
+    "ResidualNetwork": "network",
+    "effective_noise": "tuning",
+    "load": "estimators",
+    "r_max": "tuning",
+    "solve": "solver",
+    "stability_selection": "estimators",
+}
+_MODULES = ("bounds", "certify", "export", "norms", "report", "torch")
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"normnet.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"normnet.{name}")
+    raise AttributeError(f"module 'normnet' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES])

@@ -1,0 +1,6 @@
+"""Plain and residual networks as immutable values."""
+
+from normnet.network.architectures import PlainNetwork, ResidualNetwork
+from normnet.network.chain import ACTIVATIONS, LEAK, Layer, Network, frozen
+
+__all__ = ["ACTIVATIONS", "LEAK", "Layer", "Network", "PlainNetwork", "ResidualNetwork", "frozen"]

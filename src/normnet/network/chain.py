@@ -1,0 +1,166 @@
+"""What both architectures share: a chain of layers, some of which add to a skip stream."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+LEAK = 0.01  # leaky ReLU's slope below zero, PyTorch's default
+
+# Each overwrites its argument.
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda z: np.maximum(z, 0, out=z),
+    "leaky_relu": lambda z: np.maximum(z, LEAK * z, out=z),
+    "tanh": lambda z: np.tanh(z, out=z),
+}
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
+    """A private, read-only copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    array.flags.writeable = False
+    return array
+
+
+class Layer(NamedTuple):
+    """`weight @ h + bias`, plus the previous layer's input if `skip`, then the activation if `activated`."""
+
+    weight: np.ndarray  # (out, in)
+    bias: np.ndarray  # (out,), zeros where the layer has none
+    activated: bool
+    skip: bool
+
+
+class Network(ABC):
+    """An immutable chain of `layers`. Calling it maps rows (n, inputs) to (n, outputs)."""
+
+    layers: tuple[Layer, ...]
+    activation: str
+
+    def __init__(
+        self,
+        weights: Sequence[ArrayLike],
+        biases: Sequence[ArrayLike | None] | None,
+        roles: Sequence[tuple[bool, bool]],
+        activation: str,
+    ) -> None:
+        if activation not in ACTIVATIONS:
+            raise ValueError(f"activation must be one of {sorted(ACTIVATIONS)}, not {activation!r}")
+        if len(weights) == 0:
+            raise ValueError("a network needs at least one weight matrix")
+        if biases is None:
+            biases = [None] * len(weights)
+        if len(biases) != len(weights):
+            raise ValueError(f"{len(weights)} weight matrices need as many biases, not {len(biases)}")
+        layers: list[Layer] = []
+        for k, (values, offset, role) in enumerate(zip(weights, biases, roles, strict=True)):
+            weight = frozen(np.atleast_2d(np.asarray(values)))
+            bias = frozen(np.zeros(len(weight)) if offset is None else np.ravel(offset))
+            layers.append(Layer(weight, bias, *role))
+            _check_last(layers, k)
+        vars(self).update(layers=tuple(layers), activation=activation)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("a network is immutable: build a new one with `with_parameters`")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Unpickled arrays are writeable.
+        layers = state["layers"]
+        layers = tuple(x._replace(weight=frozen(x.weight), bias=frozen(x.bias)) for x in layers)
+        vars(self).update(state, layers=layers)
+
+    @abstractmethod
+    def with_parameters(
+        self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike | None] | None = None
+    ) -> Self:
+        """The same kind of network with other matrices and biases, in the order of `layers`."""
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        """The (out, in) matrices, in the order that they are applied."""
+        return [layer.weight for layer in self.layers]
+
+    @property
+    def biases(self) -> list[np.ndarray]:
+        """One vector per matrix. The first acts as a constant input, the last is the intercept."""
+        return [layer.bias for layer in self.layers]
+
+    @property
+    def n_inputs(self) -> int:
+        return self.layers[0].weight.shape[1]
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.layers[-1].weight)
+
+    @property
+    def hidden(self) -> tuple[int, ...]:
+        """The number of units in each hidden layer or block."""
+        return tuple(len(layer.weight) for layer in self.layers if layer.activated)
+
+    @property
+    def n_weights(self) -> int:
+        """The count of non-zero weights and biases."""
+        return int(sum(np.count_nonzero(x.weight) + np.count_nonzero(x.bias) for x in self.layers))
+
+    def __call__(self, X: Any) -> np.ndarray:
+        """Outputs (n, outputs) for dense or sparse rows; (outputs,) for a single vector."""
+        h = X if hasattr(X, "tocsr") else np.asarray(X, dtype=np.float64)
+        if h.ndim not in (1, 2) or h.shape[-1] != self.n_inputs:
+            raise ValueError(f"the network takes rows of {self.n_inputs} inputs, not shape {h.shape}")
+        activate, before = ACTIVATIONS[self.activation], h
+        for weight, bias, activated, skip in self.layers:
+            z = h @ weight.T
+            z += bias
+            if skip:
+                z += before
+            before, h = h, activate(z) if activated else z
+        return h
+
+    def live_units(self) -> list[np.ndarray]:
+        """A mask for the inputs and for each layer's units: those on a non-zero path to an output."""
+        links = [layer.weight != 0 for layer in self.layers]
+        fed = [np.ones(self.n_inputs, bool)]
+        for layer, link in zip(self.layers, links, strict=True):
+            reached = link[:, fed[-1]].any(axis=1) | (layer.bias != 0)
+            fed.append(reached | fed[-2] if layer.skip else reached)
+        live = [np.zeros_like(mask) for mask in fed[:-1]] + [np.ones(self.n_outputs, bool)]
+        for k in reversed(range(len(links))):
+            live[k] = (live[k] | links[k][live[k + 1]].any(axis=0)) & fed[k]
+            if self.layers[k].skip:
+                live[k - 1] |= live[k + 1]
+        # The skip stream has one width, so a coordinate that is live anywhere stays everywhere.
+        stream = [j for k, layer in enumerate(self.layers) if layer.skip for j in (k - 1, k + 1)]
+        shared = np.any([live[k] for k in stream], axis=0)
+        return [shared if k in stream else mask for k, mask in enumerate(live)]
+
+    def compact(self) -> tuple[Self, np.ndarray]:
+        """The same function without its dead units and inputs, and the indices of the inputs kept."""
+        live = self.live_units()
+        weights = [x.weight[live[k + 1]][:, live[k]] for k, x in enumerate(self.layers)]
+        biases = [x.bias[live[k + 1]] for k, x in enumerate(self.layers)]
+        smaller = self.with_parameters(weights, biases)
+        return smaller, np.flatnonzero(live[0])
+
+    def __repr__(self) -> str:
+        shape = "-".join(map(str, (self.n_inputs, *self.hidden, self.n_outputs)))
+        return f"{type(self).__name__}({shape}, {self.activation}, {self.n_weights} weights)"
+
+
+def _check_last(layers: Sequence[Layer], k: int) -> None:
+    weight, bias, _, skip = layers[k]
+    if weight.ndim != 2:
+        raise ValueError(f"matrix {k} has {weight.ndim} dimensions, not 2")
+    if k and weight.shape[1] != len(layers[k - 1].weight):
+        raise ValueError(
+            f"matrix {k} takes {weight.shape[1]} inputs but matrix {k - 1} gives "
+            f"{len(layers[k - 1].weight)}; matrices are (out x in)"
+        )
+    if skip and len(weight) != layers[k - 1].weight.shape[1]:
+        raise ValueError(f"matrix {k} has {len(weight)} rows, which is not the skip stream's width")
+    if len(bias) != len(weight):
+        raise ValueError(f"bias {k} has {len(bias)} entries for {len(weight)} units")
+    if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
+        raise ValueError(f"layer {k} holds NaN or infinite numbers")

@@ -1,0 +1,9 @@
+"""A fitted model as an immutable value, and the raw tables that it reads."""
+
+from normnet.predictor.features import Features
+from normnet.predictor.hashing import hash_rows
+from normnet.predictor.path import Path
+from normnet.predictor.predictor import Predictor
+from normnet.predictor.table import Column, Table
+
+__all__ = ["Column", "Features", "Path", "Predictor", "Table", "hash_rows"]

@@ -1,0 +1,58 @@
+"""One raw column's cells, read as numbers, dates or category labels."""
+
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+
+
+def is_missing(cell: Any) -> bool:
+    if cell is None or isinstance(cell, str):
+        return cell is None or not cell.strip()
+    return type(cell).__name__ == "NAType" or bool(np.any(cell != cell))
+
+
+def label(cell: Any) -> str | None:
+    """A category's text. 1, 1.0 and "1" are one label, since a gap turns integers into floats."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def number(cell: Any) -> float:
+    return np.nan if is_missing(cell) else float(cell)
+
+
+def seconds(cell: Any) -> float:
+    """Seconds since 1970 in UTC, from a date or its ISO 8601 text. A time without a zone counts as UTC."""
+    if is_missing(cell):
+        return np.nan
+    if isinstance(cell, np.datetime64):
+        return float(as_seconds(np.asarray(cell)))
+    moment = datetime.fromisoformat(cell.strip()) if isinstance(cell, str) else cell
+    if not isinstance(moment, date):
+        raise ValueError(f"{cell!r} is not a date")
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def as_seconds(times: np.ndarray) -> np.ndarray:
+    """A datetime64 or timedelta64 array in seconds, with NaN for NaT."""
+    span = times - np.datetime64(0, "s") if times.dtype.kind == "M" else times
+    return span / np.timedelta64(1, "s")
+
+
+def distinct(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """The different cells, and each row's index among them, so that each is read once."""
+    if cells.dtype.kind != "O":
+        values, inverse = np.unique(cells, return_inverse=True)
+        return list(values) if cells.dtype.kind in "Mm" else values.tolist(), inverse
+    seen: dict[Any, int] = {}
+    try:
+        inverse = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int64, len(cells))
+    except TypeError as error:
+        raise TypeError(f"each argument must be a string, a date or a number, but found {error}") from None
+    return list(seen), inverse

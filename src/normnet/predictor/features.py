@@ -1,0 +1,100 @@
+"""The column operations, as data: how each network input derives from one raw column."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normnet.network import frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Parallel arrays with an entry per network input. With x the value in column `source`, the input is
+
+        v = x mod period if period > 0 else x        (a date's place in its day, week or year)
+        v = (v == level) if level >= 0 else v        (a category's dummy)
+        (clip(v, low, high) - center) / scale, or `fill` where x is missing.
+
+    So a narrow [low, high] makes one piece of a piecewise-linear function, and low == high a missing flag.
+    """
+
+    source: np.ndarray
+    period: np.ndarray
+    level: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+    fill: np.ndarray
+    is_knot: np.ndarray  # the pieces; it changes no value, but their knots count as weights
+
+    def __post_init__(self) -> None:
+        for name, values in self.arrays().items():
+            dtype = {"source": np.int64, "level": np.int64, "is_knot": bool}.get(name, np.float64)
+            object.__setattr__(self, name, frozen(np.broadcast_to(values, np.shape(self.source)), dtype))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(self.arrays().values())
+
+    @classmethod
+    def of(cls, source: ArrayLike, **given: Any) -> Self:
+        """Inputs that equal their source columns, but for the fields given (arrays or scalars)."""
+        plain = {"period": 0, "level": -1, "low": -np.inf, "high": np.inf, "center": 0, "scale": 1}
+        return cls(**{"source": source, **plain, "fill": 0, "is_knot": False, **given})
+
+    @classmethod
+    def join(cls, parts: list["Features"]) -> Self:
+        columns = zip(*(part.arrays().values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def take(self, which: np.ndarray) -> Self:
+        return type(self)(*(values[which] for values in self.arrays().values()))
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @property
+    def is_flag(self) -> np.ndarray:
+        """The inputs that tell only whether their column is missing."""
+        return self.low == self.high
+
+    def __call__(self, values: Any) -> Any:
+        """Inputs (n, len(self)) from `Table.values`. Sparse rows stay sparse where zeros map to zeros."""
+        if not hasattr(values, "tocsr"):
+            # Transposed, each operation runs along contiguous memory.
+            return self._apply(values.T[self.source], np.s_[:, None]).T
+        if not self.keeps_zeros:
+            return self(values.toarray())
+        inputs = values[:, self.source]
+        inputs.data = self._apply(inputs.data.astype(np.float64), inputs.indices)
+        return inputs
+
+    @cached_property
+    def keeps_zeros(self) -> bool:
+        return not self._apply(np.zeros(len(self)), np.s_[:]).any()
+
+    @cached_property
+    def _kinds(self) -> tuple[bool, bool]:
+        return bool(self.period.any()), bool((self.level >= 0).any())
+
+    def _apply(self, x: np.ndarray, at: Any) -> np.ndarray:
+        """`at` indexes each field so that it lines up with x, which is overwritten."""
+        x = x.astype(np.float64, copy=False)
+        missing = np.isnan(x)
+        has_periods, has_levels = self._kinds
+        if has_periods:
+            np.mod(x, self.period[at], out=x, where=self.period[at] > 0)
+        if has_levels:
+            np.copyto(x, x == self.level[at], where=self.level[at] >= 0)
+        np.clip(x, self.low[at], self.high[at], out=x)
+        x -= self.center[at]
+        x /= self.scale[at]
+        if missing.any():
+            np.copyto(x, self.fill[at], where=missing)
+        return x
