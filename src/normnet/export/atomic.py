@@ -1,0 +1,42 @@
+"""Writing a file so that it is either complete or untouched."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+FilePath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_write(path: FilePath, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
+    """Like `open(path, mode, **options)`, but `path` changes only once the block has ended without error.
+
+    Ctrl-C, a full disk or any other exception leaves the old file as it was, and no new one.
+    """
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
+        with open(path, mode, **options) as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))  # write through a link, as `open` does
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    draft = target.with_name(f".normnet-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, mode.replace("w", "x"), **options) as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+        with open(draft, "rb+") as written:  # reopened, since the caller's writer may have closed it
+            os.fsync(written.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, os.fspath(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        if draft.exists():
+            draft.unlink()
