@@ -1,0 +1,93 @@
+"""How large the sparsity paper's effective noise (8) can be. `normnet.effective_noise` searches for it."""
+
+from math import log, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normnet.bounds.checks import at_least, one_of, probability
+from normnet.bounds.rate import Rate
+from normnet.norms import LAYER_NORMS, input_norms
+
+
+def effective_noise_bound(
+    X: Any,
+    sigma: float,
+    *,
+    depth: int,
+    outputs: int = 1,
+    penalty: str = "connection",
+    delta: float = 0.05,
+    noise: str = "gaussian",
+    bias: bool = False,
+    intercept: bool = False,
+) -> float:
+    """Proposition 2 with constants: the effective noise is at most this, with probability 1 - `delta`.
+
+    It is 2 sigma M sqrt(2 log(2^(depth+1) outputs d / delta)), with M the largest 2-norm of a column of X,
+    times sqrt(outputs) for "node" or a mix whose last layer is "node". The widths play no part. It holds for
+    ReLU, leaky ReLU and tanh; docs/papers.md derives it. `depth` counts hidden layers, and `bias` adds a
+    constant input. The noise is independent across rows, and `noise` says what else is known:
+
+    - "gaussian": i.i.d. normal with standard deviation at most `sigma`. A free `intercept` costs nothing.
+    - "symmetric": symmetric, with E exp(t u) <= exp(t^2 sigma^2 / 2).
+    - "centered": the same moment condition without symmetry.
+
+    With an estimate in place of a known `sigma` this is a heuristic.
+    """
+    one_of(("gaussian", "symmetric", "centered"), noise=noise)
+    at_least(0, sigma=sigma, depth=depth)
+    at_least(1, outputs=outputs)
+    probability(delta)
+    sizes = input_norms(X, constant=bias)
+    n, d = np.shape(X)
+    shift = 0.0
+    if intercept and noise != "gaussian":  # half of delta goes to bounding the mean noise
+        delta /= 2
+        shift = sizes.v_inf * sqrt(2 * n * log(2 * outputs / delta))
+    peak = sizes.max_column * sqrt(2 * ((depth + 1) * log(2) + log(outputs * max(d + bias, 1) / delta)))
+    symmetrized = sqrt(2) if noise == "centered" else 1
+    return 2 * sigma * (symmetrized * peak + shift) * _output_factor(penalty, outputs)
+
+
+def effective_noise_ceiling(X: ArrayLike, u: ArrayLike, *, penalty: str = "connection") -> float:
+    """A sure bound on the effective noise of one given `u`, for ReLU and at least one hidden layer.
+
+    Each unit lies between 0 and the row's largest |x_k|. This is of order n, so it cannot calibrate r.
+    """
+    peaks = np.abs(np.asarray(X, dtype=np.float64)).max(axis=1, initial=0.0)
+    noise = np.asarray(u, dtype=np.float64)
+    if len(noise) != len(peaks):
+        raise ValueError(f"X has {len(peaks)} rows but u has {len(noise)}")
+    noise = noise.reshape(len(noise), -1)
+    one_sided = np.maximum(peaks @ np.maximum(noise, 0), peaks @ np.maximum(-noise, 0))
+    return 2 * float(one_sided.max()) * _output_factor(penalty, noise.shape[1])
+
+
+def effective_noise_rate(
+    X: Any, *, hidden: tuple[int, ...], outputs: int = 1, penalty: str = "connection"
+) -> Rate:
+    """Proposition 2 as printed, for sub-Gaussian noise and with probability 1 - 1/n."""
+    size, weights = class_size(X, hidden, outputs, penalty)
+    n = np.shape(X)[0]
+    order = sqrt(n * size * log(2 * outputs * n * weights) ** 3) * _output_factor(penalty, outputs)
+    text = "v_inf sqrt(n l log(2mnp)^3)" if penalty == "connection" else "v_2 sqrt(m n l width log(2mnp)^3)"
+    return Rate(order, text)
+
+
+def class_size(X: Any, hidden: tuple[int, ...], outputs: int, penalty: str) -> tuple[float, int]:
+    """What the paper's rates share: v_inf^2 l or v_2^2 l width, and the number of weights."""
+    one_of(LAYER_NORMS, penalty=penalty)
+    if len(hidden) == 0:
+        raise ValueError("the paper's rates need at least one hidden layer")
+    at_least(1, outputs=outputs, hidden=min(hidden))
+    sizes = input_norms(X)
+    widths = (np.shape(X)[1], *hidden, outputs)
+    per_layer = sizes.v_inf**2 if penalty == "connection" else sizes.v_2**2 * max(hidden)
+    return per_layer * len(hidden), int(np.dot(widths[:-1], widths[1:]))
+
+
+def _output_factor(penalty: str, outputs: int) -> float:
+    one_of(LAYER_NORMS, penalty=penalty)
+    return sqrt(outputs) if penalty == "node" else 1.0

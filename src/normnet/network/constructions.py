@@ -1,0 +1,96 @@
+"""The residual paper's constructions: a two-layer network, thinned, and written as a deep one.
+
+Each takes a ReLU `PlainNetwork` with one hidden layer and one output, f(x) = sum_j a_j relu(b_j . x + c_j),
+and keeps its intercept.
+"""
+
+from numbers import Integral
+
+import numpy as np
+
+from normnet.network.architectures import PlainNetwork, ResidualNetwork
+
+
+def two_layer_parts(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray, float]:
+    """The a_j, the rows (b_j, c_j), and the intercept."""
+    plain = isinstance(network, PlainNetwork) and network.activation == "relu"
+    if not (plain and len(network.hidden) == 1 and network.n_outputs == 1):
+        raise ValueError(f"expected a ReLU PlainNetwork with one hidden layer and one output, not {network}")
+    first, last = network.layers
+    return last.weight[0], np.column_stack([first.weight, first.bias]), float(last.bias[0])
+
+
+def sample_units(
+    network: PlainNetwork, width: int, random_state: int | np.random.Generator | None = None
+) -> PlainNetwork:
+    """Theorem 3.1's approximation: `width` units drawn in proportion to their path norms, with replacement.
+
+    It keeps the path norm P. Where every |x_k| <= 1, its expected squared error is at most P^2 / `width`.
+    """
+    _check_count(width=width)
+    outer, inner, intercept = _unit_length(network)
+    total = np.abs(outer).sum()
+    if total == 0:
+        return PlainNetwork([np.zeros((width, network.n_inputs)), np.zeros(width)], [None, [intercept]])
+    drawn = np.random.default_rng(random_state).choice(len(outer), width, p=np.abs(outer) / total)
+    weights = [inner[drawn, :-1], np.sign(outer[drawn]) * total / width]
+    return PlainNetwork(weights, [inner[drawn, -1], [intercept]])
+
+
+def to_residual(network: PlainNetwork, blocks: int) -> ResidualNetwork:
+    """Theorem 2.7's construction: the same function, with its units dealt out to `blocks` blocks.
+
+    The skip stream holds the inputs and a running sum. The weighted path norm is 3 times the path norm.
+    """
+    _check_count(blocks=blocks)
+    outer, inner, intercept = two_layer_parts(network)
+    outers, inners = _deal(outer, blocks), _deal(inner, blocks)
+    d = network.n_inputs
+    total = np.eye(1, d + 1, d)
+    W = [np.column_stack([rows[:, :-1], np.zeros(len(rows))]) for rows in inners]
+    U = [total.T * weights for weights in outers]
+    biases = [None, *(bias for rows in inners for bias in (rows[:, -1], None)), [intercept]]
+    return ResidualNetwork(np.eye(d + 1, d), W, U, total, biases)
+
+
+def to_deep_plain(network: PlainNetwork, depth: int) -> PlainNetwork:
+    """Appendix A.1, repaired: the same function ON x >= 0, as `depth` matrices, with the same path norm.
+
+    Each hidden layer holds a copy of x, its share of the units, and two sums of the earlier units: one of
+    those with positive weights and one of the others, because ReLU cannot carry a sign.
+    """
+    _check_count(least=2, depth=depth)
+    outer, inner, intercept = _unit_length(network)
+    total = np.abs(outer).sum()
+    # Splitting each unit's share evenly between its two sides keeps every operator norm near 1.
+    roots = np.sign(outer) * np.sqrt(np.abs(outer) / (total or 1))
+    shares, rows = _deal(roots, depth - 1), _deal(np.abs(roots)[:, None] * inner, depth - 1)
+    d, k = network.n_inputs, shares.shape[1]
+    fresh, sums = slice(d, d + k), slice(d + k, None)
+    layers, biases = np.zeros((depth - 1, d + k + 2, d + k + 2)), np.zeros((depth - 1, d + k + 2))
+    layers[:, :d, :d] = np.eye(d)
+    layers[:, fresh, :d], biases[:, fresh] = rows[..., :-1], rows[..., -1]
+    layers[1:, sums, sums] = np.eye(2)
+    layers[1:, sums, fresh] = np.maximum(np.stack([shares[:-1], -shares[:-1]], axis=1), 0)
+    output = total * np.concatenate([np.zeros(d), shares[-1], [1, -1]])
+    return PlainNetwork([layers[0, :, :d], *layers[1:], output], [*biases, [intercept]])
+
+
+def _unit_length(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray, float]:
+    """As `two_layer_parts`, with every row on the l1 sphere."""
+    outer, inner, intercept = two_layer_parts(network)
+    lengths = np.abs(inner).sum(axis=1)
+    return outer * lengths, inner / np.where(lengths > 0, lengths, 1)[:, None], intercept
+
+
+def _deal(units: np.ndarray, hands: int) -> np.ndarray:
+    """The units in `hands` equal groups along a new first axis, padded with zeros."""
+    each = -(-len(units) // hands)
+    padding = np.zeros((hands * each - len(units), *units.shape[1:]))
+    return np.concatenate([units, padding]).reshape(hands, each, *units.shape[1:])
+
+
+def _check_count(least: int = 1, **counts: int) -> None:
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or count < least:
+            raise ValueError(f"{name} must be an integer of at least {least}, not {count!r}")
