@@ -1,0 +1,26 @@
+"""Checks on the arguments that every guarantee shares."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+
+def probability(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number strictly between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def unit_losses(losses: Any) -> np.ndarray:
+    z = np.asarray(losses, dtype=np.float64)
+    if z.ndim != 1 or len(z) == 0:
+        raise ValueError(f"losses must be a vector with at least one entry, not shape {z.shape}")
+    if not ((z >= 0) & (z <= 1)).all():
+        raise ValueError("every loss must lie in [0, 1], and none may be NaN: cap and rescale them")
+    return z
+
+
+def is_round(value: float, digits: int = 3) -> bool:
+    """Whether a person could have typed it, rather than computed it from data."""
+    return bool(np.isclose(float(f"{value:.{digits}g}"), value, rtol=1e-12, atol=0))

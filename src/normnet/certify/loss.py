@@ -1,0 +1,110 @@
+"""The losses that can be certified. Each lies in [0, 1]: without that no bound holds for every y."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from normnet.certify.sample import Sample
+from normnet.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class BoundedLoss:
+    """With e the prediction's error (its Euclidean length, for several outputs), the loss of `kind`
+
+    - "error" is 1 for a wrong class, else 0;
+    - "capped" is min(e^2 / scale^2, 1), where `scale` is the cap;
+    - "range" is e^2 / scale^2 with predictions clipped to `y_range`, where `scale` is the largest e can be.
+    """
+
+    kind: Literal["error", "capped", "range"]
+    scale: float = 1.0
+    y_range: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, predictor: Predictor, y_range: Any, cap: Any) -> Self:
+        if predictor.classes is not None:
+            if y_range is not None or cap is not None:
+                raise ValueError("a classifier is certified on its error rate, and takes no y_range or cap")
+            return cls("error")
+        if (y_range is None) == (cap is None):
+            raise ValueError(
+                "a regression needs either y_range=(low, high), which y can never leave, or cap=, the size "
+                "at which errors stop counting (the training targets' standard deviation is a fair one): "
+                "the error of an unbounded y has no bound"
+            )
+        if cap is not None:
+            if not isinstance(cap, Real) or not 0 < float(cap) < np.inf:
+                raise ValueError(f"cap must be a positive, finite number, not {cap!r}")
+            return cls("capped", float(cap))
+        ends = np.asarray(y_range, dtype=np.float64)
+        if ends.shape != (2,) or not 0 < ends[1] - ends[0] < np.inf:
+            raise ValueError(f"y_range must be two finite numbers (low, high), low < high, not {y_range!r}")
+        low, high = ends.tolist()
+        return cls("range", (high - low) * predictor.network.n_outputs**0.5, (low, high))
+
+    def check_targets(self, y: np.ndarray) -> None:
+        if self.y_range is not None and (y.min() < self.y_range[0] or y.max() > self.y_range[1]):
+            raise ValueError(
+                f"y runs from {y.min():g} to {y.max():g}, outside y_range={self.y_range}; "
+                "declare a range that y can never leave, or use cap= instead"
+            )
+
+    def confine(self, predictor: Predictor) -> Predictor:
+        """The predictor with its predictions clipped to `y_range`: the same one, if they always were."""
+        if self.y_range is None:
+            return predictor
+        ends = np.array(self.y_range)
+        if predictor.link == "log":
+            ends = np.log(np.maximum(ends, np.finfo(float).tiny))
+            ends[0] = -np.inf if self.y_range[0] <= 0 else ends[0]
+        if (predictor.y_low >= ends[0]).all() and (predictor.y_high <= ends[1]).all():
+            return predictor
+        return replace(predictor, y_low=predictor.y_low.clip(*ends), y_high=predictor.y_high.clip(*ends))
+
+    def errors(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each row's error in units of `scale`, before any cap."""
+        if self.kind == "error":
+            return (response.argmax(axis=1) != y).astype(np.float64)
+        with np.errstate(over="ignore"):
+            return np.linalg.norm((response - y) / self.scale, axis=1)
+
+    def __call__(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
+        # fmin: a prediction that overflowed to NaN loses in full.
+        return np.fmin(self.errors(response, y), 1.0) ** 2
+
+    def of_best_constant(self, sample: Sample) -> float:
+        """The observed loss of the best prediction that ignores X."""
+        weights = sample.weights / sample.n_units
+        if self.kind == "error":
+            return max(0.0, 1 - float(np.bincount(sample.y + 1, weights).max()))
+        y = (sample.y - np.median(sample.y, axis=0)) / self.scale
+        center = weights @ y if self.kind == "range" else _capped_center(y, weights)
+        return sample.mean(replace(self, scale=1.0)(center, y))
+
+
+def _capped_center(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The constant of least min(e^2, 1): exact for one output, a local search from there for several."""
+    center = np.array([_capped_center_of_one(column, weights) for column in y.T])
+    for _ in range(20 if y.shape[1] > 1 else 0):
+        near = weights * (np.linalg.norm(y - center, axis=1) < 1)
+        center = near @ y / near.sum() if near.any() else y[0]
+    return center
+
+
+def _capped_center_of_one(y: np.ndarray, weights: np.ndarray) -> float:
+    """The best constant is the mean of the targets within 1 of it, so try each window of width 2."""
+    order = np.argsort(y)
+    y, weights = y[order].clip(-1e6, 1e6), weights[order]  # far outliers would swamp the running sums
+    sums = np.zeros((3, len(y) + 1))
+    np.cumsum([weights, weights * y, weights * y * y], axis=1, out=sums[:, 1:])
+    # The window changes where a target enters or leaves it.
+    changes = np.sort(np.append(y - 1, y + 1))
+    middles = (changes[1:] + changes[:-1]) / 2
+    first, last = np.searchsorted(y, middles - 1), np.searchsorted(y, middles + 1)
+    first, last = first[last > first], last[last > first]
+    mass, total, squares = sums[:, last] - sums[:, first]
+    best = np.argmin(squares - total * total / mass - mass)
+    return float(total[best] / mass[best])

@@ -1,0 +1,107 @@
+"""Labelled rows, read and checked once for every kind of guarantee."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from normnet.network import Network
+from normnet.predictor import Predictor, Table, cells
+
+
+def as_predictor(model: Predictor | Network) -> Predictor:
+    if not isinstance(model, Predictor | Network):
+        raise TypeError(f"expected a Predictor or a network, not {type(model).__name__}")
+    return Predictor.of_network(model) if isinstance(model, Network) else model
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A unit is what is drawn independently: a group where there are groups, else a row."""
+
+    table: Table
+    y: np.ndarray  # (rows, outputs) numbers, or each row's class index, -1 for a label never trained on
+    groups: np.ndarray | None = None  # each row's index in `group_names`
+    group_names: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, predictor: Predictor, X: Any, y: Any, groups: Any = None) -> Self:
+        table = Table.of(X)
+        if table.shape[0] == 0:
+            raise ValueError("X has no rows")
+        y = _per_row("y", y, table.shape[0])
+        y = _numbers(y, predictor) if predictor.classes is None else _class_indices(y, predictor.classes)
+        return cls(table, y) if groups is None else cls(table, y, *read_groups(groups, len(y)))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_units(self) -> int:
+        return len(self.group_names) or self.n_rows
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each row's share of its unit."""
+        return np.ones(self.n_rows) if self.groups is None else 1 / np.bincount(self.groups)[self.groups]
+
+    def per_unit(self, losses: np.ndarray) -> np.ndarray:
+        return losses if self.groups is None else group_means(losses, self.groups)
+
+    def mean(self, values: np.ndarray) -> float:
+        """The mean over units of each unit's mean."""
+        return float(self.per_unit(values).mean())
+
+
+def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return np.bincount(groups, values) / np.bincount(groups)
+
+
+def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each row's index among the groups, and their names."""
+    different, inverse = cells.distinct(_vector("groups", _per_row("groups", groups, n_rows)))
+    names = [cells.label(cell) for cell in different]
+    if None in names:
+        raise ValueError(f"groups is missing in row {np.argmax(inverse == names.index(None))} (from 0)")
+    merged, index = cells.distinct(np.array(names, dtype=object))
+    return index[inverse], tuple(merged)
+
+
+def _per_row(name: str, values: Any, n_rows: int) -> np.ndarray:
+    array = np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    if array.ndim == 0 or len(array) != n_rows:
+        raise ValueError(f"{name} needs an entry for each of the {n_rows} rows, but has shape {array.shape}")
+    return array
+
+
+def _vector(name: str, array: np.ndarray) -> np.ndarray:
+    if array.size != len(array):
+        raise ValueError(f"{name} must hold one label per row, not shape {array.shape}")
+    return array.ravel()
+
+
+def _numbers(y: np.ndarray, predictor: Predictor) -> np.ndarray:
+    try:
+        numbers = y.astype(np.float64).reshape(len(y), -1)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must hold numbers for a regression: {error}") from None
+    if numbers.shape[1] != predictor.network.n_outputs:
+        raise ValueError(f"y has {numbers.shape[1]} columns, the model {predictor.network.n_outputs} outputs")
+    bad = ~np.isfinite(numbers).all(axis=1)
+    if bad.any():
+        raise ValueError(f"y is NaN or infinite in row {np.argmax(bad)} (from 0)")
+    return numbers
+
+
+def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    different, inverse = cells.distinct(_vector("y", y))
+    missing = [cells.is_missing(cell) for cell in different]
+    if any(missing):
+        raise ValueError(f"y is missing in row {np.argmax(inverse == missing.index(True))} (from 0)")
+    known = {key: k for k, cell in enumerate(classes) for key in (cell, cells.label(cell))}
+    found = np.array([known.get(cell, known.get(cells.label(cell), -1)) for cell in different])
+    if (found < 0).all():
+        raise ValueError(f"no label of y, such as {different[0]!r}, is among the classes {classes[:20]}")
+    return found[inverse]

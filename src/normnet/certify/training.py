@@ -1,0 +1,175 @@
+"""What a model remembers of its training rows, in a fixed size, to refuse them as a hold-out."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, Self
+
+import numpy as np
+
+from normnet.certify.sample import Sample
+from normnet.predictor import Column, Predictor, Table, hash_rows
+
+_KEPT = 2048  # rows or groups whose hashes are kept
+_COLUMNS = 32  # this many tell dense rows apart; more would only take longer
+_FALSE_ALARM = 1e-4  # the chance, by each test, of refusing an honest hold-out
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Hashes over `columns` and y of a sample of the training rows, and how often each occurred."""
+
+    columns: tuple[Column, ...]
+    hashes: np.ndarray
+    counts: np.ndarray
+    n_rows: int
+    equal_pairs: int  # among all training rows
+
+    @classmethod
+    def of(cls, columns: tuple[Column, ...], hashes: np.ndarray) -> Self:
+        different, counts = np.unique(hashes, return_counts=True)
+        kept = hashes[_positions(len(hashes))]
+        pairs = int((counts * (counts - 1) // 2).sum())
+        return cls(
+            columns, kept, counts[np.searchsorted(different, kept)].astype(np.uint32), len(hashes), pairs
+        )
+
+    def overlaps(self, hashes: np.ndarray) -> bool:
+        """Whether these rows match more training rows than the duplicates in the data explain."""
+        kept, first = np.unique(self.hashes, return_index=True)
+        ordered = np.sort(hashes)
+        new = np.searchsorted(ordered, kept, side="right") - np.searchsorted(ordered, kept)
+        old = self.counts[first].astype(np.int64)
+        if len(hashes) == self.n_rows and (old == new).all():
+            # Each value's copies fell exactly half on each side; one such split is implied by the rest.
+            chance = -0.5 * np.log(np.pi * np.sort(old)[:-1]).sum()
+        else:
+            chance = self._log_chance_of_matches(old + new, np.count_nonzero(new), len(hashes))
+        return bool(chance < np.log(_FALSE_ALARM))
+
+    def _log_chance_of_matches(self, copies: np.ndarray, matches: int, n_new: int) -> float:
+        """Chernoff's bound, if each value's `copies` were dealt at random to training and hold-out."""
+        trained, sampled = self.n_rows / (self.n_rows + n_new), min(1.0, _KEPT / self.n_rows)
+        copies = copies[copies > 1]
+        in_sketch = 1 - (1 - trained * sampled) ** copies
+        matched = (1 - trained**copies * (1 - (1 - sampled) ** copies) / in_sketch).clip(0, 1)
+        tilts = np.geomspace(0.02, 20, 30)
+        return float((np.log1p(np.outer(np.expm1(tilts), matched)).sum(axis=1) - tilts * matches).min())
+
+    def is_oversampled(self, hashes: np.ndarray) -> bool:
+        """Whether these rows repeat each other several times more often than the training rows did."""
+        n = min(len(hashes), self.n_rows)
+        some = np.random.default_rng(0).choice(hashes, n, replace=False)
+        expected = (self.equal_pairs + 5) * (n / self.n_rows) ** 2
+        return n - len(np.unique(some)) > 10 + 3 * expected
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows:
+    """Hashes of a fixed number of training rows and groups, and the spread of the training targets."""
+
+    sketches: tuple[Sketch, ...]  # over the model's columns; then over more, if those rows often tie
+    group_hashes: np.ndarray | None
+    is_weighted: bool
+    y_spread: float  # standard deviation; 0 for a classifier
+    y_width: float  # highest minus lowest
+
+    @classmethod
+    def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        sample = Sample.of(predictor, X, y, groups)
+        table = sample.table
+        weights = np.ones(sample.n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
+        used = np.broadcast_to(weights > 0, sample.n_rows)  # a row of weight 0 was not trained on
+        columns = predictor.columns if table.is_sparse else _spread(predictor.columns, _COLUMNS)
+        sketches = [Sketch.of(columns, _hash(predictor, columns, sample)[used])]
+        if sketches[0].equal_pairs > sketches[0].n_rows / 10 and (
+            others := _unused_numbers(predictor, table)
+        ):
+            columns = tuple(sorted(columns + others, key=lambda column: column.position))
+            sketches.append(Sketch.of(columns, _hash(predictor, columns, sample)[used]))
+        group_hashes = None
+        if sample.groups is not None:
+            trained = np.unique(sample.groups[used])
+            group_hashes = _hash_names([sample.group_names[g] for g in trained[_positions(len(trained))]])
+        targets = sample.y[used] if predictor.classes is None else np.zeros(1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            spread, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
+        return cls(tuple(sketches), group_hashes, bool(np.ptp(weights) > 0), spread, width)
+
+    def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
+        """Refuse rows that visibly are not independent draws or, if `held_out`, are not new."""
+        if self.group_hashes is not None and sample.groups is None:
+            raise ValueError(
+                "the model was fitted with groups, so its rows are not independent: pass groups= here too"
+            )
+        if held_out:
+            self._check_groups(sample)
+        elif self.is_weighted:
+            raise ValueError(
+                "the model was fitted with sample weights, so its training rows are not plain independent "
+                "draws and no bound on them holds: certify it on held-out rows"
+            )
+        for sketch in self.sketches:
+            if not _has_columns(sample.table, predictor, sketch.columns):
+                continue
+            hashes = _hash(predictor, sketch.columns, sample)
+            if held_out and (sketch.columns or predictor.classes is None) and sketch.overlaps(hashes):
+                raise ValueError(
+                    "these rows include training rows (more of them match than duplicates in the data "
+                    "explain), so they are no hold-out: pass rows that fit never saw, or certify the "
+                    "training rows with method='occam'"
+                )
+            if sample.groups is None and sketch.is_oversampled(hashes):
+                raise ValueError(
+                    "these rows repeat each other far more than the training rows did, as after oversampling, "
+                    "so they are not independent: remove the copies, or name them with groups="
+                )
+
+    def _check_groups(self, sample: Sample) -> None:
+        if self.group_hashes is None:
+            return
+        shared = np.flatnonzero(np.isin(_hash_names(sample.group_names), self.group_hashes))
+        if len(shared):
+            raise ValueError(
+                f"groups {[sample.group_names[g] for g in shared[:5]]} were also in training, so these rows "
+                "are no hold-out: hold out whole groups, and give different groups different names"
+            )
+
+
+def _positions(n: int) -> np.ndarray:
+    """_KEPT of n rows, repeated if there are fewer. The first and last are in: X[:100] is a common slip."""
+    if n <= _KEPT:
+        return np.arange(_KEPT) % n
+    edge = _KEPT // 16
+    middle = edge + np.random.default_rng(0).choice(n - 2 * edge, _KEPT - 2 * edge, replace=False)
+    return np.concatenate([np.arange(edge), middle, np.arange(n - edge, n)])
+
+
+def _spread(items: Any, most: int) -> tuple[Any, ...]:
+    return tuple(items[:: max(1, -(-len(items) // most))])
+
+
+def _unused_numbers(predictor: Predictor, table: Table) -> tuple[Column, ...]:
+    """Some of the numeric columns that the predictor ignores."""
+    places = _spread(np.flatnonzero(~predictor.support).tolist(), _COLUMNS)
+    numeric = [j for j in places if table.is_numeric_matrix or table.raw(j).dtype.kind in "biuf"]
+    return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
+
+
+def _has_columns(table: Table, predictor: Predictor, columns: tuple[Column, ...]) -> bool:
+    """A table need hold only the columns that the predictor reads."""
+    by_name = predictor.by_name and table.names is not None
+    return not by_name or {column.name for column in columns} <= set(table.names or ())
+
+
+def _hash(predictor: Predictor, columns: tuple[Column, ...], sample: Sample) -> np.ndarray:
+    """Row hashes of float32 values, so that a copy in that type, or read back from text, still matches."""
+    table = sample.table
+    places = table.locate(columns, predictor.by_name, predictor.n_columns)
+    values = table.values(columns, places)
+    with np.errstate(over="ignore"):
+        return hash_rows(values.astype(np.float32), sample.y.astype(np.float32)).astype(np.uint32)
+
+
+def _hash_names(names: Any) -> np.ndarray:
+    digests = (blake2b(name.encode(errors="replace"), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<i8")
