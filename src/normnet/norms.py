@@ -101,12 +101,11 @@ def weighted_path_norm(
     equivalent wider network, so every bound holds for it, and it is never larger. Its cost is quadratic
     in the number of units. It changes nothing for a plain network.
     """
-    with np.errstate(over="ignore", invalid="ignore"):
-        norm = float(_masses(network, factor, collapsed, intercept, _ORDINARY)[-1].sum())
-    if 0 < norm < np.inf:
-        return norm
-    # Some layer may have left float64's range although the total does not.
-    return _exp(log_weighted_path_norm(network, factor, collapsed=collapsed, intercept=intercept))
+    try:
+        with np.errstate(over="raise", under="raise"):
+            return float(_masses(network, factor, collapsed, intercept, _ORDINARY)[-1].sum())
+    except FloatingPointError:  # some layer has left float64's range, although the total may not
+        return _exp(log_weighted_path_norm(network, factor, collapsed=collapsed, intercept=intercept))
 
 
 def log_weighted_path_norm(

@@ -1,8 +1,10 @@
 """A result that is not a bound."""
 
 from dataclasses import dataclass
+from typing import final
 
 
+@final
 @dataclass(frozen=True)
 class Rate:
     """How a quantity grows, where the constant in front is unknown or the proof does not hold.
