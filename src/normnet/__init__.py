@@ -17,6 +17,7 @@ _HOMES = {
     "effective_noise": "tuning",
     "load": "estimators",
     "r_max": "tuning",
+    "rademacher_complexity": "solver.rademacher",
     "solve": "solver",
     "stability_selection": "estimators",
 }
