@@ -1,13 +1,15 @@
 """Bounds on a predictor's risk, and conformal intervals. Importing this needs NumPy alone."""
 
-from normnet.certify.api import calibrate, certify
+from normnet.certify.api import METHODS, certify, risk_bound
 from normnet.certify.calibration import Calibration, Ranking, conformal_rank
 from normnet.certify.certificate import Certificate
+from normnet.certify.conformal import calibrate
 from normnet.certify.inequalities import bernstein_bound, betting_bound, binomial_bound, kl_bound, occam_bound
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.training import Sketch, TrainingRows
 
 __all__ = [
+    "METHODS",
     "BoundedLoss",
     "Calibration",
     "Certificate",
@@ -22,4 +24,5 @@ __all__ = [
     "conformal_rank",
     "kl_bound",
     "occam_bound",
+    "risk_bound",
 ]

@@ -24,3 +24,8 @@ def unit_losses(losses: Any) -> np.ndarray:
 def is_round(value: float, digits: int = 3) -> bool:
     """Whether a person could have typed it, rather than computed it from data."""
     return bool(np.isclose(float(f"{value:.{digits}g}"), value, rtol=1e-12, atol=0))
+
+
+def is_from_rows(ends: Any, values: np.ndarray) -> bool:
+    """Whether a range has an end that no person would type, and that exactly one of the values reaches."""
+    return ends is not None and any(not is_round(end) and np.sum(values == end) == 1 for end in ends)

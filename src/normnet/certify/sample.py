@@ -39,8 +39,12 @@ class Sample:
         return len(self.y)
 
     @property
+    def n_groups(self) -> int | None:
+        return len(self.group_names) or None
+
+    @property
     def n_units(self) -> int:
-        return len(self.group_names) or self.n_rows
+        return self.n_groups or self.n_rows
 
     @cached_property
     def weights(self) -> np.ndarray:

@@ -120,8 +120,8 @@ class TrainingRows:
                 )
             if sample.groups is None and sketch.is_oversampled(hashes):
                 raise ValueError(
-                    "these rows repeat each other far more than the training rows did, as after oversampling, "
-                    "so they are not independent: remove the copies, or name them with groups="
+                    "these rows repeat each other far more than the training rows did, as after "
+                    "oversampling, so they are not independent: remove the copies, or pass groups="
                 )
 
     def _check_groups(self, sample: Sample) -> None:

@@ -15,6 +15,7 @@ from normnet.network import PlainNetwork, ResidualNetwork
 # All that a file can ask to be built, and the part of normnet that has it. These names, and their
 # fields' names, are in users' files: never rename one, and give each new field a default.
 _RECORDS = {
+    "BoundedLoss": "certify",
     "Calibration": "certify",
     "Certificate": "certify",
     "Column": "predictor",
@@ -23,7 +24,9 @@ _RECORDS = {
     "Path": "predictor",
     "PlainNetwork": "network",
     "Predictor": "predictor",
+    "Ranking": "certify",
     "ResidualNetwork": "network",
+    "Sketch": "certify",
     "TrainingRows": "certify",
 }
 

@@ -1,0 +1,74 @@
+"""Split conformal calibration on held-out rows."""
+
+from typing import Any
+
+import numpy as np
+
+from normnet.certify.calibration import Calibration, Ranking, widths
+from normnet.certify.inequalities import shuffled
+from normnet.certify.sample import Sample, as_predictor
+from normnet.certify.training import TrainingRows
+from normnet.certify.width import constant_width, fit_width
+from normnet.network import Network
+from normnet.predictor import Predictor
+
+_ADAPTIVE_FROM = 200  # units; with fewer, giving some up to learn widths costs more than it gains
+_WIDTH_SHARE = 0.4
+_MAX_WIDTH_ROWS = 5000
+_KEPT_SCORES = 1000  # evenly spaced, so that thinning adds at most 0.1% of coverage
+
+
+def calibrate(
+    model: Predictor | Network, X: Any, y: Any, *, groups: Any = None, training: TrainingRows | None = None
+) -> Calibration:
+    """Calibrate intervals or sets on rows that played no part in making `model`.
+
+    With `groups`, coverage is for a row of a new group. With `training`, training rows are refused.
+    """
+    predictor = as_predictor(model)
+    sample = Sample.of(predictor, X, y, groups)
+    values = predictor.read(sample.table)
+    if training is not None:
+        training.check(predictor, sample, held_out=True)
+    response = predictor.response(predictor.scores(values))
+    if predictor.classes is not None:
+        chances = response[np.arange(sample.n_rows), sample.y]
+        plain, scaled = _rank(np.where(sample.y < 0, np.inf, 1 - chances), sample.weights, None), None
+    else:
+        errors = sample.y - response
+        plain = _rank_errors(constant_width(predictor), values, response, errors, sample.weights)
+        scaled = _adapt(predictor, sample, values, response) if sample.n_units >= _ADAPTIVE_FROM else None
+    return Calibration(predictor, plain, scaled, sample.n_rows, sample.n_groups)
+
+
+def _adapt(predictor: Predictor, sample: Sample, values: Any, response: np.ndarray) -> Ranking:
+    """Learn widths on some units and score the others: a width that saw a row would flatter its score."""
+    errors = sample.y - response
+    order = shuffled(sample.per_unit(sample.y[:, 0]))
+    teaches = order < min(_WIDTH_SHARE * len(order), _MAX_WIDTH_ROWS)
+    teaches = teaches if sample.groups is None else teaches[sample.groups]
+    first, rest = np.flatnonzero(teaches), np.flatnonzero(~teaches)
+    first = first[:: -(-len(first) // _MAX_WIDTH_ROWS)]
+    width = fit_width(predictor, values[first], response[first], errors[first])
+    return _rank_errors(width, values[rest], response[rest], errors[rest], sample.weights[rest])
+
+
+def _rank_errors(
+    width: Predictor, values: Any, response: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> Ranking:
+    below, above = widths(width, values, response)
+    return _rank(np.maximum(-errors / below, errors / above).max(axis=1), weights, width)
+
+
+def _rank(scores: np.ndarray, weights: np.ndarray, width: Predictor | None) -> Ranking:
+    """Rows count as their share of their group: Lee, Barber and Willett's hierarchical conformal rule."""
+    order = np.argsort(scores)
+    ranks = np.cumsum(weights[order]).round(6)  # so that 3 thirds make a whole group
+    n = round(ranks[-1])
+    ranks[-1] = n
+    kept = np.arange(len(ranks))
+    if len(ranks) > 2 * _KEPT_SCORES:
+        # The top scores are spaced ever closer, for coverages such as 99.99%.
+        missed = np.append(np.linspace(0, n, _KEPT_SCORES + 1), np.geomspace(1, n, _KEPT_SCORES // 2).round())
+        kept = np.unique(np.searchsorted(ranks, n - missed))
+    return Ranking(scores[order][kept], ranks[kept], n, width)

@@ -1,0 +1,71 @@
+"""Certificates from rows that played no part in making the predictor."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from normnet.certify.certificate import Certificate
+from normnet.certify.checks import is_from_rows, is_round
+from normnet.certify.inequalities import HOLD_OUT_BOUNDS
+from normnet.certify.loss import BoundedLoss
+from normnet.certify.request import Request
+from normnet.certify.training import TrainingRows
+
+
+def certify_held_out(request: Request, method: str, training: TrainingRows | None) -> Certificate:
+    sample, loss = request.sample, request.loss
+    is_binary = loss.kind == "error" and sample.n_units == sample.n_rows
+    if method == "holdout":
+        method = "binomial" if is_binary else "betting"
+    if method == "binomial" and not is_binary:
+        raise ValueError("the binomial bound is for a classifier without groups; use method='betting'")
+    model = loss.confine(request.predictor)
+    response = request.respond(model)
+    assumptions = [
+        "These rows played no part in making the model: not in cleaning, imputing, scaling, choosing "
+        "columns, tuning or stopping, here or upstream.",
+        _single_use(request),
+    ]
+    anchor = _scale_from_training(loss, sample.y, training)
+    if anchor is None:
+        bound = HOLD_OUT_BOUNDS[method](sample.per_unit(loss(response, sample.y)), request.risk)
+    else:
+        # For every c, min(e^2/c^2, 1) <= max(1, anchor^2/c^2) min(e^2/anchor^2, 1), and clipping helps.
+        losses = replace(loss, kind="capped", scale=anchor)(request.respond(request.predictor), sample.y)
+        bound = HOLD_OUT_BOUNDS[method](sample.per_unit(losses), request.risk)
+        bound *= max(1.0, anchor / loss.scale) ** 2
+    change = "" if model is request.predictor else "the model with its predictions clipped to y's range"
+    return request.certificate(method, bound, model, response, assumptions, change=change)
+
+
+def _single_use(request: Request) -> str:
+    if request.candidates > 1:
+        return f"At most {request.candidates} certificates, all settled in advance, were tried on these rows."
+    return (
+        "The model, the kind of bound and its settings were fixed before these rows were seen, and this "
+        "is not the best of several tries on them (pass candidates= for that)."
+    )
+
+
+def _scale_from_training(loss: BoundedLoss, y: np.ndarray, training: TrainingRows | None) -> float | None:
+    """If the cap or range visibly came from the certified targets, its like from the training targets.
+
+    A loss that depends on the rows voids a hold-out bound. The bound at a scale that does not converts to it.
+    """
+    if loss.kind == "capped":
+        with np.errstate(all="ignore"):
+            multiples = [loss.scale / y.std(ddof=ddof) for ddof in range(min(2, y.size))]
+        multiple = next((m for m in multiples if m < np.inf and is_round(m, 2)), None)
+        if multiple is None or is_round(loss.scale):
+            return None
+        name, anchor = "cap", float(f"{multiple:.2g}") * (training.y_spread if training else 0)
+    elif is_from_rows(loss.y_range, y):
+        name, anchor = "y_range", training.y_width * y.shape[1] ** 0.5 if training else 0
+    else:
+        return None
+    if not 0 < anchor < np.inf:
+        raise ValueError(
+            f"{name} was computed from the very rows being certified, which voids the bound: "
+            "declare it, or take it from the training rows"
+        )
+    return anchor

@@ -1,0 +1,76 @@
+"""What every kind of certificate starts from, and how its findings become a `Certificate`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from normnet.certify.certificate import Certificate
+from normnet.certify.loss import BoundedLoss
+from normnet.certify.sample import Sample
+from normnet.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The checked arguments of one call to `certify`."""
+
+    predictor: Predictor
+    sample: Sample
+    loss: BoundedLoss
+    delta: float
+    candidates: int
+
+    @property
+    def risk(self) -> float:
+        """The chance of failure left for this one of the `candidates`."""
+        return self.delta / self.candidates
+
+    def respond(self, predictor: Predictor) -> np.ndarray:
+        return predictor.response(predictor.scores(predictor.read(self.sample.table)))
+
+    def certificate(
+        self,
+        method: str,
+        bound: float,
+        model: Predictor,
+        response: np.ndarray,
+        assumptions: list[str],
+        **details: Any,
+    ) -> Certificate:
+        """`response` is `model`'s on the sample; `assumptions` are those special to the method."""
+        sample, loss = self.sample, self.loss
+        errors = loss.errors(response, sample.y)
+        with np.errstate(over="ignore"):
+            plain = sample.mean(errors**2)
+        return Certificate(
+            bound=min(1.0, float(bound)),
+            empirical=sample.mean(loss(response, sample.y)),
+            baseline=loss.of_best_constant(sample),
+            model=model,
+            method=method,
+            loss=loss,
+            delta=self.delta,
+            n_rows=sample.n_rows,
+            n_groups=sample.n_groups,
+            plain_error=plain if loss.kind == "error" else loss.scale * plain**0.5,
+            capped_share=float(np.mean(errors >= 1)) if loss.kind == "capped" else 0.0,
+            assumptions=(self._independence(), *self._range(), *assumptions),
+            **details,
+        )
+
+    def _independence(self) -> str:
+        units = "rows" if self.sample.groups is None else "groups"
+        repeats = ", not repeated measurements of a subject" * (self.sample.groups is None)
+        return (
+            f"The {units} are independent draws from the same source as the new {units}: not ordered in "
+            f"time{repeats}, and not oversampled or picked by their outcome."
+        )
+
+    def _range(self) -> list[str]:
+        if self.loss.y_range is None:
+            return []
+        low, high = self.loss.y_range
+        return [
+            f"y always lies from {low:g} to {high:g}; if not, the bound is about y clipped to that range."
+        ]
