@@ -68,7 +68,9 @@ class Predictor:
         """Every non-zero weight and bias, and every knot."""
         pieces = self.features.take(self.features.is_knot)
         where = list(zip(pieces.source.tolist(), pieces.period.tolist(), strict=True))
-        knots = {knot for ends in (pieces.low, pieces.high) for knot in zip(where, ends.tolist(), strict=True)}
+        knots = {
+            knot for ends in (pieces.low, pieces.high) for knot in zip(where, ends.tolist(), strict=True)
+        }
         return self.network.n_weights + len(knots)
 
     @property

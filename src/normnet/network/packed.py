@@ -1,0 +1,38 @@
+"""A network as one flat vector and a table of integers: the form that compiled code reads.
+
+Each layer is a row-major (1 + fan_in, fan_out) block whose first row is the bias, so a unit's outgoing
+weights are contiguous. Units are numbered too: every layer's outputs, each preceded by a constant unit,
+and last of all the network's inputs, preceded by theirs.
+"""
+
+import numpy as np
+
+from normnet.network.chain import Network
+
+# Columns of the layer table. IN numbers the constant before a layer's inputs, OUT its first own unit.
+FAN_IN, FAN_OUT, START, STOP, IN, OUT, ACTIVATED, SKIP = range(8)
+
+
+def layer_table(network: Network) -> np.ndarray:
+    rows, start, unit = [], 0, 0
+    source = sum(len(layer.bias) + 1 for layer in network.layers)
+    for weight, _, activated, skip in network.layers:
+        fan_out, fan_in = weight.shape
+        stop = start + (fan_in + 1) * fan_out
+        rows.append((fan_in, fan_out, start, stop, source, unit + 1, activated, skip))
+        start, source, unit = stop, unit, unit + fan_out + 1
+    return np.array(rows, dtype=np.int64)
+
+
+def blocks(vector: np.ndarray, table: np.ndarray) -> list[np.ndarray]:
+    """A (1 + fan_in, fan_out) view of the vector for each layer."""
+    return [vector[row[START] : row[STOP]].reshape(row[FAN_IN] + 1, row[FAN_OUT]) for row in table.tolist()]
+
+
+def pack(network: Network) -> np.ndarray:
+    return np.concatenate([part for x in network.layers for part in (x.bias, x.weight.T.ravel())])
+
+
+def unpack(parts: list[np.ndarray], like: Network) -> Network:
+    """The network of `like`'s kind that `blocks` describe."""
+    return like.with_parameters([part[1:].T for part in parts], [part[0] for part in parts])

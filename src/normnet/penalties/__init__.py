@@ -1,0 +1,6 @@
+"""The penalties. Linearised at the current weights, each is a weighted l1 or group norm."""
+
+from normnet.penalties.penalty import NAMES, Penalty, Terms
+from normnet.penalties.proximal import linearise, shrink
+
+__all__ = ["NAMES", "Penalty", "Terms", "linearise", "shrink"]

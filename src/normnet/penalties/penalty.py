@@ -1,0 +1,109 @@
+"""Which penalty a name stands for, and its form for compiled code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from normnet.network.packed import FAN_IN, IN
+
+NAMES = ("path", "weighted_path", "connection", "connection_product", "connection_sum", "node")
+
+# The forms: all paths; the product or the sum of the layers' norms; the last layer's norm, with each
+# inner layer in its unit ball (BALLS) or all of them in one (JOINT_BALL).
+PATHS, PRODUCT, SUM, BALLS, JOINT_BALL = range(5)
+
+
+class Terms(NamedTuple):
+    """A penalty at given strengths, for one layer table. The last four arrays are scratch space."""
+
+    form: int
+    gain: float
+    power: float
+    alpha: float
+    mu: float  # the concave selection term, mu * bend * log(1 + mass / bend) per column
+    bend: float
+    grouped: np.ndarray  # per layer: whether its norm is the sum of each node's outgoing 2-norm
+    factor: np.ndarray  # per input: multiplies its share of the penalty
+    column: np.ndarray  # per input: the inputs of one column are selected together
+    inward: np.ndarray  # per unit: the mass of the paths that reach it
+    outward: np.ndarray  # per unit: the mass of the paths that leave it
+    mass: np.ndarray  # per column
+    norms: np.ndarray  # per layer
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A penalty on networks of one depth."""
+
+    form: int
+    grouped: tuple[bool, ...]
+    gain: float = 1.0  # a path's factor for each activation that it passes
+    scale: float = 1.0  # multiplies the strength
+    power: float = 1.0  # the exponent of a product of norms
+    constraint: str | None = None  # how the paper states it: "each" inner norm at most 1, or their "sum"
+
+    @classmethod
+    def named(
+        cls,
+        name: str | Sequence[str],
+        n_layers: int,
+        architecture: str,
+        activation: str,
+        constraint: str = "each",
+    ) -> Self:
+        if architecture == "residual" and name not in ("path", "weighted_path"):
+            raise ValueError(f"a residual network takes penalty 'path' or 'weighted_path', not {name!r}")
+        if constraint not in ("each", "sum"):
+            raise ValueError(f"constraint must be 'each' or 'sum', not {constraint!r}")
+        if isinstance(name, str) and name in NAMES and name not in ("connection", "node"):
+            if constraint == "sum":
+                raise ValueError(f"penalty {name!r} has no constraint, so constraint='sum' does not apply")
+            if name == "connection_sum" and activation != "tanh":
+                # Layers can be rescaled freely, and at their best the sum of norms is this product.
+                return cls(PRODUCT, (False,) * n_layers, scale=float(n_layers), power=1 / n_layers)
+            form = {"connection_product": PRODUCT, "connection_sum": SUM}.get(name, PATHS)
+            return cls(form, (False,) * n_layers, gain=3.0 if name == "weighted_path" else 1.0)
+        grouped = _per_layer(name, n_layers)
+        if activation == "tanh" and n_layers > 1:
+            return cls(BALLS if constraint == "each" else JOINT_BALL, grouped, constraint=constraint)
+        # Positive homogeneity turns the constraints into a product. Under a joint constraint the best
+        # inner norms are 1/l each, which multiplies the last layer's norm by l^l.
+        depth = n_layers - 1
+        return cls(
+            PRODUCT, grouped, scale=float(depth**depth if constraint == "sum" else 1), constraint=constraint
+        )
+
+    @property
+    def has_hidden_biases(self) -> bool:
+        """Under the sparsity paper's penalties only the constant input and the intercept are biases."""
+        return self.form == PATHS
+
+    def terms(self, table: np.ndarray, factor: np.ndarray, column: np.ndarray) -> Terms:
+        """At strength zero; `_replace` sets alpha and mu."""
+        n_units, dtype = table[0, IN] + table[0, FAN_IN] + 1, factor.dtype
+        scratch = np.zeros(n_units, dtype), np.zeros(n_units, dtype), np.zeros(column.max(initial=0) + 1)
+        grouped = np.array(self.grouped)
+        return Terms(
+            self.form,
+            self.gain,
+            self.power,
+            0.0,
+            0.0,
+            1.0,
+            grouped,
+            factor,
+            column,
+            *scratch,
+            np.zeros(len(table)),
+        )
+
+
+def _per_layer(name: str | Sequence[str], n_layers: int) -> tuple[bool, ...]:
+    names = [name] * n_layers if isinstance(name, str) else name
+    if not isinstance(names, list | tuple) or any(x not in ("connection", "node") for x in names):
+        raise ValueError(f"penalty must be one of {NAMES}, or 'connection' or 'node' per layer, not {name!r}")
+    if len(names) != n_layers:
+        raise ValueError(f"penalty names {len(names)} layers, but the network has {n_layers} weight matrices")
+    return tuple(x == "node" for x in names)

@@ -1,0 +1,221 @@
+"""Minimise one objective to convergence: a homotopy in alpha, new units, restarts and a polish."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from joblib import delayed
+
+from normnet.losses import LOGISTIC, POISSON, SOFTMAX
+from normnet.network import Network, PlainNetwork
+from normnet.network.rescale import normalize_inner, optimal_rescaling
+from normnet.penalties.penalty import BALLS, PRODUCT
+from normnet.solver.kernel import LINEARISE, SHRINK
+from normnet.solver.parallel import run_jobs
+from normnet.solver.polish import polish, stationarity
+from normnet.solver.problem import Problem, Shape
+from normnet.solver.search import best_units, with_constant
+from normnet.solver.trainer import Trainer
+
+RESTARTS, STEPS, TOLERANCE = 2, 3000, 1e-2
+_BATCH, _RATE = 128, 0.01
+_FULL_BATCH_CAP = 8192  # beyond it, minibatches of this size stand in for all rows
+_RAMP = (0.01, 0.03, 0.1, 0.3, 1.0, 1.0)  # at full strength a random network would collapse to zero
+
+
+class Minimum(NamedTuple):
+    network: Network
+    objective: float  # mean loss + alpha * penalty
+    stationarity: float
+
+
+def minimise(
+    problem: Problem,
+    shape: Shape,
+    alpha: float,
+    seed: int,
+    init: Network | None = None,
+    restarts: int = RESTARTS,
+    steps: int = STEPS,
+    n_jobs: int | None = None,
+) -> Minimum:
+    """The best of the runs from `init`, if given, and from `restarts` random networks, at full width."""
+    starts = [init] * (init is not None) + [None] * restarts
+    if not shape.hidden and shape.architecture == "plain":
+        starts = starts[:1]  # convex
+    jobs = [delayed(_run)(problem, shape, alpha, [seed, i], start, steps) for i, start in enumerate(starts)]
+    search = _Search(problem, shape, alpha, np.random.default_rng(seed), steps)
+    found = [search.zero(), *run_jobs(jobs, n_jobs)]
+    trainer = search.trainer(min(found, key=search.objective))
+    network = _in_papers_form(trainer.network, shape)
+    distance = stationarity(trainer, search.size, TOLERANCE / 10)
+    return Minimum(network, search.objective(network), distance)
+
+
+def _run(
+    problem: Problem, shape: Shape, alpha: float, seed: list[int], start: Network | None, steps: int
+) -> Network:
+    search = _Search(problem, shape, alpha, np.random.default_rng(seed), steps)
+    if start is None or not start.live_units()[0].any():
+        best = search.from_random(spare=seed[1] % 2 == 0)
+    else:
+        best = min(start, search.descend(search.trainer(start), (1.0,), _RATE / 3), key=search.objective)
+    for _ in range(3 if shape.hidden and shape.architecture == "plain" else 0):
+        grown = search.with_new_unit(best)
+        trial = best if grown is None else search.descend(search.trainer(grown), (0.5, 1.0), _RATE)
+        if not search.objective(trial) < search.objective(best) * (1 - 1e-4):
+            break
+        best = trial
+    return min(best, search.finish(best), key=search.objective)
+
+
+class _Search:
+    """The moves of one run. Between them, a network has every input and the full width."""
+
+    def __init__(
+        self, problem: Problem, shape: Shape, alpha: float, rng: np.random.Generator, steps: int
+    ) -> None:
+        self.problem, self.shape, self.alpha, self.rng = problem, shape, alpha, rng
+        self.stage = max(1, steps // len(_RAMP))
+        X, share = problem.rows.matrix(), problem.weights / problem.weights.sum()
+        self.x_size = _or_one(np.sqrt(share @ (X * X)))
+        spread = share @ np.square(problem.targets - problem.intercept * shape.intercept)
+        linked = problem.loss.kind in (LOGISTIC, POISSON, SOFTMAX)
+        self.y_size = 1.0 if linked else float(_or_one(np.sqrt(spread.mean())))
+        self.size = float(_or_one(self.objective(self.zero())))
+
+    def zero(self) -> Network:
+        network = self.shape.draw(self.problem, np.random.default_rng(0))
+        biases = [*[None] * (len(network.layers) - 1), network.biases[-1]]
+        return network.with_parameters([0 * weight for weight in network.weights], biases)
+
+    def objective(self, network: Network) -> float:
+        trainer = Trainer(self.problem, self.shape, network, np.random.default_rng(0))
+        trainer.aim(self.alpha)
+        return sum(trainer.evaluate())
+
+    def trainer(self, network: Network, shape: Shape | None = None) -> Trainer:
+        trainer = Trainer(self.problem, shape or self.shape, network, self.rng)
+        trainer.aim(self.alpha)
+        self._set_pace(trainer)
+        trainer.state.step[:] = trainer.state.pace
+        if self.shape.penalty.form >= BALLS:  # project a start that lies outside the constraints
+            trainer.aim(0.0)
+            trainer.apply(LINEARISE | SHRINK)
+            trainer.aim(self.alpha)
+        return trainer
+
+    def _set_pace(self, trainer: Trainer) -> None:
+        """Rates in proportion to each layer's weights, since the data has whatever scale it came in."""
+        paces, weights = trainer.blocks(trainer.state.pace), trainer.blocks(trainer.state.theta)
+        for k, (pace, weight) in enumerate(zip(paces, weights, strict=True)):
+            has_bias = pace[:1].any()
+            pace[:] = 1.0
+            if k == 0:
+                pace[1:] /= self.x_size[trainer.inputs, None]
+            sizes = np.abs(weight[1:] / pace[1:])
+            pace *= (
+                2 * np.square(sizes).sum() / sizes.sum() if sizes.any() and len(paces) > 1 else self.y_size
+            )
+            pace[0] = has_bias * (self.y_size if k == len(paces) - 1 else pace[0])
+
+    def from_random(self, spare: bool) -> Network:
+        """With `spare`, start wider than asked: spare units let a narrow network past poor local minima."""
+        shape = self.shape
+        if spare and len(shape.hidden) <= 8:
+            shape = replace(shape, hidden=tuple(max(width, 32) for width in shape.hidden))
+        drawn = shape.draw(self.problem, self.rng)
+        weights = drawn.weights
+        weights[0], weights[-1] = weights[0] / self.x_size, weights[-1] * self.y_size
+        return self.descend(self.trainer(drawn.with_parameters(weights, drawn.biases), shape), _RAMP, _RATE)
+
+    def descend(self, trainer: Trainer, ramp: tuple[float, ...], rate: float) -> Network:
+        for i, share in enumerate(ramp):
+            trainer.aim(self.alpha * share)
+            trainer.train(self.stage, rate, _BATCH, hold=1.0 if i < len(ramp) - 1 else 0.3)
+            if i >= len(ramp) - 4 and trainer.shape is not self.shape:
+                _drop_spare(trainer, self.shape, stages_left=len(ramp) - 1 - i)
+            if i >= len(ramp) - 3:
+                trainer.compact()
+            self._set_pace(trainer)
+        return self._widened(trainer)
+
+    def finish(self, network: Network) -> Network:
+        """Full batches at falling rates: they leave exact zeros, and settle into the kinks."""
+        trainer = self.trainer(network)
+        if len(network.layers) == 1:
+            polish(trainer, 100 * self.stage)
+            return trainer.network
+        batch = None if len(self.problem.order) <= _FULL_BATCH_CAP else _FULL_BATCH_CAP
+        steps = max(1, min(self.stage, self.stage * 500 // len(self.problem.order)), self.stage // 5)
+        for rate in (0.3, 0.1, 0.02):
+            trainer.train(steps, _RATE * rate, batch, hold=0.3)
+            trainer.compact()
+        polish(trainer, steps * (4 if self.shape.activation == "tanh" else 1) if batch is None else 0)
+        return self._widened(trainer)
+
+    def _widened(self, trainer: Trainer) -> Network:
+        """The trained network with zeros for the inputs and units that it lost."""
+        small, zero = trainer.network, self.zero()
+        weights, biases = [np.array(x) for x in zero.weights], [np.array(x) for x in zero.biases]
+        for k, (weight, bias, *_) in enumerate(small.layers):
+            weights[k][: len(bias), trainer.inputs if k == 0 else np.s_[: weight.shape[1]]] = weight
+            biases[k][: len(bias)] = bias
+        return zero.with_parameters(weights, biases)
+
+    def with_new_unit(self, network: Network) -> Network | None:
+        """A free unit per layer, set to carry what best matches the residuals; None if there is no room."""
+        live = network.live_units()
+        if any(mask.all() for mask in live[1:-1]):
+            return None
+        problem, X = (
+            self.problem,
+            with_constant(self.problem.rows.matrix(), self.shape.bias)[self.problem.order],
+        )
+        residuals = self.trainer(network).record().residuals * problem.unit_weights[problem.order, None]
+        depth, activation = len(network.hidden), self.shape.activation
+        w = best_units(X, residuals[None], activation=activation, depth=depth).weights[0]
+        h = PlainNetwork([w, *[[[1.0]]] * depth], None, activation)(X)[:, 0]
+        out = h @ residuals / max(h @ h, 1e-300) / 2
+        weights, biases = [np.array(x) for x in network.weights], [np.array(x) for x in network.biases]
+        # Homogeneous units may share their size among the layers; constrained ones need room in the ball.
+        share = 0.2 if activation == "tanh" else float(_or_one(np.abs(out).max())) ** (1 / (depth + 1))
+        slots = [int(np.argmin(mask)) for mask in live[1:-1]]
+        weights[0][slots[0]] = share * w[: network.n_inputs]
+        biases[0][slots[0]] = share * w[-1] * self.shape.bias
+        for k in range(1, depth):
+            weights[k][slots[k], slots[k - 1]] = share
+        weights[-1][:, slots[-1]] = out / share**depth
+        return network.with_parameters(weights, biases)
+
+
+def _drop_spare(trainer: Trainer, shape: Shape, stages_left: int) -> None:
+    """Remove the units of least path mass, until none is spare one stage before the end."""
+    trainer.compact()
+    inward, outward = trainer.masses()
+    live = [np.ones(len(mass), bool) for mass in inward]
+    hidden = [k + 1 for k, layer in enumerate(trainer.network.layers) if layer.activated]
+    for k, width in zip(hidden, shape.hidden, strict=True):
+        spare = max(0, len(live[k]) - width)
+        live[k][np.argsort(inward[k] * outward[k])[: spare if stages_left <= 1 else spare // 2]] = False
+    trainer.keep(live)
+
+
+def _or_one(sizes: np.ndarray | float) -> np.ndarray:
+    return np.where(np.asarray(sizes) > 0, sizes, 1.0)
+
+
+def _in_papers_form(network: Network, shape: Shape) -> Network:
+    """Scale the layers as the paper's problem has them; training leaves that scale free."""
+    penalty = shape.penalty
+    if penalty.form != PRODUCT or shape.activation == "tanh" or not isinstance(network, PlainNetwork):
+        return network
+    names = ["node" if grouped else "connection" for grouped in penalty.grouped]
+    network = optimal_rescaling(network, names)
+    if penalty.constraint is None or not shape.hidden:
+        return network
+    network, depth = normalize_inner(network, names), len(shape.hidden)
+    if penalty.constraint == "each":
+        return network
+    weights = [*(weight / depth for weight in network.weights[:-1]), network.weights[-1] * depth**depth]
+    return network.with_parameters(weights, [network.biases[0] / depth, *network.biases[1:]])

@@ -1,0 +1,156 @@
+"""`solve`: the papers' problems as printed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from normnet.losses import Loss
+from normnet.network import Network, ResidualNetwork
+from normnet.solver import checks
+from normnet.solver.minimise import RESTARTS, STEPS, TOLERANCE, minimise
+from normnet.solver.parallel import one_blas_thread
+from normnet.solver.problem import Problem, Shape
+from normnet.solver.rows import Rows
+
+_LOSSES = ("squared", "clipped", "capped", "huber", "poisson", "softmax")
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A local minimum, as far as it was reached.
+
+    `stationarity` is the length of the shortest subgradient found, mixing gradients from within 0.1% of the
+    weights to allow for ReLU's kinks. Its unit is the zero network's objective per relative change in the
+    weights. `converged` says whether it is at most `tol`.
+    """
+
+    network: Network
+    objective: float
+    stationarity: float
+    converged: bool
+
+
+def default_skip_width(n_inputs: int, n_outputs: int) -> int:
+    """The residual paper's theorems need D >= d + 1, where d counts the constant input."""
+    return n_inputs + 1 + n_outputs
+
+
+def solve(
+    X: Any,
+    y: Any,
+    *,
+    r: float,
+    penalty: Any = "connection",
+    hidden: Any = None,
+    architecture: str | None = None,
+    activation: str = "relu",
+    constraint: str = "each",
+    skip_width: int | None = None,
+    loss: str = "squared",
+    cap: float | None = None,
+    bias: bool = False,
+    intercept: bool = False,
+    sample_weight: Any = None,
+    init: Network | None = None,
+    restarts: int | None = None,
+    max_iter: int = STEPS,
+    tol: float = TOLERANCE,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> Solution:
+    """Minimise, in float64 and on the data as it is,
+
+        plain network:     sum_i w_i |y_i - g(x_i)|^2 + r * penalty
+        residual network:  weighted mean of |y_i - f(x_i)|^2 + r * penalty
+
+    Parameters
+    ----------
+    penalty : "connection" (the sparsity paper's (3)), "connection_product" (4), "connection_sum" (5),
+        "node" (6), a list with "connection" or "node" per matrix, "path" or "weighted_path".
+    hidden : a width per hidden layer or block; () is a linear model. By default `init`'s, or (32,).
+    architecture : "plain" or "residual". By default `init`'s; else residual for "weighted_path".
+    constraint : for (3), (6) and mixtures, whether "each" inner norm is at most 1, or their "sum".
+    skip_width : the residual network's D.
+    loss : "squared"; "clipped", the residual paper's (2.12), which is trained unclipped and reported with
+        predictions clipped to [0, 1]; "capped", its (2.16), which also caps each loss at `cap`^2; "huber"
+        (squared within `cap`); "poisson" (the deviance); "softmax" (twice the cross entropy; y holds labels).
+        A residual network with all y in [0, 1] is still "squared" unless you ask.
+    bias : add a constant input and, under the path norms, a bias per hidden unit. They are penalised.
+    intercept : add a free intercept.
+    init, restarts : a network to start from, and how many random starts to run besides (2, or 0 with `init`).
+    max_iter : minibatch steps from a random start; the later phases take steps in proportion.
+    """
+    X = checks.check_matrix(X)
+    weights = checks.check_weights(sample_weight, X.shape[0])
+    targets, trained_loss = _read_targets(y, X.shape[0], loss, cap)
+    if init is not None and not isinstance(init, Network):
+        raise ValueError(f"init must be a network, such as an earlier solution's, not {type(init).__name__}")
+    if architecture is None:
+        residual = isinstance(init, ResidualNetwork) if init else penalty == "weighted_path"
+        architecture = "residual" if residual else "plain"
+    if skip_width is None:
+        free = default_skip_width(X.shape[1], targets.shape[1])
+        skip_width = len(init.V) if isinstance(init, ResidualNetwork) else free
+    hidden = hidden if hidden is not None else init.hidden if init else (32,)
+    shape = checks.make_shape(
+        hidden, penalty, architecture, activation, skip_width, constraint, bias, intercept
+    )
+    problem = Problem.of(Rows.of(X, np.float64), targets, weights, trained_loss)
+    if init is not None:
+        _check_start(init, shape, problem)
+    restarts = (0 if init else RESTARTS) if restarts is None else restarts
+    checks.check_number("restarts", restarts, 0 if init else 1, whole=True)
+    checks.check_number("max_iter", max_iter, 1, whole=True)
+    checks.check_number("tol", tol)
+    scale = 2 * weights.sum() if architecture == "plain" else 2.0
+    alpha, seed = checks.check_number("r", r) / scale, checks.draw_seed(random_state)
+    with one_blas_thread():
+        found = minimise(problem, shape, alpha, seed, init, restarts, max_iter, n_jobs)
+    objective = scale * found.objective
+    if loss in ("clipped", "capped"):
+        objective += _clipping_gain(found.network(X), targets, weights, cap) * scale / 2
+    return Solution(found.network, float(objective), found.stationarity, bool(found.stationarity <= tol))
+
+
+def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndarray, Loss]:
+    checks.check_choice("loss", loss, _LOSSES)
+    if loss in ("capped", "huber"):
+        checks.check_number(f"with loss={loss!r}, cap", cap, strict=True)
+    elif cap is not None:
+        raise ValueError(f"cap applies to loss 'capped' or 'huber', not {loss!r}")
+    if loss == "softmax":
+        labels = np.asarray(y)
+        checks.check_length("y", checks.check_finite("y", y) if labels.dtype.kind == "f" else labels, n)
+        if labels.ndim != 1:
+            raise ValueError(f"loss 'softmax' takes a vector of labels, not shape {labels.shape}")
+        return labels[:, None] == np.unique(labels), Loss.named(loss)
+    targets = checks.check_targets(y, n)
+    if loss == "clipped" and (targets.min() < 0 or targets.max() > 1):
+        raise ValueError("loss 'clipped' needs y in [0, 1]; for a noisy y beyond it, use loss 'capped'")
+    if loss == "poisson" and targets.min() < 0:
+        raise ValueError("loss 'poisson' needs y >= 0")
+    return targets, Loss.named("squared" if loss == "clipped" else loss, cap or 0.0)
+
+
+def _clipping_gain(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, cap: float | None) -> float:
+    """How the mean loss changes when predictions are clipped to [0, 1]."""
+    clipped, plain = (
+        np.minimum(np.square(z - targets), np.inf if cap is None else cap**2).sum(axis=1)
+        for z in (np.clip(outputs, 0, 1), outputs)
+    )
+    return float(np.average(clipped - plain, weights=weights))
+
+
+def _check_start(init: Network, shape: Shape, problem: Problem) -> None:
+    wanted = shape.draw(problem, np.random.default_rng(0))
+    sizes = [[weight.shape for weight in network.weights] for network in (init, wanted)]
+    if type(init) is not type(wanted) or sizes[0] != sizes[1] or init.activation != shape.activation:
+        raise ValueError(
+            f"init is {init!r}, but these arguments need matrices {sizes[1]} and {shape.activation}"
+        )
+    for k, (pace, _) in enumerate(shape.paces(len(init.layers))):
+        if init.biases[k].any() and not pace:
+            raise ValueError(
+                f"init has a bias in layer {k}, which this problem does not: see `bias` and `intercept`"
+            )

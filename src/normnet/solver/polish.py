@@ -1,0 +1,90 @@
+"""The last digits of a solution, and how far it is from a stationary point."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from normnet.solver.kernel import LINEARISE, SHRINK
+from normnet.solver.trainer import Trainer
+
+KINK_RADIUS = 1e-3  # gradients this near count as subgradients, in units where the data has size 1
+_PROBE = 1e-7  # a step short enough to cross no zero
+
+
+def _proximal_step(trainer: Trainer, start: np.ndarray, gradient: np.ndarray, length: float) -> np.ndarray:
+    state = trainer.state
+    state.theta[:], state.mean[:], state.step[:] = start, gradient, length * state.pace**2
+    trainer.apply(SHRINK)
+    return state.theta.copy()
+
+
+def _gradient(trainer: Trainer, point: np.ndarray) -> tuple[float, np.ndarray]:
+    trainer.state.theta[:] = point
+    return trainer.evaluate(gradient=True)[0], trainer.state.grad.copy()
+
+
+def polish(trainer: Trainer, steps: int) -> None:
+    """Accelerated proximal gradient, which never raises the objective. It stops at a kink or at rounding."""
+    state = trainer.state
+    metric = np.divide(1, state.pace**2, out=np.zeros_like(state.pace), where=state.pace > 0)
+    point = ahead = state.theta.copy()
+    objective = sum(trainer.evaluate())
+    length = longest = 1 / max(objective, 1e-300)
+    streak = 0
+    for _ in range(steps):
+        loss, gradient = _gradient(trainer, ahead)
+        trial = _proximal_step(trainer, ahead, gradient, length)
+        move = trial - ahead
+        new_loss, penalty = trainer.evaluate()
+        if not new_loss <= loss + gradient @ move + move @ (metric * move) / (2 * length) + 1e-15 * objective:
+            length /= 2
+        elif new_loss + penalty < objective:
+            streak += 1
+            ahead = trial + (streak - 1) / (streak + 2) * (trial - point)
+            point, objective, length = trial, new_loss + penalty, length * 1.02
+        else:
+            ahead, length, streak = point, length if streak else length / 4, 0
+        if length < 1e-12 * longest:
+            break
+    state.theta[:] = point
+    state.mean[:] = 0
+
+
+def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150) -> float:
+    """The length of the shortest subgradient found, over `size`, the objective's own scale.
+
+    At a ReLU's kink no single gradient is small, so gradients from within KINK_RADIUS are mixed
+    (Goldstein's subdifferential). Each round adds the one from where the current mix points. The result
+    is an upper bound on the true distance.
+    """
+    state = trainer.state
+    point, pace = state.theta.copy(), state.pace
+    inverse = np.divide(1, pace, out=np.zeros_like(pace), where=pace > 0)
+    mixed = _gradient(trainer, point)[1]
+
+    def subgradient(gradient: np.ndarray) -> np.ndarray:
+        state.theta[:] = point
+        trainer.apply(LINEARISE)
+        return (point - _proximal_step(trainer, point, gradient, _PROBE / size)) * inverse / _PROBE
+
+    shortest = subgradient(mixed)
+    gradients, atoms, gram = [mixed], [shortest], np.full((rounds + 1, rounds + 1), shortest @ shortest)
+    for k in range(1, rounds + 1 if trainer.shape.hidden and trainer.shape.activation != "tanh" else 0):
+        length = np.linalg.norm(shortest)
+        if length <= enough:
+            break
+        gradients.append(_gradient(trainer, point - KINK_RADIUS * pace * shortest / length)[1])
+        atoms.append(shortest + (gradients[-1] - mixed) * pace / size)
+        gram[k, : k + 1] = gram[: k + 1, k] = np.dot(atoms, atoms[-1])
+        mixed = _nearest_mix(gram[: k + 1, : k + 1]) @ gradients
+        shortest = subgradient(mixed)
+    state.theta[:] = point
+    state.mean[:] = 0
+    return float(np.linalg.norm(shortest))
+
+
+def _nearest_mix(gram: np.ndarray) -> np.ndarray:
+    """The convex weights of the shortest combination of vectors with these inner products."""
+    lifted = gram / gram.diagonal().max() + 1 + 1e-12 * np.eye(len(gram))
+    root = np.linalg.cholesky(lifted)
+    weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=50 * len(gram))[0]
+    return weights / weights.sum()

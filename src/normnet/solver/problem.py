@@ -1,0 +1,107 @@
+"""What is to be fitted, and by which kind of network."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from normnet.losses import Loss
+from normnet.network import Network, PlainNetwork, ResidualNetwork
+from normnet.penalties import Penalty
+from normnet.solver.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Rows, targets and a loss. Rows of weight 0 take no part, so folds share one copy of the data."""
+
+    rows: Rows
+    targets: np.ndarray  # (n, outputs); a class is a row of indicators
+    weights: np.ndarray
+    loss: Loss
+    factor: np.ndarray  # per input: multiplies its penalty
+    column: np.ndarray  # per input: the column, or group of columns, that it is selected with
+
+    @classmethod
+    def of(cls, rows: Rows, targets: np.ndarray, weights: np.ndarray, loss: Loss) -> Self:
+        """With every input penalised alike and selected by itself."""
+        targets = np.array(targets, rows.dense.dtype, order="C")
+        return cls(rows, targets, weights, loss, np.ones(rows.n_inputs), np.arange(rows.n_inputs))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.targets.dtype
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The numbers of the rows that take part."""
+        return np.flatnonzero(self.weights)
+
+    @cached_property
+    def unit_weights(self) -> np.ndarray:
+        """The weights, with mean 1 over the rows that take part."""
+        return (self.weights * (len(self.order) / self.weights.sum())).astype(self.dtype)
+
+    @cached_property
+    def intercept(self) -> np.ndarray:
+        return self.loss.intercept(self.targets, self.weights)
+
+    def take(self, inputs: np.ndarray) -> Self:
+        return replace(
+            self, rows=self.rows.take(inputs), factor=self.factor[inputs], column=self.column[inputs]
+        )
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        return replace(self, weights=weights)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A kind of network, and its penalty."""
+
+    hidden: tuple[int, ...]
+    penalty: Penalty
+    architecture: str = "plain"
+    activation: str = "relu"
+    skip_width: int = 0
+    bias: bool = True  # a constant input, and under the path norms a bias in every hidden unit
+    intercept: bool = True
+
+    def draw(self, problem: Problem, rng: np.random.Generator) -> Network:
+        """Random weights, for inputs and targets of about unit size."""
+        sizes = self.sizes(problem.rows.n_inputs, problem.targets.shape[1])
+        paces = self.paces(len(sizes) - 1)
+        weights = [
+            rng.uniform(-1, 1, (fan_out, fan_in)) * (pace / np.sqrt(max(fan_in, 1)))
+            for (fan_in, fan_out), (_, pace) in zip(pairwise(sizes), paces, strict=True)
+        ]
+        biases = [
+            rng.uniform(-0.3, 0.3, size) * pace for size, (pace, _) in zip(sizes[1:], paces, strict=True)
+        ]
+        biases[-1] = problem.intercept * self.intercept
+        if len(weights) == 1:
+            weights[0] *= 0  # a convex problem needs no symmetry broken
+        return self.build(weights, biases)
+
+    def sizes(self, n_inputs: int, n_outputs: int) -> list[int]:
+        """The width of the input and of each layer."""
+        if self.architecture == "plain":
+            return [n_inputs, *self.hidden, n_outputs]
+        blocks = (size for width in self.hidden for size in (width, self.skip_width))
+        return [n_inputs, self.skip_width, *blocks, n_outputs]
+
+    def paces(self, n_layers: int) -> list[tuple[float, float]]:
+        """Each layer's relative learning rate for its bias (0 if it has none) and for its weights."""
+        deeper = float(self.bias and self.penalty.has_hidden_biases)
+        paces = [(float(self.bias), 1.0)] + [(deeper, 1.0)] * (n_layers - 1)
+        if self.architecture == "residual":
+            # U starts and stays small enough that the product over all blocks is moderate at any depth.
+            paces[2:-1:2] = [(0.0, min(1.0, 2 / max(len(self.hidden), 1)))] * len(self.hidden)
+        return [*paces[:-1], (float(self.intercept), 1.0)]
+
+    def build(self, weights: list[np.ndarray], biases: list[np.ndarray]) -> Network:
+        if self.architecture == "plain":
+            return PlainNetwork(weights, biases, self.activation)
+        return ResidualNetwork(weights[0], weights[1:-1:2], weights[2:-1:2], weights[-1], biases)
