@@ -1,14 +1,20 @@
 """The estimators' `save` and exports."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from normnet.export import FilePath, NotSaved, SavedModel, write_model
+from normnet import export
+from normnet.export import FilePath, NotSaved, SavedModel
 from normnet.export.codec import Encoder
 from normnet.predictor import Predictor
+
+if TYPE_CHECKING:
+    import onnx
+
+    from normnet.export.pytorch import PredictorModule
 
 # The field of `SavedModel` that keeps each fitted attribute.
 SAVED_AS = {
@@ -33,16 +39,50 @@ class ExportMethods:
 
     def save(self, file: FilePath) -> None:
         """Write the fitted model to one file, atomically and without pickle. `normnet.load` reads it."""
-        write_model(self.to_saved(), file)
+        export.write_model(self.to_saved(), file)
 
     def to_saved(self) -> SavedModel:
         """The fitted model as the plain data that `save` writes. Its `notes` are `notes_`, if that is set."""
-        check_is_fitted(self, "predictor_")
-        state = {field: vars(self)[name] for name, field in SAVED_AS.items() if name in vars(self)}
+        self._fitted_predictor()
+        state = {field: getattr(self, name) for name, field in SAVED_AS.items() if hasattr(self, name)}
         if "feature_names" in state:
             state["feature_names"] = tuple(state["feature_names"])
         params = {name: _as_data(name, value) for name, value in self.get_params(deep=False).items()}
         return SavedModel(params=params, **state)
+
+    def to_onnx(
+        self, file: FilePath | None = None, *, coverage: float | None = None, delta: float | None = None
+    ) -> "onnx.ModelProto":
+        """An ONNX model that takes raw columns, also written to `file` if one is given.
+
+        After `calibrate` it gives intervals or prediction sets too, at `coverage` (0.9 unless given).
+        """
+        predictor, calibration = self._fitted_predictor(), getattr(self, "calibration_", None)
+        if calibration is None and (coverage is not None or delta is not None):
+            raise ValueError("intervals and prediction sets need `calibrate(X, y)` before the export")
+        coverage = 0.9 if coverage is None else coverage
+        return export.to_onnx(predictor, file, calibration=calibration, coverage=coverage, delta=delta)
+
+    def onnx_inputs(self, X: Any) -> dict[str, np.ndarray]:
+        """Any table that `predict` takes, as the inputs of the model that `to_onnx` gives."""
+        return export.onnx_inputs(self._fitted_predictor(), X)
+
+    def to_torch(self) -> "PredictorModule":
+        """An `nn.Module` from raw columns to predictions or class probabilities, with its own weights."""
+        from normnet.export.pytorch import PredictorModule
+
+        return PredictorModule(self._fitted_predictor()).eval()
+
+    def formula(self, *, digits: int = 4, target: str | Sequence[str] | None = None) -> str:
+        """The model as equations in the columns' own names and units, to `digits` significant digits.
+
+        `target` names a regression's output or outputs. Fit with `max_weights` for a short formula.
+        """
+        return export.formula(self._fitted_predictor(), digits=digits, target=target)
+
+    def _fitted_predictor(self) -> Predictor:
+        check_is_fitted(self, "predictor_")
+        return self.predictor_
 
 
 def _as_data(name: str, value: Any) -> Any:

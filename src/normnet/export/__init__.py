@@ -1,8 +1,13 @@
-"""A predictor on its way out: the model file, ONNX, PyTorch and a formula."""
+"""A predictor on its way out: the model file, ONNX, PyTorch and a formula.
+
+The PyTorch module is in `normnet.export.pytorch`, which importing this package does not load.
+"""
 
 from normnet.export.atomic import FilePath, atomic_write
 from normnet.export.container import FORMAT_VERSION, ModelFileError
+from normnet.export.equations import formula
 from normnet.export.model_file import NotSaved, SavedModel, read_model, write_model
+from normnet.export.onnx_model import onnx_inputs, to_onnx
 
 __all__ = [
     "FORMAT_VERSION",
@@ -11,6 +16,9 @@ __all__ = [
     "NotSaved",
     "SavedModel",
     "atomic_write",
+    "formula",
+    "onnx_inputs",
     "read_model",
+    "to_onnx",
     "write_model",
 ]

@@ -60,7 +60,7 @@ class Encoder:
     def _array(self, array: np.ndarray, name: str) -> Any:
         if array.dtype.kind in "biuf":
             array = np.array(array, array.dtype.newbyteorder("<"), order="C")
-            key = (array.dtype.str, array.shape, hashlib.sha256(array).digest())
+            key = (array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).digest())
             name = self._tensor_names.setdefault(key, name)
             self.tensors[name] = array
             return {"tensor": name}

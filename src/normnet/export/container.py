@@ -37,7 +37,7 @@ def pack(values: dict[str, Any]) -> bytes:
 def unpack(data: bytes) -> dict[str, Any]:
     """The values, or a `ModelFileError` whose message continues the file's name."""
     document = _document(data)
-    version, checksum = document["version"], document["sha256"]
+    version, checksum = document["version"], ascii(document.get("sha256")).strip("'")
     if version > FORMAT_VERSION:
         raise ModelFileError(
             f"has format version {version}, newer than the version {FORMAT_VERSION} that normnet "
@@ -62,7 +62,7 @@ def _document(data: bytes) -> dict[str, Any]:
     try:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         document = json.loads(header["__metadata__"]["normnet"])
-        if isinstance(document["version"], int) and document["sha256"].isascii():
+        if isinstance(document["version"], int):
             return document
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         pass

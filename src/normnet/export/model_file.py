@@ -65,6 +65,8 @@ def read_model(file: FilePath, *, with_path: bool = True) -> SavedModel:
         deflated = values.pop("path")
         if with_path and deflated is not None:
             values["path"] = unpack(zlib.decompress(deflated))["path"]
+        if not isinstance(values["predictor"], Predictor):
+            raise TypeError("its predictor is not one")
         return SavedModel(**values)
     except ModelFileError as error:
         raise ModelFileError(f"{name} {error}") from None

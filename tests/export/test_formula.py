@@ -1,0 +1,89 @@
+"""The formula is checked by doing what its text says."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from normnet import PlainNetwork, Predictor
+from normnet.export import formula
+from normnet.predictor import Column, Features
+
+FUNCTIONS = {
+    "relu": lambda z: np.maximum(z, 0),
+    "leaky_relu": lambda z: np.maximum(z, 0.01 * z),
+    "tanh": np.tanh,
+    "exp": np.exp,
+    "clip": np.clip,
+    "days": lambda dates: (dates - np.datetime64(0, "s")).dt.total_seconds() / 86_400,
+    "missing": lambda column: column.isna(),
+}
+NOTE = re.compile(r"  (.+) is (?:kept within \[(\S+), (\S+)\])?(?:, and )?(?:(\S+) if missing)?")
+
+
+def evaluate(text, table):
+    """The values of all that the equations define."""
+    text = text.replace("`floor area`", "area").replace("\n    ", " ")
+    equations, _, where = re.sub(r"score\('(.)'\)", r"score_\1", text).partition("\nwhere\n")
+    columns = dict(table.rename(columns={"floor area": "area"}).items())
+    notes = {found[1]: found.groups()[1:] for found in map(NOTE.fullmatch, where.splitlines()) if found}
+    known = FUNCTIONS | columns
+    for term, (low, high, fill) in sorted(notes.items(), key=lambda note: -len(note[0])):
+        if fill is not None:
+            column = next(columns[name] for name in columns if name in term)
+            value = eval(term, known).astype(float).clip(float(low or "-inf"), float(high or "inf"))
+            name = f"term{len(known)}"
+            known[name] = value.mask(column.isna(), float(fill))
+            equations = re.sub(rf"(?<!missing\(){re.escape(term)}", name, equations)
+    for equation in equations.splitlines():
+        name, right = equation.split(" = ")
+        if not name.startswith("P("):
+            low, high, _ = notes.get(name) or notes.get(f"log({name})") or ("-inf", "inf", None)
+            limits = (
+                np.exp([float(low), float(high)]) if f"log({name})" in notes else (float(low), float(high))
+            )
+            known[name] = np.clip(np.broadcast_to(eval(right, known), len(table)), *limits)
+    return known
+
+
+@pytest.mark.parametrize(("digits", "tolerance"), [(4, 1e-2), (10, 1e-6)])
+def test_the_text_computes_the_model(predictor, table, digits, tolerance):
+    known = evaluate(formula(predictor, digits=digits), table)
+    outputs = [known[name] for name in known if re.fullmatch(r"y\d?|log_odds|score_.", name)]
+    scores = predictor.scores(predictor.read(table))
+    expected = scores if predictor.classes is not None else predictor.response(scores)
+    assert np.abs((np.column_stack(outputs) - expected) / predictor.y_scale).max() < tolerance
+
+
+def test_a_linear_model_reads_in_the_users_units():
+    columns = (Column("area", 0), Column("town", 1, "category", ("Oslo",)))
+    features = Features.of([0, 1], level=[-1, 0], center=[60, 0], scale=[20, 1], low=[10, 0], high=[200, 1])
+    predictor = Predictor(columns, features, PlainNetwork([[[1, -0.5]]]), 2, y_center=300, y_scale=50)
+    assert formula(predictor, target="price").splitlines() == [
+        "price = 2.5 * area - 25 * (town == 'Oslo') + 150",
+        "where",
+        "  area is kept within [10, 200], and 60 if missing",
+    ]
+
+
+def test_a_timestamp_keeps_its_origin(build):
+    assert "(stamp - 1700000000)" in formula(build())
+
+
+def test_the_empty_model_is_a_constant():
+    assert formula(Predictor.of_network(PlainNetwork([[[0.0]]], [[2.5]]))) == "y = 2.5"
+
+
+def test_names_cannot_pass_for_anything_else():
+    predictor = Predictor.of_network(PlainNetwork([[[1, 1, 1, 1]]]))
+    names = ("h1", "a + b", "\x1b[2J\n", "é")
+    text = formula(replace(predictor, columns=tuple(Column(name, j) for j, name in enumerate(names))))
+    assert text.splitlines()[0] == r"y = `h1` + `a + b` + `\x1b[2J\n` + é"
+
+
+def test_bad_arguments_are_named(build):
+    with pytest.raises(ValueError, match="digits"):
+        formula(build(), digits=0)
+    with pytest.raises(ValueError, match="3 outputs"):
+        formula(build(output="several"), target="price")
