@@ -1,0 +1,141 @@
+"""Ever smaller networks, by Hassibi and Stork's Optimal Brain Surgeon with a refit between cuts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
+from normnet.certify.occam.draft import Draft
+from normnet.network import Network
+
+_CUT = 0.15  # the share of weights removed at each rung
+_INPUT_COST = 3.0  # naming and scaling an input takes about the bits of this many weights
+_FIRST_STEPS, _STEPS = 8, 2  # Gauss-Newton steps after the first deep cut, and after each later one
+
+
+def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
+    """Refitted drafts from `most` weights down to a constant."""
+    while draft.network.n_weights > most:
+        draft = _cut_without_refit(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
+    steps = _FIRST_STEPS
+    while True:
+        free = _FreeWeights(draft.network)
+        weights, curvature = _refit(free, draft.design, objective, steps)
+        yield draft.holding(free.network(weights))
+        if not draft.inputs:
+            return
+        draft, steps = (
+            draft.holding(free.network(_surgery(weights, curvature, free.take(_savings(draft))))),
+            _STEPS,
+        )
+
+
+class _FreeWeights:
+    """A network's non-zero weights, and its intercepts, as one vector."""
+
+    def __init__(self, network: Network) -> None:
+        self._like, self._matrices = network, matrices(network)
+        masks = [matrix != 0 for matrix in self._matrices]
+        masks[-1][:, -1] = True
+        self.places = [np.nonzero(mask) for mask in masks]
+        self.start = self.take(self._matrices)
+
+    def take(self, per_layer: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([matrix[at] for matrix, at in zip(per_layer, self.places, strict=True)])
+
+    def network(self, weights: np.ndarray) -> Network:
+        joined = [np.zeros_like(matrix) for matrix in self._matrices]
+        parts = np.split(weights, np.cumsum([len(rows) for rows, _ in self.places])[:-1])
+        for matrix, at, part in zip(joined, self.places, parts, strict=True):
+            matrix[at] = part
+        return from_matrices(self._like, joined)
+
+    def ridge(self, n_units: int) -> np.ndarray:
+        """Large weights take more bits: the curvature of a wide Gaussian prior for each layer."""
+        sizes = [np.sum(x[:, :-1] ** 2) / max(1, np.count_nonzero(x[:, :-1])) for x in self._matrices]
+        ridges = [
+            np.full(x.shape, 0.2 / (n_units * (size or 1)))
+            for x, size in zip(self._matrices, sizes, strict=True)
+        ]
+        ridges[-1][:, -1] = 0
+        return self.take(ridges)
+
+    def derivatives(self, forward: Pass, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+        """The smooth loss's gradient and Gauss-Newton matrix."""
+        slopes, probes = map(forward.backward, objective.slopes(forward.scores))
+        inputs = forward.inputs()
+        gradient = self.take([slope.T @ h for slope, h in zip(slopes, inputs, strict=True)])
+        layers = zip(probes, inputs, self.places, strict=True)
+        jacobian = np.vstack(
+            [probe.T.copy()[rows] * h.T.copy()[columns] for probe, h, (rows, columns) in layers]
+        )
+        return gradient, jacobian @ jacobian.T
+
+
+def _refit(
+    free: _FreeWeights, design: np.ndarray, objective: Objective, steps: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Levenberg-Marquardt steps. Returns the weights and the last curvature."""
+    ridge, damping = free.ridge(objective.n_units), 1e-3
+
+    def visit(weights: np.ndarray) -> tuple[float, Pass]:
+        forward = Pass.of(free.network(weights), design)
+        return objective.smooth(forward.scores) + ridge @ weights**2 / 2, forward
+
+    weights = free.start
+    value, forward = visit(weights)
+    for _ in range(steps):
+        gradient, curvature = free.derivatives(forward, objective)
+        diagonal = curvature.diagonal() + ridge
+        diagonal[diagonal == 0] = 1
+        np.fill_diagonal(curvature, diagonal * (1 + 1e-6))
+        for _ in range(4):
+            step = np.linalg.solve(curvature + np.diag(damping * diagonal), gradient + ridge * weights)
+            lower, moved = visit(weights - step)
+            damping *= 0.2 if lower < value else 10
+            if lower < value:
+                weights, value, forward = weights - step, lower, moved
+                break
+    return weights, curvature
+
+
+def _surgery(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) -> np.ndarray:
+    """Zero, one by one, the weights that lose least per bit saved, moving the others to make up for them."""
+    inverse, weights, alive = np.linalg.inv(curvature), weights.copy(), np.ones(len(weights), bool)
+    removable = np.flatnonzero(savings)
+    for _ in range(max(1, int(_CUT * len(removable)))):
+        harm = weights[removable] ** 2 / np.maximum(
+            inverse.diagonal()[removable] * savings[removable], 1e-300
+        )
+        k = removable[np.argmin(harm)]
+        if inverse[k, k] > 0:
+            follow = inverse[k] / inverse[k, k]
+            weights -= weights[k] * follow
+            inverse -= np.outer(inverse[k], follow)
+        alive[k], removable = False, removable[removable != k]
+    return weights * alive
+
+
+def _savings(draft: Draft) -> list[np.ndarray]:
+    """Roughly how many weights' worth of bits each weight holds up: itself, and its share of its source."""
+    savings, behind = [], np.array([_INPUT_COST + len(x.level) for x in draft.inputs])
+    for matrix in matrices(draft.network):
+        links = matrix != 0
+        shares = 1 + np.append(behind, 0) / np.maximum(links.sum(axis=0), 1)
+        savings.append(np.tile(shares, (len(matrix), 1)))
+        behind = links @ shares
+    savings[-1][:, -1] = 0
+    return savings
+
+
+def _cut_without_refit(draft: Draft, objective: Objective, keep: int) -> Draft:
+    """For networks too large for a full curvature matrix: keep the weights whose loss alone hurts most."""
+    forward, joined = Pass.of(draft.network, draft.design), matrices(draft.network)
+    harms = [x**2 * bend for x, bend in zip(joined, forward.diagonal(objective), strict=True)]
+    harms[-1][:, -1] = np.inf
+    least = np.sort(np.concatenate([harm.ravel() for harm in harms]))[-keep - 1]
+    for matrix, harm, h in zip(joined, harms, forward.inputs(), strict=True):
+        removed = matrix * (harm <= least)
+        matrix -= removed
+        matrix[:, -1] += (removed @ h.mean(axis=0)) * (harm[:, -1] > least)
+    return draft.holding(from_matrices(draft.network, joined))

@@ -1,0 +1,182 @@
+"""The search for the code word with the best bound. The bound holds for all words at once, so it is free."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.certify.certificate import Certificate
+from normnet.certify.inequalities import occam_bound
+from normnet.certify.loss import BoundedLoss
+from normnet.certify.occam.blueprint import Blueprint, Schema, coded_cap
+from normnet.certify.occam.code import code_length, decode, encode
+from normnet.certify.occam.curvature import Objective
+from normnet.certify.occam.draft import Draft
+from normnet.certify.occam.prune import ladder
+from normnet.certify.occam.rounding import Rounding
+from normnet.certify.request import Request
+from normnet.network import PlainNetwork
+from normnet.predictor import Features, Predictor
+
+_SEARCH_ROWS = 4000  # the search estimates each loss on this many; the bound then uses all rows
+_MOST_REFITTED = 350  # weights; a refit's cost grows with their square
+_MOST_INPUTS = 1000
+_PATH_POINTS = 6
+_FINALISTS = 3
+
+
+class Trial(NamedTuple):
+    bound: float  # estimated on the rows searched
+    blueprint: Blueprint
+    rounding: Rounding
+    exponents: np.ndarray
+
+
+def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Certificate:
+    sample, predictors = request.sample, _readable(request, alternatives)
+    schema = schema_of(predictors)
+    loss = request.loss
+    if loss.kind != "error":
+        # Clipping to a range never enlarges an error, so the capped loss is above that loss too.
+        loss = BoundedLoss("capped", coded_cap(loss.scale))
+    outcomes = []
+    for blueprint in _Search(request, loss, schema).finalists(predictors):
+        code = encode(blueprint, schema)
+        decoded = decode(code, schema)  # the bound is about this, whatever the search believed
+        observed = sample.mean(loss(request.respond(decoded), sample.y))
+        outcomes.append((occam_bound(observed, sample.n_units, len(code), request.risk), code, decoded))
+    bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
+    model = request.loss.confine(decoded)
+    change = (
+        f"a compressed stand-in (weights: {model.network.n_weights:,}; columns: {len(model.columns):,}), "
+        "not the fitted model, whose predictions differ"
+    )
+    assumptions = [_nothing_upstream(schema), *_repeats(request)]
+    details = {"change": change, "code": code, "bits": len(code)}
+    return request.certificate("occam", bound, model, request.respond(model), assumptions, **details)
+
+
+def schema_of(predictors: Sequence[Predictor]) -> Schema:
+    first = predictors[0]
+    names = {x.position: x.name for predictor in predictors for x in predictor.columns}
+    return Schema(
+        first.n_columns, names if first.by_name else None, first.classes, first.network.n_outputs, first.flat
+    )
+
+
+def _nothing_upstream(schema: Schema) -> str:
+    labels = "" if schema.classes is None else " and the class labels"
+    return (
+        f"The table's {schema.n_columns:,} columns{labels} were fixed before the rows were seen: no imputing, "
+        "scaling or choosing of columns upstream was fitted to these rows, since its bits are not charged."
+    )
+
+
+def _repeats(request: Request) -> list[str]:
+    return []
+
+
+def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predictor]:
+    """The predictor, then those alternatives whose columns are in the table."""
+    table, first = request.sample.table, request.predictor
+    first.read(table)
+    by_name = first.by_name and table.names is not None
+    names = set(table.names or ())
+    return [first, *(x for x in alternatives if not by_name or names >= {c.name for c in x.columns})]
+
+
+class _Search:
+    def __init__(self, request: Request, loss: BoundedLoss, schema: Schema) -> None:
+        sample = request.sample
+        self._request, self._schema = request, schema
+        self._rows = np.sort(np.random.default_rng(0).permutation(sample.n_rows)[:_SEARCH_ROWS])
+        weights = sample.weights[self._rows]
+        y = sample.y[self._rows]
+        self._objective = Objective(request.predictor, loss, y, weights / weights.sum(), sample.n_units)
+
+    def finalists(self, predictors: list[Predictor]) -> list[Blueprint]:
+        trials: list[Trial] = []
+        for draft in self._drafts(predictors):
+            rounding = Rounding(draft, self._objective)
+            first = self._try(rounding, rounding.exponents)
+            trials.append(self._descend(first, [np.ones_like(rounding.exponents)]))
+            trials = sorted(trials, key=lambda trial: trial.bound)[:_FINALISTS]
+        return [self._polish(trial).blueprint for trial in trials]
+
+    def _drafts(self, predictors: list[Predictor]) -> Iterator[Draft]:
+        objective = self._objective
+        n, outputs = objective.n_units, self._schema.n_outputs
+        # Each weight takes over 5 bits, so beyond n / 10 of them the bound is above 0.3 at any loss.
+        most = int(np.clip(n / 10, 30, _MOST_REFITTED)) + outputs
+        by_size = sorted(predictors, key=lambda x: x.network.n_weights)
+        large = [x for x in by_size if most < x.network.n_weights < n / 3]
+        for predictor in large[:: max(1, -(-len(large) // _PATH_POINTS))]:
+            yield self._draft(predictor)
+        start = next((x for x in by_size if x.network.n_weights >= most), by_size[-1])
+        if start.network.hidden:
+            yield from ladder(self._draft(start), objective, most)
+        for draft in ladder(self._linear(predictors[0], by_size[-1], most // outputs), objective, most):
+            yield from (draft, draft.uncentered())
+
+    def _values(self, predictor: Predictor) -> np.ndarray:
+        values = predictor.read(self._request.sample.table)[self._rows]
+        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+
+    def _draft(self, predictor: Predictor) -> Draft:
+        predictor = _narrowed(predictor, _MOST_INPUTS)
+        return Draft.of(predictor, self._values(predictor), self._schema)
+
+    def _linear(self, fitted: Predictor, largest: Predictor, most: int) -> Draft:
+        """A linear imitation of the fitted model, on whole columns in place of their pieces."""
+        fitted = _narrowed(fitted, _MOST_INPUTS)
+        source = _narrowed(largest if len(largest.columns) <= most else fitted, _MOST_INPUTS)
+        features = source.features
+        whole = np.setdiff1d(
+            features.source[features.is_knot], features.source[~features.is_knot & ~features.is_flag]
+        )
+        features = Features.join([features.take(~features.is_knot), Features.of(whole)])
+        ones = PlainNetwork([np.ones((source.network.n_outputs, len(features)))])
+        linear = replace(source, features=features, network=ones)
+        draft = Draft.of(linear, self._values(linear), self._schema)
+        scores = fitted.scores(self._values(fitted))
+        centered = draft.design - draft.design.mean(axis=0)
+        ridge = 0.01 * len(centered) * np.eye(centered.shape[1])
+        weight = np.linalg.solve(centered.T @ centered + ridge, centered.T @ scores).T
+        return draft.holding(
+            PlainNetwork([weight], [scores.mean(axis=0) - weight @ draft.design.mean(axis=0)])
+        )
+
+    def _try(self, rounding: Rounding, exponents: np.ndarray) -> Trial:
+        objective = self._objective
+        blueprint, scores = rounding(exponents.tolist())
+        blueprint = blueprint._replace(has_log_link=objective.task.link == "log", cap=objective.loss.scale)
+        bits = code_length(blueprint, self._schema)
+        bound = occam_bound(objective.observed(scores), objective.n_units, bits, self._request.risk)
+        return Trial(bound, blueprint, rounding, exponents)
+
+    def _descend(self, best: Trial, directions: Sequence[np.ndarray]) -> Trial:
+        """Make grids coarser, or else finer, while that helps."""
+        for direction in directions:
+            start = best
+            for step in (direction, -direction):
+                while (trial := self._try(best.rounding, best.exponents + step)).bound < best.bound:
+                    best = trial
+                if best is not start:
+                    break
+        return best
+
+    def _polish(self, trial: Trial) -> Trial:
+        each_layer = np.eye(len(trial.exponents), dtype=int)
+        return self._descend(trial, list(each_layer if len(each_layer) <= 6 else each_layer[[0, -1]]))
+
+
+def _narrowed(predictor: Predictor, most: int) -> Predictor:
+    """With only its `most` heaviest inputs."""
+    weights = predictor.network.weights
+    if weights[0].shape[1] > most:
+        ranks = np.argsort(np.argsort(-np.abs(weights[0]).sum(axis=0)))
+        weights[0] = weights[0] * (ranks < most)
+    return replace(
+        predictor, network=predictor.network.with_parameters(weights, predictor.network.biases)
+    ).compact()
