@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from normnet import ResidualNetwork, norms
+from normnet import ResidualNetwork, norms, solve
 from normnet.torch import layer_norms, path_norm, penalty, to_module, to_network, weighted_path_norm
 
 MIX = ["node", "connection", "node"]
@@ -16,6 +16,13 @@ def test_norms_agree_with_the_core(module):
     assert weighted_path_norm(module).item() == pytest.approx(norms.weighted_path_norm(network), rel=1e-12)
     for norm in ("connection", "node"):
         np.testing.assert_allclose(layer_norms(module, norm).detach(), norms.layer_norms(network, norm))
+
+
+def test_the_papers_penalties_combine_the_layer_norms(make):
+    module = make("relu")
+    l1, group, mixed = (norms.layer_norms(to_network(module), x) for x in ("connection", "node", MIX))
+    values = [penalty(module, name).item() for name in NAMES[2:]]
+    assert values == pytest.approx([l1.prod(), l1.prod(), l1.sum(), group.prod(), mixed.prod()])
 
 
 def test_the_residual_norm_and_its_gradient_match_a_hand_calculation():
@@ -56,3 +63,23 @@ def test_wrong_names_are_refused(make):
         penalty(make("residual"), "node")
     with pytest.raises(ValueError, match="Conv1d"):
         penalty(nn.Sequential(nn.Conv1d(1, 1, 1)))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"penalty": name} for name in NAMES),
+        {"penalty": "node", "constraint": "sum"},
+        {"penalty": "node", "activation": "tanh"},
+        {"penalty": "weighted_path", "architecture": "residual"},
+    ],
+    ids=lambda options: " ".join(map(str, options.values())),
+)
+def test_a_name_means_what_it_means_to_the_compiled_solver(options):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    y = np.abs(X[:, 0]) + X[:, 1]
+    options = {"architecture": "plain", "constraint": "each", "bias": True, "intercept": True} | options
+    fit = solve(X, y, r=0.01, hidden=(4, 3), restarts=1, max_iter=100, random_state=0, **options)
+    loss = ((fit.network(X)[:, 0] - y) ** 2).sum() / (1 if options["architecture"] == "plain" else len(y))
+    value = penalty(to_module(fit.network), options["penalty"], constraint=options["constraint"]).item()
+    assert value > 0 and fit.objective == pytest.approx(loss + 0.01 * value, rel=1e-9)

@@ -98,6 +98,7 @@ def test_frozen_weights_and_alpha_zero_change_nothing(make, name):
     module[0].requires_grad_(False)
     before, optimizer = [x.clone() for x in module.parameters()], optim.SGD(module.parameters(), lr=0.1)
     proximal_step(module, optimizer, 0.0, name)
+    proximal_step(module, optim.Adagrad(module.parameters()), 0.1, name)  # it has not stepped yet
     assert all(map(torch.equal, module.parameters(), before))
     proximal_step(module, optimizer, 1e6, name)
     assert torch.equal(module[0].weight, before[0]) and not module[2].weight.any()

@@ -50,7 +50,9 @@ def resolve(module: nn.Module, name: str | Sequence[str], constraint: str) -> tu
     """The module's layers, and the core's definition of the named penalty for them."""
     chain = chain_of(module)
     architecture = "residual" if isinstance(module, ResidualMLP) else "plain"
-    return chain, Penalty.named(name, len(chain.layers), architecture, chain.activation, constraint)
+    kind = Penalty.named(name, len(chain.layers), architecture, chain.activation, constraint)
+    # The solver swaps the sum for its value after balancing the layers, but nobody balances a module's.
+    return chain, Penalty(SUM, kind.grouped) if name == "connection_sum" else kind
 
 
 def penalised(chain: Chain) -> list[list[Tensor]]:

@@ -43,7 +43,8 @@ def _rmsprop(group: Settings, state: Settings) -> Tensor:
 
 
 def _adagrad(group: Settings, state: Settings) -> Tensor:
-    rate = group["lr"] / (1 + (state["step"] - 1) * group["lr_decay"])
+    # Its state exists before the first step, with sums of zero.
+    rate = (state["step"] > 0) * group["lr"] / (1 + (state["step"] - 1) * group["lr_decay"])
     return rate / (wide(state["sum"]).sqrt() + group["eps"])
 
 
