@@ -85,6 +85,8 @@ class Certificate:
             f"{self.loss.scale:g} counts as {self.loss.scale:g},",
             "range": f"the root mean squared error {where}",
         }[self.loss.kind]
+        if self.loss.kind != "error" and self.model.network.n_outputs > 1:
+            measure = measure.replace("squared error", "squared error (summed over the outputs)")
         confidence = f"{100 * (1 - self.delta):.12g}%"
         return f"With {confidence} confidence, {measure} is at most {self._show(self.bound, True)}."
 

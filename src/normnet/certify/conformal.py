@@ -15,6 +15,7 @@ from normnet.predictor import Predictor
 _ADAPTIVE_FROM = 200  # units; with fewer, giving some up to learn widths costs more than it gains
 _WIDTH_SHARE = 0.4
 _MAX_WIDTH_ROWS = 5000
+_ROUNDING = 1e-14  # added to scores, or rounding could push a new row that ties with one outside
 _KEPT_SCORES = 1000  # evenly spaced, so that thinning adds at most 0.1% of coverage
 
 
@@ -33,7 +34,8 @@ def calibrate(
     response = predictor.response(predictor.scores(values))
     if predictor.classes is not None:
         chances = response[np.arange(sample.n_rows), sample.y]
-        plain, scaled = _rank(np.where(sample.y < 0, np.inf, 1 - chances), sample.weights, None), None
+        scores = np.where(sample.y < 0, np.inf, 1 - chances + _ROUNDING)
+        plain, scaled = _rank(scores, sample.weights, None), None
     else:
         errors = sample.y - response
         plain = _rank_errors(constant_width(predictor), values, response, errors, sample.weights)
@@ -57,7 +59,8 @@ def _rank_errors(
     width: Predictor, values: Any, response: np.ndarray, errors: np.ndarray, weights: np.ndarray
 ) -> Ranking:
     below, above = widths(width, values, response)
-    return _rank(np.maximum(-errors / below, errors / above).max(axis=1), weights, width)
+    sizes = np.abs(errors) + _ROUNDING * (np.abs(errors) + np.abs(response))
+    return _rank((sizes / np.where(errors < 0, below, above)).max(axis=1), weights, width)
 
 
 def _rank(scores: np.ndarray, weights: np.ndarray, width: Predictor | None) -> Ranking:

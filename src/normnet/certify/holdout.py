@@ -22,8 +22,8 @@ def certify_held_out(request: Request, method: str, training: TrainingRows | Non
     model = loss.confine(request.predictor)
     response = request.respond(model)
     assumptions = [
-        "These rows played no part in making the model: not in cleaning, imputing, scaling, choosing "
-        "columns, tuning or stopping, here or upstream.",
+        f"These {request.units} played no part in making the model: not in cleaning, imputing, scaling, "
+        "choosing columns, tuning or stopping, here or upstream.",
         _single_use(request),
     ]
     anchor = _scale_from_training(loss, sample.y, training)
@@ -34,6 +34,10 @@ def certify_held_out(request: Request, method: str, training: TrainingRows | Non
         losses = replace(loss, kind="capped", scale=anchor)(request.respond(request.predictor), sample.y)
         bound = HOLD_OUT_BOUNDS[method](sample.per_unit(losses), request.risk)
         bound *= max(1.0, anchor / loss.scale) ** 2
+        assumptions[-1] += (
+            " The loss's scale visibly came from these rows, so the bound was proved at the training rows' "
+            "scale and converted."
+        )
     change = "" if model is request.predictor else "the model with its predictions clipped to y's range"
     return request.certificate(method, bound, model, response, assumptions, change=change)
 

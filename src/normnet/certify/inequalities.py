@@ -90,7 +90,18 @@ def bet_in_order(z: np.ndarray, delta: float) -> float:
     before = np.append(0.25, variances[:-1])
     goal = -log(delta)
     bets = np.minimum(_MAX_BET, np.sqrt(2 * goal / (len(z) * before)))
-    return least(lambda q: np.cumsum(np.log1p(bets * (q - z))).max() >= goal)
+    # Newton's method, aimed just past the goal. Only a mean that reached the goal is ever returned.
+    proved, q = 1.0, min(1.0, means[-1] + sqrt(2 * goal * variances[-1] / len(z)))
+    for _ in range(50):
+        gains = bets * (q - z)
+        wealth = np.cumsum(np.log1p(gains))
+        rows = int(wealth.argmax()) + 1
+        excess = wealth[rows - 1] - goal
+        proved = min(proved, q) if excess >= 0 else proved
+        if 0 <= excess < 1e-6 or (q == 1 and excess < 0):
+            break
+        q = min(1.0, max(0.0, q - (excess - 1e-7) / np.sum(bets[:rows] / (1 + gains[:rows]))))
+    return float(proved)
 
 
 HOLD_OUT_BOUNDS: dict[str, Callable[[Any, float], float]] = {

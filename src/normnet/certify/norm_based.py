@@ -42,7 +42,8 @@ def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
     bound, empirical, norm, gap, model, response = min(options, key=lambda option: option[0])
     assumptions = [
         f"The {predictor.n_columns} columns, x_range and y_range were fixed before the rows were seen: "
-        "nothing upstream was fitted to these rows, and the columns in use are never missing."
+        "nothing upstream was fitted to these rows, and the columns in use are never missing.",
+        *request.repeats(),
     ]
     change = "the model with its inputs clipped to x_range, and its predictions to y_range"
     certificate = request.certificate(method, bound, model, response, assumptions, change=change, norm=norm)

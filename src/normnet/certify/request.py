@@ -8,6 +8,7 @@ import numpy as np
 from normnet.certify.certificate import Certificate
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.sample import Sample
+from normnet.certify.training import hash_sample
 from normnet.predictor import Predictor
 
 
@@ -25,6 +26,10 @@ class Request:
     def risk(self) -> float:
         """The chance of failure left for this one of the `candidates`."""
         return self.delta / self.candidates
+
+    @property
+    def units(self) -> str:
+        return "rows" if self.sample.groups is None else "groups"
 
     def respond(self, predictor: Predictor) -> np.ndarray:
         return predictor.response(predictor.scores(predictor.read(self.sample.table)))
@@ -59,8 +64,19 @@ class Request:
             **details,
         )
 
+    def repeats(self) -> list[str]:
+        """An assumption about the rows that equal another. Only the user knows whether they were copied."""
+        hashes = hash_sample(self.predictor, self.predictor.columns, self.sample)
+        share = 1 - len(np.unique(hashes)) / len(hashes)
+        if share < 0.01 or self.sample.groups is not None:
+            return []
+        return [
+            f"The {share:.0%} of rows that repeat another, in y and the model's columns, do so by chance. "
+            "If they are copies, name them with groups=."
+        ]
+
     def _independence(self) -> str:
-        units = "rows" if self.sample.groups is None else "groups"
+        units = self.units
         repeats = ", not repeated measurements of a subject" * (self.sample.groups is None)
         return (
             f"The {units} are independent draws from the same source as the new {units}: not ordered in "

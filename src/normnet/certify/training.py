@@ -8,9 +8,10 @@ import numpy as np
 
 from normnet.certify.sample import Sample
 from normnet.predictor import Column, Predictor, Table, hash_rows
+from normnet.predictor.hashing import scramble
 
 _KEPT = 2048  # rows or groups whose hashes are kept
-_COLUMNS = 32  # this many tell dense rows apart; more would only take longer
+_COLUMNS = 32  # this many usually tell rows apart; more would only take longer
 _FALSE_ALARM = 1e-4  # the chance, by each test, of refusing an honest hold-out
 
 
@@ -18,14 +19,14 @@ _FALSE_ALARM = 1e-4  # the chance, by each test, of refusing an honest hold-out
 class Sketch:
     """Hashes over `columns` and y of a sample of the training rows, and how often each occurred."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[Column, ...] | None  # None is all of a numeric matrix
     hashes: np.ndarray
     counts: np.ndarray
     n_rows: int
     equal_pairs: int  # among all training rows
 
     @classmethod
-    def of(cls, columns: tuple[Column, ...], hashes: np.ndarray) -> Self:
+    def of(cls, columns: tuple[Column, ...] | None, hashes: np.ndarray) -> Self:
         different, counts = np.unique(hashes, return_counts=True)
         kept = hashes[_positions(len(hashes))]
         pairs = int((counts * (counts - 1) // 2).sum())
@@ -38,12 +39,16 @@ class Sketch:
         kept, first = np.unique(self.hashes, return_index=True)
         ordered = np.sort(hashes)
         new = np.searchsorted(ordered, kept, side="right") - np.searchsorted(ordered, kept)
+        if not new.any():
+            return False
         old = self.counts[first].astype(np.int64)
         if len(hashes) == self.n_rows and (old == new).all():
+            if old.max() == 1 and len(old) >= 5:
+                return True  # the very same table, however small
             # Each value's copies fell exactly half on each side; one such split is implied by the rest.
             chance = -0.5 * np.log(np.pi * np.sort(old)[:-1]).sum()
         else:
-            chance = self._log_chance_of_matches(old + new, np.count_nonzero(new), len(hashes))
+            chance = self._log_chance_of_matches(old + new, int(np.count_nonzero(new)), len(hashes))
         return bool(chance < np.log(_FALSE_ALARM))
 
     def _log_chance_of_matches(self, copies: np.ndarray, matches: int, n_new: int) -> float:
@@ -58,9 +63,9 @@ class Sketch:
     def is_oversampled(self, hashes: np.ndarray) -> bool:
         """Whether these rows repeat each other several times more often than the training rows did."""
         n = min(len(hashes), self.n_rows)
-        some = np.random.default_rng(0).choice(hashes, n, replace=False)
+        some = hashes if n == len(hashes) else np.random.default_rng(0).choice(hashes, n, replace=False)
         expected = (self.equal_pairs + 5) * (n / self.n_rows) ** 2
-        return n - len(np.unique(some)) > 10 + 3 * expected
+        return bool(np.sum(np.diff(np.sort(some)) == 0) > 10 + 3 * expected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,16 +81,11 @@ class TrainingRows:
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         sample = Sample.of(predictor, X, y, groups)
-        table = sample.table
-        weights = np.ones(sample.n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
-        used = np.broadcast_to(weights > 0, sample.n_rows)  # a row of weight 0 was not trained on
-        columns = predictor.columns if table.is_sparse else _spread(predictor.columns, _COLUMNS)
-        sketches = [Sketch.of(columns, _hash(predictor, columns, sample)[used])]
-        if sketches[0].equal_pairs > sketches[0].n_rows / 10 and (
-            others := _unused_numbers(predictor, table)
-        ):
-            columns = tuple(sorted(columns + others, key=lambda column: column.position))
-            sketches.append(Sketch.of(columns, _hash(predictor, columns, sample)[used]))
+        weights = np.broadcast_to(
+            np.asarray(1 if sample_weight is None else sample_weight, float), len(sample.y)
+        )
+        used = weights > 0  # a row of weight 0 was not trained on
+        sketches = _sketches(predictor, sample, used)
         group_hashes = None
         if sample.groups is not None:
             trained = np.unique(sample.groups[used])
@@ -93,7 +93,7 @@ class TrainingRows:
         targets = sample.y[used] if predictor.classes is None else np.zeros(1)
         with np.errstate(over="ignore", invalid="ignore"):
             spread, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
-        return cls(tuple(sketches), group_hashes, bool(np.ptp(weights) > 0), spread, width)
+        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), spread, width)
 
     def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
         """Refuse rows that visibly are not independent draws or, if `held_out`, are not new."""
@@ -109,10 +109,12 @@ class TrainingRows:
                 "draws and no bound on them holds: certify it on held-out rows"
             )
         for sketch in self.sketches:
-            if not _has_columns(sample.table, predictor, sketch.columns):
-                continue
-            hashes = _hash(predictor, sketch.columns, sample)
-            if held_out and (sketch.columns or predictor.classes is None) and sketch.overlaps(hashes):
+            try:
+                hashes = hash_sample(predictor, sketch.columns, sample)
+            except ValueError:
+                continue  # a table need hold, and get right, only the columns that the predictor reads
+            only_labels = sketch.columns == () and predictor.classes is not None
+            if held_out and not only_labels and sketch.overlaps(hashes):
                 raise ValueError(
                     "these rows include training rows (more of them match than duplicates in the data "
                     "explain), so they are no hold-out: pass rows that fit never saw, or certify the "
@@ -135,6 +137,20 @@ class TrainingRows:
             )
 
 
+def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[Sketch, ...]:
+    def over(columns: tuple[Column, ...] | None) -> Sketch:
+        return Sketch.of(columns, hash_sample(predictor, columns, sample)[used])
+
+    own = _spread(predictor.columns, _COLUMNS)
+    first = over(own)
+    if first.equal_pairs < first.n_rows / 10:
+        return (first,)
+    if sample.table.is_sparse:
+        return first, over(None)
+    others = _unused_numbers(predictor, sample.table)
+    return (first, over(own + others)) if others else (first,)
+
+
 def _positions(n: int) -> np.ndarray:
     """_KEPT of n rows, repeated if there are fewer. The first and last are in: X[:100] is a common slip."""
     if n <= _KEPT:
@@ -155,19 +171,22 @@ def _unused_numbers(predictor: Predictor, table: Table) -> tuple[Column, ...]:
     return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
 
 
-def _has_columns(table: Table, predictor: Predictor, columns: tuple[Column, ...]) -> bool:
-    """A table need hold only the columns that the predictor reads."""
-    by_name = predictor.by_name and table.names is not None
-    return not by_name or {column.name for column in columns} <= set(table.names or ())
-
-
-def _hash(predictor: Predictor, columns: tuple[Column, ...], sample: Sample) -> np.ndarray:
-    """Row hashes of float32 values, so that a copy in that type, or read back from text, still matches."""
+def hash_sample(predictor: Predictor, columns: tuple[Column, ...] | None, sample: Sample) -> np.ndarray:
+    """Hashes of y and `columns`, as float32, so that a copy in that type or read back from text matches."""
     table = sample.table
-    places = table.locate(columns, predictor.by_name, predictor.n_columns)
-    values = table.values(columns, places)
+    if columns is None:
+        columns = tuple(Column("", j) for j in range(predictor.n_columns))
+        places = table.locate(columns, False, predictor.n_columns)
+    else:
+        places = table.locate(columns, predictor.by_name, predictor.n_columns)
+    # A few dense columns at a time bound the memory. Sparse ones, which may be many, take one pass.
+    step = 8 if len(columns) <= 2 * _COLUMNS else len(columns)
     with np.errstate(over="ignore"):
-        return hash_rows(values.astype(np.float32), sample.y.astype(np.float32)).astype(np.uint32)
+        hashes = hash_rows(sample.y.astype(np.float32))
+        for j in range(0, len(columns), step):
+            values = table.values(columns[j : j + step], places[j : j + step])
+            hashes = scramble(hashes + np.uint64(1)) + hash_rows(values.astype(np.float32))
+    return hashes.astype(np.uint32)
 
 
 def _hash_names(names: Any) -> np.ndarray:

@@ -57,7 +57,7 @@ def _pieces(x: np.ndarray, source: int, is_category: bool) -> Features:
         levels = np.argsort(-counts, kind="stable")[: min(8, np.count_nonzero(counts >= 10))]
         parts.append(Features.of([source] * len(levels), level=levels))
     elif len(seen):
-        n_pieces = int(np.clip(np.sqrt(len(seen) / _ROWS_PER_PIECE) + 1, 2, 6))
+        n_pieces = 2 * int(np.clip(np.sqrt(len(seen) / _ROWS_PER_PIECE), 1, 4))
         knots = np.unique(np.quantile(seen, np.linspace(0.005, 0.995, n_pieces + 1)))
         low, high = knots[:-1], knots[1:]
         fill = (np.median(seen).clip(low, high) - low) / (high - low)

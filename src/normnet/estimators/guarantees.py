@@ -98,5 +98,8 @@ class GuaranteeMethods:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "predictor_" and vars(self).get(name, value) is not value:
+            certificate = vars(self).get("certificate_")
             self._forget_guarantees()
+            if certificate is not None and certificate.model is value:
+                self.certificate_ = certificate
         super().__setattr__(name, value)

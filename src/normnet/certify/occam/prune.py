@@ -8,19 +8,24 @@ from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matr
 from normnet.certify.occam.draft import Draft
 from normnet.network import Network
 
-_CUT = 0.15  # the share of weights removed at each rung
+_CUT = 0.25  # the share of the bits that each rung sets out to remove
+_RIDGE = 2.0
+_STIFFNESS = 0.05  # without it, surgery "rescales" a unit until its weight is zero, which kills it
 _INPUT_COST = 3.0  # naming and scaling an input takes about the bits of this many weights
-_FIRST_STEPS, _STEPS = 8, 2  # Gauss-Newton steps after the first deep cut, and after each later one
+_FIRST_STEPS, _STEPS = 8, 3  # Gauss-Newton steps after the first deep cut, and after each later one
 
 
 def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
     """Refitted drafts from `most` weights down to a constant."""
     while draft.network.n_weights > most:
         draft = _cut_without_refit(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
+    # Large weights take more bits, so each layer gets a Gaussian prior about as wide as its weights.
+    sizes = [np.sum(x**2) / max(1, np.count_nonzero(x)) for x in draft.network.weights]
+    ridges = [_RIDGE / (objective.n_units * (size if size > 1e-280 else 1)) for size in sizes]
     steps = _FIRST_STEPS
     while True:
         free = _FreeWeights(draft.network)
-        weights, curvature = _refit(free, draft.design, objective, steps)
+        weights, curvature = _refit(free, draft.design, objective, free.ridge(ridges), steps)
         yield draft.holding(free.network(weights))
         if not draft.inputs:
             return
@@ -50,13 +55,8 @@ class _FreeWeights:
             matrix[at] = part
         return from_matrices(self._like, joined)
 
-    def ridge(self, n_units: int) -> np.ndarray:
-        """Large weights take more bits: the curvature of a wide Gaussian prior for each layer."""
-        sizes = [np.sum(x[:, :-1] ** 2) / max(1, np.count_nonzero(x[:, :-1])) for x in self._matrices]
-        ridges = [
-            np.full(x.shape, 0.2 / (n_units * (size or 1)))
-            for x, size in zip(self._matrices, sizes, strict=True)
-        ]
+    def ridge(self, per_layer: list[float]) -> np.ndarray:
+        ridges = [np.full(x.shape, ridge) for x, ridge in zip(self._matrices, per_layer, strict=False)]
         ridges[-1][:, -1] = 0
         return self.take(ridges)
 
@@ -73,10 +73,10 @@ class _FreeWeights:
 
 
 def _refit(
-    free: _FreeWeights, design: np.ndarray, objective: Objective, steps: int
+    free: _FreeWeights, design: np.ndarray, objective: Objective, ridge: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Levenberg-Marquardt steps. Returns the weights and the last curvature."""
-    ridge, damping = free.ridge(objective.n_units), 1e-3
+    damping = 1e-3
 
     def visit(weights: np.ndarray) -> tuple[float, Pass]:
         forward = Pass.of(free.network(weights), design)
@@ -101,9 +101,10 @@ def _refit(
 
 def _surgery(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) -> np.ndarray:
     """Zero, one by one, the weights that lose least per bit saved, moving the others to make up for them."""
-    inverse, weights, alive = np.linalg.inv(curvature), weights.copy(), np.ones(len(weights), bool)
+    inverse = np.linalg.inv(curvature + np.diag(_STIFFNESS * curvature.diagonal()))
+    weights, alive = weights.copy(), np.ones(len(weights), bool)
     removable = np.flatnonzero(savings)
-    for _ in range(max(1, int(_CUT * len(removable)))):
+    while savings[~alive].sum() < _CUT * len(weights) and len(removable):
         harm = weights[removable] ** 2 / np.maximum(
             inverse.diagonal()[removable] * savings[removable], 1e-300
         )

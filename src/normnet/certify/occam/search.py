@@ -52,7 +52,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
         f"a compressed stand-in (weights: {model.network.n_weights:,}; columns: {len(model.columns):,}), "
         "not the fitted model, whose predictions differ"
     )
-    assumptions = [_nothing_upstream(schema), *_repeats(request)]
+    assumptions = [_nothing_upstream(schema), *request.repeats()]
     details = {"change": change, "code": code, "bits": len(code)}
     return request.certificate("occam", bound, model, request.respond(model), assumptions, **details)
 
@@ -68,13 +68,9 @@ def schema_of(predictors: Sequence[Predictor]) -> Schema:
 def _nothing_upstream(schema: Schema) -> str:
     labels = "" if schema.classes is None else " and the class labels"
     return (
-        f"The table's {schema.n_columns:,} columns{labels} were fixed before the rows were seen: no imputing, "
-        "scaling or choosing of columns upstream was fitted to these rows, since its bits are not charged."
+        f"The table's {schema.n_columns:,} columns{labels} were fixed before the rows were seen: no "
+        "imputing, scaling or choosing of columns upstream was fitted to these rows."
     )
-
-
-def _repeats(request: Request) -> list[str]:
-    return []
 
 
 def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predictor]:
@@ -114,7 +110,7 @@ class _Search:
         for predictor in large[:: max(1, -(-len(large) // _PATH_POINTS))]:
             yield self._draft(predictor)
         start = next((x for x in by_size if x.network.n_weights >= most), by_size[-1])
-        if start.network.hidden:
+        if start.network.hidden or start.features.is_knot.any():
             yield from ladder(self._draft(start), objective, most)
         for draft in ladder(self._linear(predictors[0], by_size[-1], most // outputs), objective, most):
             yield from (draft, draft.uncentered())
