@@ -1,0 +1,5 @@
+"""The `normnet` command."""
+
+from normnet.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,245 @@
+"""The commands' options, and one line for every error. Each command imports its work when it runs."""
+
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any, Literal, NoReturn
+
+import typer
+from typer import Argument, Option
+
+from normnet import __version__
+from normnet.cli import terminal
+from normnet.cli.options import FileOptions, Outputs, Roles, Testing
+
+# Plain help, since loading Rich would double the time to show it.
+app = typer.Typer(
+    add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+)
+
+Table = Annotated[Path, Argument(help="A CSV, TSV, Parquet or Excel file; - is standard input.")]
+Model = Annotated[Path, Argument(help="A file from `normnet fit --out` or `model.save`.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Onnx = Annotated[Path | None, Option(metavar="FILE", help="Export the model to ONNX.")]
+
+Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
+Task = Annotated[Literal["regression", "classification"] | None, Option(help="Default: from the target.")]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable, or a,b,c.")]
+Category = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as labels. Repeatable.")]
+Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows with one value here belong together.")]
+GroupPattern = Annotated[
+    str | None, Option(metavar="REGEX", help="The part of --group that names the group.")
+]
+MaxFeatures = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N columns.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
+Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads. Default: one per core.")]
+
+Separator = Annotated[str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. Default: detected.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251. Default: detected.")]
+SheetName = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first.")]
+Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, if 1,234 could be either.")]
+Dates = Annotated[Literal["dmy", "mdy"] | None, Option(help="The order, if 01/02/2024 could be either.")]
+Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="A cell that means a gap. Repeatable.")]
+SkipRow = Annotated[list[int] | None, Option(min=1, metavar="N", help="Leave row N out. Repeatable.")]
+
+
+def _file_options(context: typer.Context) -> FileOptions:
+    given = context.params
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(given["separator"], given["separator"])
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError(f"--separator must be one character, 'tab' or 'space', not {separator!r}")
+    spelling = {name: given[name] for name in ("encoding", "sheet", "decimal", "dates")}
+    return FileOptions(
+        separator, missing=given["missing"] or (), skip_rows=given["skip_row"] or (), **spelling
+    )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"normnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def normnet(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Small neural networks for tables, which tune themselves, name their columns and bound their error.
+
+    \b
+      normnet fit houses.csv --target price --out houses.normnet --report houses.html
+      normnet predict houses.normnet new.csv --out predictions.csv
+    """
+
+
+@app.command()
+def fit(
+    context: typer.Context,
+    table: Table,
+    target: Target,
+    out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Save the model.")] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page about it.")] = None,
+    onnx: Onnx = None,
+    task: Task = None,
+    drop: Drop = None,
+    category: Category = None,
+    group: Group = None,
+    group_pattern: GroupPattern = None,
+    holdout: Annotated[
+        float | None, Option(metavar="SHARE", help="Of rows to test on. Default: 0.2.")
+    ] = None,
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Train on every row; cross-validate the error.")
+    ] = False,
+    cap: Annotated[
+        float | None, Option(metavar="SIZE", help="In the bound, larger errors count as this.")
+    ] = None,
+    y_range: Annotated[
+        tuple[float, float] | None, Option(metavar="LOW HIGH", help="The target's limits; replaces --cap.")
+    ] = None,
+    max_features: MaxFeatures = None,
+    max_weights: Annotated[int | None, Option(min=1, metavar="N", help="Use at most N weights.")] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    skip_row: SkipRow = None,
+) -> None:
+    """Fit a model, and measure it on rows that it never saw."""
+    from normnet.cli import fitting
+
+    roles = Roles(target, task, drop or (), category or (), group, group_pattern)
+    params = {
+        "max_features": max_features,
+        "max_weights": max_weights,
+        "random_state": seed,
+        "n_jobs": jobs or -1,
+    }
+    testing, outputs = Testing(holdout, all_rows, cap, y_range), Outputs(out, report, onnx)
+    fitting.run(table, _file_options(context), roles, testing, params, outputs, as_json)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    model: Model,
+    table: Table,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="CSV, TSV or Parquet. Default: print CSV.")
+    ] = None,
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="COLUMN", help="Copy a column. Repeatable.")
+    ] = None,
+    coverage: Annotated[
+        float | None, Option(metavar="SHARE", help="Of intervals (default: 0.9), or of sets of classes.")
+    ] = None,
+    as_json: Json = False,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    skip_row: SkipRow = None,
+) -> None:
+    """Predict each row, with an interval or class probabilities."""
+    from normnet.cli import predicting
+
+    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json)
+
+
+@app.command()
+def select(
+    context: typer.Context,
+    table: Table,
+    target: Target,
+    task: Task = None,
+    drop: Drop = None,
+    category: Category = None,
+    group: Group = None,
+    group_pattern: GroupPattern = None,
+    false_alarm: Annotated[float, Option(metavar="CHANCE", help="Of selecting from pure noise.")] = 0.05,
+    stability: Annotated[bool, Option("--stability", help="Add how often subsamples select each.")] = False,
+    max_features: MaxFeatures = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    as_json: Json = False,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    skip_row: SkipRow = None,
+) -> None:
+    """Find the columns that matter, also those that only act together."""
+    from normnet.cli import selecting
+
+    roles = Roles(target, task, drop or (), category or (), group, group_pattern)
+    params = {
+        "false_alarm": false_alarm,
+        "max_features": max_features,
+        "random_state": seed,
+        "n_jobs": jobs or -1,
+    }
+    selecting.run(table, _file_options(context), roles, params, stability, as_json)
+
+
+@app.command()
+def inspect(
+    model: Model,
+    formula: Annotated[bool, Option("--formula", help="Print the formula, however long.")] = False,
+    onnx: Onnx = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a saved model is, or export it."""
+    from normnet.cli import inspecting
+
+    inspecting.run(model, formula, onnx, as_json)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: terminal.warn(f"Warning: {message}")
+            status = app(arguments or ["--help"], "normnet", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        terminal.warn(f"Error: {' '.join(error.format_message().split())}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        status = 130
+    except Exception as error:
+        terminal.warn(f"Error: {_explain(error)}")
+        return 1
+    if status == 130:
+        terminal.warn("Interrupted.")
+    return status
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    message = " ".join(str(error).split("\n"))
+    if isinstance(error, MemoryError):
+        return f"out of memory. {message}"
+    return (
+        message
+        if isinstance(error, ValueError | OSError | ImportError)
+        else f"{type(error).__name__}: {message}"
+    )
+
+
+def main() -> NoReturn:
+    # Told to stop, unwind as for Ctrl-C, so that a file being written is cleared away.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    streams: list[Any] = [sys.stdout, sys.stderr]
+    for stream in streams:
+        stream.reconfigure(errors="backslashreplace")  # a name may be beyond the terminal's alphabet
+    sys.exit(run(sys.argv[1:]))

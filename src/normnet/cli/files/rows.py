@@ -1,0 +1,135 @@
+"""Delimited text and workbooks as rows of text cells, a block at a time. No cell is interpreted here."""
+
+import codecs
+import csv
+import io
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from normnet.cli.options import FileOptions
+from normnet.report.words import listed, nearest
+
+Note = Callable[[str], None]
+
+_ROWS = pa.list_(pa.string())
+_SAMPLE_BYTES = 1 << 20
+_SAMPLE_LINES = 40
+_SEPARATORS = [",", ";", "\t", "|"]
+# Left to choose among all code pages, the detector takes a table with one "ñ" for Russian.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+
+
+def text_rows(
+    path: Path, options: FileOptions, block_size: int, note: Note
+) -> tuple[Iterator[pa.Array], str]:
+    """Blocks of about `block_size` characters, and the separator."""
+    with pa.input_stream(str(path)) as stream:  # unpacks .gz, .bz2 and .zst
+        sample = stream.read(_SAMPLE_BYTES)
+    encoding = _encoding(sample, options, note)
+    lines = sample.decode(encoding, "replace").replace("\0", "").lstrip("\ufeff").splitlines()
+    separator = options.separator or _separator(lines[:-1] if len(sample) == _SAMPLE_BYTES else lines)
+    return _blocks(path, encoding, separator, block_size), separator
+
+
+def _encoding(sample: bytes, options: FileOptions, note: Note) -> str:
+    from chardet import detect
+
+    if options.encoding:
+        try:
+            return codecs.lookup(options.encoding).name
+        except LookupError:
+            raise ValueError(f"--encoding {options.encoding!r} is not a known encoding") from None
+    encoding = detect(sample, max_bytes=_SAMPLE_BYTES - 4, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not CSV, Parquet or a workbook; if it is text, name its --encoding")
+    if encoding == "Windows-1252":
+        note("Read as Western European text (cp1252). If letters look wrong, name the --encoding.")
+    return encoding
+
+
+def _separator(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    sample = "\n".join(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
+    if dialect is None:
+        raise ValueError("it is not clear what separates the cells; name it with --separator")
+    return dialect.delimiter or ","  # a single column has none
+
+
+def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Iterator[pa.Array]:
+    csv.field_size_limit(1 << 24)
+    n_read = 0
+    with io.TextIOWrapper(pa.input_stream(str(path)), encoding) as stream:
+        try:
+            while lines := stream.readlines(block_size):
+                lines[0] = lines[0].lstrip("\ufeff")
+                if any('"' in line for line in lines):
+                    block = _split_quoted(lines, stream, separator, n_read)
+                else:  # the same cells, five times as fast
+                    block = pc.split_pattern(pa.array(lines, pa.string()), separator)
+                n_read += len(block)
+                yield block
+        except UnicodeError:
+            raise ValueError(f"the text after row {n_read} is not {encoding}; name its --encoding") from None
+
+
+def _split_quoted(lines: list[str], rest: IO[str], separator: str, n_read: int) -> pa.Array:
+    """The rows that start in `lines`. A quoted cell with line breaks may run on into `rest`."""
+    reader = csv.reader(chain(lines, rest), delimiter=separator, skipinitialspace=True)
+    rows: list[list[str]] = []
+    try:
+        while (start := reader.line_num) < len(lines):
+            row = next(reader)
+            if reader.line_num > start + 1 and _swallows_rows(row, separator):
+                raise csv.Error
+            rows.append(row)
+    except csv.Error:
+        raise ValueError(f"row {n_read + len(rows) + 1} opens a quote that it does not close") from None
+    return pa.array(rows, _ROWS)
+
+
+def _swallows_rows(row: list[str], separator: str) -> bool:
+    """Whether a cell's every further line has a whole row's separators, as after a stray quote."""
+    for cell in row:
+        counts = [line.count(separator) for line in cell.split("\n")[1:-1]]
+        if counts and min(counts) == max(counts) >= max(len(row) - 1, 1):
+            return True
+    return False
+
+
+def workbook_rows(path: Path, options: FileOptions, note: Note) -> Iterator[pa.Array]:
+    """The chosen sheet, or the first visible one that holds cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            names = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
+            if options.sheet is not None and options.sheet not in book.sheet_names:
+                raise ValueError(f"it has no sheet {options.sheet!r}{nearest(options.sheet, names)}")
+            asked = names if options.sheet is None else [options.sheet]
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in asked)
+            sheet = next((sheet for sheet in sheets if sheet.height), None)
+    except CalamineError as error:
+        raise ValueError(f"it cannot be read as a workbook: {error}") from None
+    if sheet is None:
+        return
+    if options.sheet is None and len(names) > 1:
+        note(f"Read the sheet {sheet.name!r}. --sheet picks another of {listed(map(repr, names))}.")
+    yield pa.array([list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)], _ROWS)
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    # A stored 1.234 gets an exponent, or it could pass for 1234 beside text with decimal commas.
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return text + "e0" if text[-4:-3] == "." else text
+    return str(cell)

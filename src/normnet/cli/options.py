@@ -1,0 +1,47 @@
+"""What the user asked for, as plain values. This imports nothing heavy, since `--help` loads it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """How a table file is written, where it does not show."""
+
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None  # "." or ","
+    dates: str | None = None  # "dmy" or "mdy"
+    missing: Sequence[str] = ()  # more words that mean a gap
+    skip_rows: Sequence[int] = ()  # counted from 1, as a spreadsheet shows them
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for."""
+
+    target: str
+    task: str | None = None
+    drop: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    group: str | None = None
+    group_pattern: str | None = None
+
+
+@dataclass(frozen=True)
+class Testing:
+    """How the error is measured and bounded."""
+
+    holdout: float | None = None
+    all_rows: bool = False
+    cap: float | None = None
+    y_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    model: Path | None = None
+    report: Path | None = None
+    onnx: Path | None = None

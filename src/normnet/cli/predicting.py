@@ -1,0 +1,177 @@
+"""`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from normnet.cli import terminal
+from normnet.cli.files import ColumnReader, Sheet, Spelling, open_sheet
+from normnet.cli.files.sheet import STREAMED
+from normnet.cli.files.writers import check_format, write_blocks, write_json
+from normnet.cli.options import FileOptions
+from normnet.cli.paths import check_outputs, reading
+from normnet.cli.surprises import Surprises
+from normnet.export import SavedModel, read_model
+from normnet.predictor import Column, Predictor
+from normnet.report.words import listed, nearest, plural
+
+_COVERAGE = 0.9
+_MOST_NUMBERS = 1 << 19  # in one block of results, however many classes there are
+
+
+def run(
+    model: Path,
+    table: Path,
+    options: FileOptions,
+    out: Path | None,
+    ids: Sequence[str],
+    coverage: float | None,
+    as_json: bool,
+) -> None:
+    check_outputs([out], [model, table])
+    check_format(out)
+    saved, notes = read_model(model, with_path=False), list[str]()
+    coverage, warnings = _coverage(saved, coverage)
+    predictor, surprises = saved.predictor, Surprises(saved.predictor, saved.notes.get("ranges", {}))
+    with reading(table, notes) as file:
+        wanted = [*(column.name for column in predictor.columns), *ids]
+        unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
+        sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
+        spelling = saved.notes.get("spelling")
+        reader = ColumnReader(sheet, options, Spelling(**spelling) if spelling else Spelling())
+        blocks = _predictions(saved, sheet, reader, sheet.find_all(ids), coverage, surprises)
+
+        def result() -> dict[str, Any]:
+            return {**surprises.counts(), "coverage": coverage, "notes": [*notes, *warnings]}
+
+        if as_json and out is None:
+            return write_json(blocks, result)
+        write_blocks(blocks if out is None else _with_progress(blocks, surprises), out)
+    if as_json:
+        return print(terminal.as_json(result()))
+    for line in (*notes, *surprises.sentences(), *warnings):
+        terminal.warn(line)
+    if out is not None:
+        intervals = (
+            f", with {100 * coverage:g}% {'intervals' if predictor.classes is None else 'sets'},"
+            if coverage
+            else ""
+        )
+        terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
+
+
+def _with_progress(blocks: Iterator[pa.Table], surprises: Surprises) -> Iterator[pa.Table]:
+    with terminal.working("Predicting") as update:
+        for block in blocks:
+            update(f"Predicted {plural(surprises.n_rows, 'row')}")
+            yield block
+
+
+def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, list[str]]:
+    """The coverage of the intervals or sets to write, if any, and what to say about them."""
+    if asked is not None and not 0 < asked < 1:
+        raise ValueError(f"--coverage is a share between 0 and 1, such as 0.9, not {asked:g}")
+    if saved.calibration is None:
+        if asked is not None:
+            raise ValueError(
+                "--coverage needs a model calibrated on held-out rows: fit it without --all-rows"
+            )
+        return None, []
+    if asked is None and saved.predictor.classes is not None:
+        return None, []
+    coverage = asked or _COVERAGE
+    if saved.calibration.margin(coverage)[1] < inf:
+        return coverage, []
+    return coverage, [
+        f"Too few rows were held out for {100 * coverage:g}% coverage, so nothing is ruled out."
+    ]
+
+
+def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
+    """The model's columns, by their names in the file."""
+    others = [name for name in sheet.names if name not in ids]
+    # A model of an array calls its columns x0, x1, ...; a file's x1 need not be that x1.
+    if (
+        not predictor.by_name
+        and sheet.match("x0") is None
+        and set(others) != {x.name for x in predictor.columns}
+    ):
+        others = sheet.names if len(sheet.names) == predictor.n_columns else others
+        if len(others) != predictor.n_columns:
+            raise ValueError(
+                f"it has {plural(len(others), 'column')}, but the model was fitted on {predictor.n_columns} "
+                "without names; give exactly those in order, or name them x0, x1, ..."
+            )
+        sheet.note("The model's columns have no names, so they were taken in order.")
+        return {others[column.position]: column for column in predictor.columns}
+    found = {sheet.match(column.name): column for column in predictor.columns}
+    absent = [column.name for column in predictor.columns if sheet.match(column.name) is None]
+    if len(absent) == 1 or (absent and len(sheet.names) == 1):
+        sheet.find(absent[0])
+    if absent:
+        spare = [name for name in sheet.names if name not in found]
+        raise ValueError(
+            f"it lacks {listed(map(repr, absent))}, which the model needs{nearest(absent[0], spare)}"
+        )
+    if len(found) < len(predictor.columns):
+        raise ValueError("the model has columns whose names differ only in case or spacing, and it lacks one")
+    return {name: column for name, column in found.items() if name is not None}
+
+
+def _predictions(
+    saved: SavedModel,
+    sheet: Sheet,
+    reader: ColumnReader,
+    ids: list[str],
+    coverage: float | None,
+    surprises: Surprises,
+) -> Iterator[pa.Table]:
+    columns = _locate(saved.predictor, sheet, ids)
+    predictor = replace(saved.predictor, by_name=True)
+    step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
+    for block in sheet.blocks(list(dict.fromkeys([*columns, *ids]))):
+        raw = reader.read(block, columns) or {"": block.rows}  # a model of no columns still counts the rows
+        for i in range(0, len(block.rows), step):
+            X = {name: cells[i : i + step] for name, cells in raw.items()}
+            values = predictor.read(X)
+            surprises.count(X, values)
+            response = predictor.response(predictor.scores(values))
+            if predictor.classes is None:
+                results = _numbers(saved, values, response, coverage)
+            else:
+                results = _labels(replace(saved, predictor=predictor), X, response, coverage)
+            if clash := set(ids).intersection(results):
+                raise ValueError(f"--id {min(clash)!r} has the name of a column of results")
+            yield pa.table({**{name: block.cells[name].slice(i, step) for name in ids}, **results})
+    if not surprises.n_rows:
+        raise ValueError("it has no rows below the names of its columns")
+
+
+def _numbers(
+    saved: SavedModel, values: np.ndarray, response: np.ndarray, coverage: float | None
+) -> dict[str, Any]:
+    results = {"prediction": response}
+    if saved.calibration and coverage:
+        ends = saved.calibration.interval(values, response, coverage).reshape(*response.shape, 2)
+        results.update(lower=ends[..., 0], upper=ends[..., 1])
+    suffixes = [f"_{j + 1}" for j in range(response.shape[1])] if response.shape[1] > 1 else [""]
+    return {name + suffix: results[name][:, j] for j, suffix in enumerate(suffixes) for name in results}
+
+
+def _labels(
+    saved: SavedModel, X: dict[str, np.ndarray], chances: np.ndarray, coverage: float | None
+) -> dict[str, Any]:
+    classes = np.asarray(saved.predictor.classes)
+    names = classes.astype(str)
+    results = {"prediction": pa.array(classes.tolist()).take(chances.argmax(axis=1))}
+    results.update({f"probability_{name}": column for name, column in zip(names, chances.T, strict=True)})
+    if saved.calibration and coverage:
+        flags = replace(saved.calibration, model=saved.predictor).predict_set(X, coverage)
+        sets, which = np.unique(flags, axis=0, return_inverse=True)
+        results["set"] = pa.array(["|".join(names[members]) for members in sets]).take(which.ravel())
+    return results

@@ -1,0 +1,67 @@
+"""`normnet select`: which columns matter?"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import normnet
+from normnet.cli import summaries, terminal
+from normnet.cli.dataset import load
+from normnet.cli.options import FileOptions, Roles
+from normnet.report.summary import summarize
+from normnet.report.words import listed
+
+_OFTEN = 0.2  # a column that this share of subsamples select is worth a mention
+
+
+def run(
+    table: Path, options: FileOptions, roles: Roles, params: dict[str, Any], stability: bool, as_json: bool
+) -> None:
+    false_alarm = params["false_alarm"]
+    if not 0 < false_alarm < 1:
+        raise ValueError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}")
+    data = load(table, options, roles)
+    if not as_json:
+        terminal.show(line for note in data.notes for line in terminal.paragraph(note))
+    rows, estimator = data.rows(), data.estimator({"alpha": "noise", **params})
+    summary = summarize(estimator.fit(rows.X, rows.y, groups=rows.groups).to_saved(), rows, data.target)
+    frequencies = None
+    if stability:
+        terminal.step("Selecting again on subsamples")
+        shares = normnet.stability_selection(estimator, rows.X, rows.y, groups=rows.groups)
+        frequencies = dict(zip(data.columns, map(float, shares), strict=True))
+    selected = [column.name for column in summary.columns]
+    if as_json:
+        told = {key: asdict(summary)[key] for key in ("target", "task", "n_columns", "columns", "giveaways")}
+        more = {
+            "selected": selected,
+            "false_alarm": false_alarm,
+            "stability": frequencies,
+            "notes": data.notes,
+        }
+        print(terminal.as_json({**told, "n_rows": len(data.y), **more}))
+        return
+    terminal.show(
+        [
+            *summaries.column_lines(summary, "selected", frequencies),
+            *_runners_up(frequencies or {}, selected),
+            "",
+            *terminal.paragraph(_meaning(bool(selected), false_alarm)),
+            *summaries.warning_lines(summary),
+        ]
+    )
+
+
+def _runners_up(frequencies: dict[str, float], selected: list[str]) -> list[str]:
+    often = sorted(frequencies.keys() - selected, key=lambda name: (-frequencies[name], name))
+    names = [f"{name} ({frequencies[name]:.0%})" for name in often if frequencies[name] >= _OFTEN]
+    return terminal.paragraph(f"Not selected, but often in subsamples: {listed(names, 20)}.") if names else []
+
+
+def _meaning(found_any: bool, false_alarm: float) -> str:
+    if not found_any:
+        return "No column stands out from noise. A weak effect may need more rows to show."
+    return (
+        f"If no column mattered, the chance of selecting any would be at most {100 * false_alarm:g}%. "
+        "That covers the list as a whole, not each column in it."
+    )

@@ -1,0 +1,103 @@
+"""A model's summary as lines of text, and as the notes that a model file keeps."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from hashlib import blake2b
+from typing import Any
+
+from normnet.cli.terminal import aligned, option, paragraph
+from normnet.export import SavedModel
+from normnet.predictor import Predictor
+from normnet.report.evaluation import Errors
+from normnet.report.summary import Summary, describe
+from normnet.report.words import percent
+
+_LISTED = 25
+
+
+def as_notes(summary: Summary, predictor: Predictor) -> dict[str, Any]:
+    """What only the data could tell."""
+    return {
+        "about": _fingerprint(predictor),
+        "errors": summary.errors and asdict(summary.errors),
+        "remarks": {column.name: column.remark for column in summary.columns if column.remark},
+        "giveaways": summary.giveaways,
+    }
+
+
+def from_file(saved: SavedModel) -> Summary:
+    """Notes outlive `at(i)` in Python, so they count only if they are about this very predictor."""
+    summary, notes = describe(saved, saved.notes.get("target")), saved.notes.get("summary", {})
+    if notes.get("about") != _fingerprint(saved.predictor):
+        return summary
+    summary = summary.with_remarks(notes["remarks"])
+    return replace(summary, errors=Errors(**notes["errors"]), giveaways=notes["giveaways"])
+
+
+def _fingerprint(predictor: Predictor) -> str:
+    numbers = b"".join(x.astype("<f8").tobytes() for x in (*predictor.network.weights, predictor.y_center))
+    return blake2b(numbers, digest_size=8).hexdigest()
+
+
+def error_lines(summary: Summary) -> list[str]:
+    if summary.errors is None:
+        return []
+    metric = "Error (RMSE)" if summary.classes is None else "Error rate"
+    table = aligned([(name, summary.error_text(error), "") for name, error in summary.comparison()])
+    return ["", *paragraph(f"{metric} on {summary.errors.measured_on}:"), *table]
+
+
+def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] | None = None) -> list[str]:
+    """Of a long list, the most important columns and those with a remark."""
+    heading = f"Columns {verb}: {len(summary.columns):,} of {summary.n_columns:,}"
+    limit = _LISTED if verb == "used" else len(summary.columns)
+    shown = [column for i, column in enumerate(summary.columns) if i < limit or column.remark]
+    if not shown:
+        return ["", f"{heading}."]
+    rows = [
+        [x.name, percent(x.importance), *([f"{frequencies[x.name]:.0%}"] if frequencies else []), x.remark]
+        for x in shown
+    ]
+    if frequencies:
+        rows.insert(0, ["", "importance", "stability", ""])
+    rest = len(summary.columns) - len(shown)
+    lines = ["", f"{heading}{'' if frequencies else ', by importance'}:", *aligned(rows)]
+    return [*lines, f"  and {rest:,} more, which --json lists"] if rest else lines
+
+
+def guarantee_lines(summary: Summary) -> list[str]:
+    if summary.guarantee is None:
+        return []
+    assumed = [line for text in summary.guarantee.assumptions for line in paragraph(text, "  - ")]
+    return [
+        "",
+        "Guarantee:",
+        *paragraph(" ".join(summary.guarantee.sentences), "  "),
+        "  It assumes that:",
+        *assumed,
+    ]
+
+
+def warning_lines(summary: Summary) -> list[str]:
+    if not summary.giveaways:
+        return []
+    return [
+        "",
+        *paragraph(f"Warning: {summary.warning()} To leave such columns out, add:"),
+        f"  {drop_option(summary)}",
+    ]
+
+
+def drop_option(summary: Summary) -> str:
+    return option("--drop", summary.giveaways)
+
+
+def model_lines(summary: Summary) -> list[str]:
+    return [
+        *error_lines(summary),
+        *column_lines(summary, "used"),
+        "",
+        f"Network: {summary.size()}.",
+        *guarantee_lines(summary),
+        *warning_lines(summary),
+    ]

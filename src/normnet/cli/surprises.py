@@ -1,0 +1,65 @@
+"""Counts of the cells in new rows that are unlike any that the model learnt from."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from normnet.predictor import Predictor
+from normnet.predictor.table import UNSEEN
+from normnet.report.words import listed, plural
+
+
+class Surprises:
+    def __init__(self, predictor: Predictor, ranges: Mapping[str, Sequence[float]]) -> None:
+        """`ranges` are the training rows'. For a column without one, the model's own limits serve."""
+        self.n_rows = 0
+        self._columns = predictor.columns
+        limits = [ranges.get(x.name) or _limits(predictor, k) for k, x in enumerate(predictor.columns)]
+        self._low, self._high = np.reshape(limits, (-1, 2)).T
+        self._is_category = np.array([column.kind == "category" for column in self._columns], bool)
+        self._range = "the training rows' range" if ranges else "the range that the model responds to"
+        self._counts: dict[str, Counter[str]] = {
+            kind: Counter() for kind in ("unseen", "out_of_range", "missing")
+        }
+        self._examples: dict[str, str] = {}
+
+    def count(self, raw: Mapping[str, np.ndarray], values: np.ndarray) -> None:
+        self.n_rows += len(values)
+        unseen = (values == UNSEEN) & self._is_category
+        outside = ((values < self._low) | (values > self._high)) & ~self._is_category
+        for counts, flags in zip(self._counts.values(), (unseen, outside, np.isnan(values)), strict=True):
+            counts.update(
+                {x.name: int(n) for x, n in zip(self._columns, flags.sum(axis=0), strict=True) if n}
+            )
+        for k in np.flatnonzero(unseen.any(axis=0)):
+            name = self._columns[k].name
+            self._examples.setdefault(name, raw[name][unseen[:, k].argmax()])
+
+    def counts(self) -> dict[str, Any]:
+        return {"n_rows": self.n_rows, **{kind: dict(counts) for kind, counts in self._counts.items()}}
+
+    def sentences(self) -> list[str]:
+        headings = {
+            "unseen": "Unseen categories (new, or too rare in training)",
+            "out_of_range": f"Outside {self._range}",
+            "missing": "Gaps",
+        }
+        return [
+            f"{headings[kind]}: {listed(self._item(kind, name, n) for name, n in counts.most_common())}."
+            for kind, counts in self._counts.items()
+            if counts
+        ]
+
+    def _item(self, kind: str, name: str, n: int) -> str:
+        example = f" (such as {self._examples[name][:40]!r})" if kind == "unseen" else ""
+        return f"{plural(n, 'row')} of {name}{example}"
+
+
+def _limits(predictor: Predictor, k: int) -> tuple[float, float]:
+    """Where the model stops responding to its column k."""
+    features = predictor.features
+    own = (features.source == k) & ~features.is_flag & (features.period == 0)
+    return (features.low[own].min(), features.high[own].max()) if own.any() else (-inf, inf)

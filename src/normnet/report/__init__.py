@@ -1,0 +1,25 @@
+"""Pictures of a fitted model, and a page that explains it. Matplotlib loads when one is first asked for."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "plot_effect": "effects",
+    "plot_effects": "effects",
+    "plot_importances": "plots",
+    "plot_network": "diagram",
+    "plot_path": "plots",
+    "plot_predictions": "plots",
+    "write_report": "page",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'normnet.report' has no attribute {name!r}")
+    return getattr(import_module(f"normnet.report.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,137 @@
+"""What a list of columns hides: twins, columns used for their gaps, and columns that give the target away.
+
+All of these are heuristics, there to make a person look.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from normnet.predictor import Column, Predictor, Table
+from normnet.report.evaluation import Rows, targets
+from normnet.report.words import listed
+
+_TWINS = 0.98  # the correlation, or share of agreeing labels, from which two columns are near-identical
+_SLACK = 0.005  # the share of rows on which a give-away may fail
+_FEWEST = 20  # on fewer rows, all of this happens by chance
+_MOST_ROWS, _MOST_CELLS = 4000, 10**7
+_FEW_VALUES = 20
+
+
+def is_only_gaps(predictor: Predictor, k: int) -> bool:
+    """Whether all that the predictor reads of its column k is whether a cell is missing."""
+    return bool(predictor.features.is_flag[predictor.features.source == k].all())
+
+
+class Survey:
+    """A shuffled sample of the training rows, with every column as numbers."""
+
+    def __init__(self, predictor: Predictor, rows: Rows) -> None:
+        from normnet.tuning.kinds import learn_columns
+
+        table = Table.of(rows.X)
+        n, d = table.shape
+        self.columns = learn_columns(table, np.ones(n))
+        self.places = table.locate(predictor.columns, predictor.by_name, predictor.n_columns)
+        self.order = np.random.default_rng(0).permutation(n)[: min(_MOST_ROWS, max(_MOST_CELLS // d, 200))]
+        if table.is_numeric_matrix:
+            values = table.values(self.columns, list(range(d)))[self.order]
+            self.values = np.asarray(values.toarray() if table.is_sparse else values, np.float64)
+        else:
+            self.values = np.column_stack([x.read(table.raw(x.position)[self.order]) for x in self.columns])
+        self.y = targets(predictor, table, rows.y)[self.order]
+        self.is_category = np.array([column.kind == "category" for column in self.columns])
+
+    def remarks(self) -> dict[str, str]:
+        """By used column: its twins, or that it only numbers the rows."""
+        remarks: dict[str, str] = {}
+        if len(self.y) < _FEWEST:
+            return remarks
+        z, used = _standardized(self.values), set(self.places)
+        for j, likeness in zip(self.places, np.abs(z[:, self.places].T @ z), strict=True):
+            suspects = np.flatnonzero(self.is_category if self.is_category[j] else likeness > 0.8)
+            twins = [k for k in suspects.tolist() if k != j and self._are_twins(j, k)]
+            if twins:
+                names = listed((self.columns[k].name for k in twins), 3)
+                fate = "so they share the credit" if used.issuperset(twins) else "which would do as well"
+                remarks[self.columns[j].name] = f"near-identical to {names}, {fate}"
+            elif self._counts_rows(self.columns[j]):
+                remarks[self.columns[j].name] = "only numbers the rows, so their order tells the target"
+        return remarks
+
+    def _are_twins(self, j: int, k: int) -> bool:
+        pair = self.values[:, [j, k]]
+        a, b = pair[~np.isnan(pair).any(axis=1)].T
+        if (
+            len(a) < _FEWEST
+            or min(_off_mode(a), _off_mode(b)) < 5
+            or self.is_category[j] != self.is_category[k]
+        ):
+            return False
+        if self.is_category[j]:
+            return max(_misses(a, b) / _off_mode(b), _misses(b, a) / _off_mode(a)) <= 1 - _TWINS
+        return bool(abs(np.corrcoef(a, b)[0, 1]) >= _TWINS)
+
+    def _counts_rows(self, column: Column) -> bool:
+        x = self.values[np.argsort(self.order), column.position]
+        return column.kind == "number" and bool((np.diff(x) > 0).all() and (x == np.round(x)).all())
+
+    def giveaways(self) -> list[str]:
+        """Columns that alone fix the target, or, for classes, that the target fixes."""
+        if len(self.y) < 2 * _FEWEST:
+            return []
+        is_regression = self.y.dtype.kind == "f"
+        y = self.y[:, 0] if is_regression else np.unique(self.y.astype(str), return_inverse=True)[1]
+        if _off_mode(y) < _FEWEST * 3 // 4:
+            return []
+        suspect = _mirrors_number(self.values, y) if is_regression else _separates_classes(self.values, y)
+        suspect &= ~self.is_category
+        values = np.nan_to_num(self.values, nan=np.inf)  # a gap is one more value
+        ordered = np.sort(values, axis=0)
+        n_values = 1 + (ordered[1:] != ordered[:-1]).sum(axis=0)
+        for j in np.flatnonzero((self.is_category | (n_values <= _FEW_VALUES)) & (5 * n_values <= len(y))):
+            suspect[j] |= _is_recoding(values[:, j], y, is_regression)
+        return [self.columns[j].name for j in np.flatnonzero(suspect)]
+
+
+def _standardized(values: np.ndarray) -> np.ndarray:
+    """Columns of mean 0 and length 1, with 0 for a gap."""
+    present = ~np.isnan(values)
+    z = np.where(present, values, 0)
+    z /= np.maximum(np.abs(z).max(axis=0), 1e-300)
+    z -= z.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    z *= present
+    return z / np.maximum(np.linalg.norm(z, axis=0), 1e-300)
+
+
+def _off_mode(x: np.ndarray) -> int:
+    """The number of rows that do not hold the commonest value."""
+    return len(x) - int(np.unique(x, return_counts=True)[1].max())
+
+
+def _misses(known: np.ndarray, asked: np.ndarray) -> int:
+    """How many rows' `asked` differs from the commonest among rows with the same `known`."""
+    a, b = (np.unique(x, return_inverse=True)[1] for x in (known, asked))
+    pairs, counts = np.unique(a * len(a) + b, return_counts=True)
+    best = np.zeros(a.max() + 1, int)
+    np.maximum.at(best, pairs // len(a), counts)
+    return len(a) - int(best.sum())
+
+
+def _is_recoding(x: np.ndarray, y: np.ndarray, is_regression: bool) -> bool:
+    if _misses(x, y) <= _SLACK * _off_mode(y):
+        return True
+    return not is_regression and _off_mode(x) >= _FEWEST and _misses(y, x) <= _SLACK * _off_mode(x)
+
+
+def _separates_classes(values: np.ndarray, y: np.ndarray) -> Any:
+    """Sorted by such a column, the classes come one after another. The rows are shuffled, so ties mix."""
+    in_order = y[np.argsort(values, axis=0, kind="stable")]
+    return (np.diff(in_order, axis=0) != 0).sum(axis=0) <= y.max() + 2 * _SLACK * _off_mode(y)
+
+
+def _mirrors_number(values: np.ndarray, y: np.ndarray) -> Any:
+    from scipy.stats import rankdata
+
+    ranks = _standardized(rankdata(np.column_stack([y, values]), axis=0, nan_policy="omit"))
+    return np.abs(ranks[:, 0] @ ranks[:, 1:]) >= 1 - _SLACK / 5

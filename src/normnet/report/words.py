@@ -1,0 +1,44 @@
+"""Numbers, lists and names as they read in a sentence."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from math import floor, isfinite, log10
+
+
+def number(value: float, digits: int = 3) -> str:
+    """About `digits` significant digits, without an exponent at everyday sizes: 0.0123, 4.50, 48,213."""
+    if value == 0 or not isfinite(value):
+        return f"{value:g}"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    return f"{value:,.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Iterable[str], limit: int = 8) -> str:
+    """'a, b and c', or the first few and a count of the rest."""
+    words = list(items)
+    if len(words) > limit:
+        words = [*words[:limit], f"{len(words) - limit:,} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def nearest(name: str, names: Sequence[str]) -> str:
+    """The end of a message about a name that was not found."""
+    by_folded = {known.casefold(): known for known in names}
+    near = [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, n=3)]
+    if near:
+        return f"; did you mean {' or '.join(map(repr, near))}?"
+    return f"; it has {listed(map(repr, names))}" if names else ""
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a name cannot command a terminal."""
+    return "".join(c if c.isprintable() or c in "\u00a0\u3000" else ascii(c)[1:-1] for c in text)
