@@ -6,7 +6,7 @@ import numpy as np
 
 from normnet.network import LEAK, Network
 from normnet.predictor import Features, Predictor
-from normnet.predictor.predictor import _LOG_MAX
+from normnet.predictor.predictor import LOG_MAX
 
 if TYPE_CHECKING:
     from normnet.export.onnx_graph import Graph
@@ -29,7 +29,7 @@ def response(graph: "Graph", predictor: Predictor, scores: str) -> str:
     if predictor.link == "identity":
         return scores
     if predictor.link == "log":
-        return graph("Exp", graph("Min", scores, _LOG_MAX))
+        return graph("Exp", graph("Min", scores, LOG_MAX))
     if predictor.link == "logistic":
         scores = graph("Mul", scores, np.array([0.0, 1.0]))
     return graph("Softmax", scores, axis=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from normnet.extras import needs_extra
 from normnet.predictor import Predictor
-from normnet.predictor.predictor import _LOG_MAX
+from normnet.predictor.predictor import LOG_MAX
 from normnet.torch import to_module
 
 with needs_extra("torch"):
@@ -74,7 +74,7 @@ class PredictorModule(nn.Module):
         if self.classes is not None:
             return scores.softmax(dim=1)
         if self.link == "log":
-            scores = scores.clamp(max=_LOG_MAX).exp()
+            scores = scores.clamp(max=LOG_MAX).exp()
         return scores[:, 0] if self.flat else scores
 
     def _needed(self, X: Any) -> Tensor:

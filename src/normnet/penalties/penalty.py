@@ -24,6 +24,7 @@ class Terms(NamedTuple):
     alpha: float
     mu: float  # the concave selection term, mu * bend * log(1 + mass / bend) per column
     bend: float
+    ridge: float  # times half the sum of squared weights, without the biases
     grouped: np.ndarray  # per layer: whether its norm is the sum of each node's outgoing 2-norm
     factor: np.ndarray  # per input: multiplies its share of the penalty
     column: np.ndarray  # per input: the inputs of one column are selected together
@@ -81,17 +82,16 @@ class Penalty:
         return self.form == PATHS
 
     def terms(self, table: np.ndarray, factor: np.ndarray, column: np.ndarray) -> Terms:
-        """At strength zero; `_replace` sets alpha and mu."""
+        """At strength zero; `_replace` sets the strengths."""
         n_units, dtype = table[0, IN] + table[0, FAN_IN] + 1, factor.dtype
         scratch = np.zeros(n_units, dtype), np.zeros(n_units, dtype), np.zeros(column.max(initial=0) + 1)
         grouped = np.array(self.grouped)
+        strengths = 0.0, 0.0, 1.0, 0.0
         return Terms(
             self.form,
             self.gain,
             self.power,
-            0.0,
-            0.0,
-            1.0,
+            *strengths,
             grouped,
             factor,
             column,

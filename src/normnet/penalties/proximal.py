@@ -18,6 +18,16 @@ def linearise(theta: np.ndarray, table: np.ndarray, terms: Terms, slope: np.ndar
 
 
 @inner
+def add_ridge(theta: np.ndarray, table: np.ndarray, terms: Terms, grad: np.ndarray) -> None:
+    ridge = theta.dtype.type(terms.ridge)
+    for k in range(len(table)):
+        start = table[k, START] + table[k, FAN_OUT]
+        weights, into = theta[start : table[k, STOP]], grad[start:]
+        for i in range(len(weights)):
+            into[i] += ridge * weights[i]
+
+
+@inner
 def shrink(
     theta: np.ndarray,
     table: np.ndarray,

@@ -11,7 +11,7 @@ from normnet.predictor.features import Features
 from normnet.predictor.table import Column, Table
 
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
-_LOG_MAX = 700.0  # exp overflows float64 above 709
+LOG_MAX = 700.0  # exp overflows float64 above 709
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class Predictor:
         if self.link == "identity":
             return scores
         if self.link == "log":
-            return np.exp(np.minimum(scores, _LOG_MAX))
+            return np.exp(np.minimum(scores, LOG_MAX))
         if self.link == "logistic":
             scores = np.hstack([np.zeros_like(scores), scores])
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))

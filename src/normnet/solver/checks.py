@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import psutil
 
 from normnet.network import ACTIVATIONS
 from normnet.penalties import Penalty
@@ -113,6 +114,14 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("every weight in sample_weight is zero, so no row is left to fit")
     return weights
+
+
+def check_memory(needed: float, what: str) -> None:
+    """Refuse before allocating: the system would rather kill the process than refuse the pages."""
+    if needed > 2**30 and needed > (available := psutil.virtual_memory().available):
+        raise MemoryError(
+            f"{what} needs about {needed / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are free"
+        )
 
 
 def draw_seed(random_state: Any) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from normnet.compiled import entry, inner
 from normnet.losses import Loss, differentiate
 from normnet.network.packed import FAN_OUT, OUT
-from normnet.penalties import Terms, linearise, shrink
+from normnet.penalties import Terms, add_ridge, linearise, shrink
 from normnet.solver.backprop import Batch, backward, forward
 from normnet.solver.rows import Rows
 
@@ -70,6 +70,8 @@ def run(
         if tasks & LINEARISE and t % _REFRESH == 0:
             penalty = linearise(theta, table, terms, state.slope)
         if tasks & ADAM:
+            if terms.ridge > 0:
+                add_ridge(theta, table, terms, state.grad)
             _adam(state, rates[t])
         if tasks & SHRINK:
             shrink(theta, table, terms, state.mean, state.step, state.slope)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from joblib import delayed
 
-from normnet.losses import LOGISTIC, POISSON, SOFTMAX
 from normnet.network import Network, PlainNetwork
 from normnet.network.rescale import normalize_inner, optimal_rescaling
 from normnet.penalties.penalty import BALLS, PRODUCT
@@ -18,6 +17,7 @@ from normnet.solver.search import best_units, with_constant
 from normnet.solver.trainer import Trainer
 
 RESTARTS, STEPS, TOLERANCE = 2, 3000, 1e-2
+BYTES_PER_PARAMETER = 250  # the optimiser's vectors, and the networks that a run keeps
 _BATCH, _RATE = 128, 0.01
 _FULL_BATCH_CAP = 8192  # beyond it, minibatches of this size stand in for all rows
 _RAMP = (0.01, 0.03, 0.1, 0.3, 1.0, 1.0)  # at full strength a random network would collapse to zero
@@ -77,11 +77,7 @@ class _Search:
     ) -> None:
         self.problem, self.shape, self.alpha, self.rng = problem, shape, alpha, rng
         self.stage = max(1, steps // len(_RAMP))
-        X, share = problem.rows.matrix(), problem.weights / problem.weights.sum()
-        self.x_size = _or_one(np.sqrt(share @ (X * X)))
-        spread = share @ np.square(problem.targets - problem.intercept * shape.intercept)
-        linked = problem.loss.kind in (LOGISTIC, POISSON, SOFTMAX)
-        self.y_size = 1.0 if linked else float(_or_one(np.sqrt(spread.mean())))
+        self.x_size, self.y_size = problem.sizes(shape.intercept)
         self.size = float(_or_one(self.objective(self.zero())))
 
     def zero(self) -> Network:
@@ -124,10 +120,8 @@ class _Search:
         shape = self.shape
         if spare and len(shape.hidden) <= 8:
             shape = replace(shape, hidden=tuple(max(width, 32) for width in shape.hidden))
-        drawn = shape.draw(self.problem, self.rng)
-        weights = drawn.weights
-        weights[0], weights[-1] = weights[0] / self.x_size, weights[-1] * self.y_size
-        return self.descend(self.trainer(drawn.with_parameters(weights, drawn.biases), shape), _RAMP, _RATE)
+        drawn = shape.draw(self.problem, self.rng, self.x_size, self.y_size)
+        return self.descend(self.trainer(drawn, shape), _RAMP, _RATE)
 
     def descend(self, trainer: Trainer, ramp: tuple[float, ...], rate: float) -> Network:
         for i, share in enumerate(ramp):

@@ -8,7 +8,7 @@ import numpy as np
 from normnet.losses import Loss
 from normnet.network import Network, ResidualNetwork
 from normnet.solver import checks
-from normnet.solver.minimise import RESTARTS, STEPS, TOLERANCE, minimise
+from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, STEPS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.rows import Rows
@@ -96,6 +96,8 @@ def solve(
     shape = checks.make_shape(
         hidden, penalty, architecture, activation, skip_width, constraint, bias, intercept
     )
+    size = shape.n_parameters(X.shape[1], targets.shape[1])
+    checks.check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
     problem = Problem.of(Rows.of(X, np.float64), targets, weights, trained_loss)
     if init is not None:
         _check_start(init, shape, problem)

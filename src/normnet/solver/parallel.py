@@ -54,6 +54,8 @@ def _watched(stop: _Stop, function: Any, arguments: tuple[Any, ...], keywords: d
 
 def run_jobs(jobs: Sequence[Any], n_jobs: int | None) -> list[Any]:
     """The results of `joblib.delayed` calls, in order. An interrupt stops the threads too."""
+    if len(jobs) < 2:
+        return [function(*arguments, **keywords) for function, arguments, keywords in jobs]
     stop = _Stop()
     try:
         return Parallel(n_jobs, prefer="threads")((_watched, (stop, *job), {}) for job in jobs)

@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from normnet.losses import Loss
+from normnet.losses import LOGISTIC, POISSON, SOFTMAX, Loss
 from normnet.network import Network, PlainNetwork, ResidualNetwork
 from normnet.penalties import Penalty
 from normnet.solver.rows import Rows
+
+_SAMPLE = 20_000  # rows that sizes are measured on
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +50,18 @@ class Problem:
     def intercept(self) -> np.ndarray:
         return self.loss.intercept(self.targets, self.weights)
 
+    def sizes(self, intercept: bool) -> tuple[np.ndarray, float]:
+        """The root mean square of each input, and of the targets about the intercept; 1 in place of 0."""
+        sample = self.order[:_SAMPLE]
+        X, share = (
+            self.rows.matrix(sample).astype(np.float64),
+            self.weights[sample] / self.weights[sample].sum(),
+        )
+        x_size = np.sqrt(share @ (X * X))
+        y_size = np.sqrt(np.mean(share @ np.square(self.targets[sample] - self.intercept * intercept)))
+        linked = self.loss.kind in (LOGISTIC, POISSON, SOFTMAX)
+        return np.where(x_size > 0, x_size, 1.0), 1.0 if linked or y_size == 0 else float(y_size)
+
     def take(self, inputs: np.ndarray) -> Self:
         return replace(
             self, rows=self.rows.take(inputs), factor=self.factor[inputs], column=self.column[inputs]
@@ -69,8 +83,10 @@ class Shape:
     bias: bool = True  # a constant input, and under the path norms a bias in every hidden unit
     intercept: bool = True
 
-    def draw(self, problem: Problem, rng: np.random.Generator) -> Network:
-        """Random weights, for inputs and targets of about unit size."""
+    def draw(
+        self, problem: Problem, rng: np.random.Generator, x_size: Any = 1.0, y_size: float = 1.0
+    ) -> Network:
+        """Random weights, for inputs and targets of these sizes."""
         sizes = self.sizes(problem.rows.n_inputs, problem.targets.shape[1])
         paces = self.paces(len(sizes) - 1)
         weights = [
@@ -81,6 +97,8 @@ class Shape:
             rng.uniform(-0.3, 0.3, size) * pace for size, (pace, _) in zip(sizes[1:], paces, strict=True)
         ]
         biases[-1] = problem.intercept * self.intercept
+        weights[0] /= x_size
+        weights[-1] *= y_size
         if len(weights) == 1:
             weights[0] *= 0  # a convex problem needs no symmetry broken
         return self.build(weights, biases)
@@ -91,6 +109,9 @@ class Shape:
             return [n_inputs, *self.hidden, n_outputs]
         blocks = (size for width in self.hidden for size in (width, self.skip_width))
         return [n_inputs, self.skip_width, *blocks, n_outputs]
+
+    def n_parameters(self, n_inputs: int, n_outputs: int) -> int:
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.sizes(n_inputs, n_outputs)))
 
     def paces(self, n_layers: int) -> list[tuple[float, float]]:
         """Each layer's relative learning rate for its bias (0 if it has none) and for its weights."""

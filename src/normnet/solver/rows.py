@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from normnet.compiled import inner
 from normnet.solver.blas import gemm
@@ -45,13 +46,19 @@ class Rows(NamedTuple):
     def is_sparse(self) -> bool:
         return len(self.indptr) > 0
 
-    def matrix(self) -> Any:
-        """The inputs that are stored, without the pieces, as a dense or CSR matrix."""
+    def matrix(self, which: Any = np.s_[:]) -> Any:
+        """The inputs of these rows, as a dense or CSR matrix."""
         if self.is_sparse:
-            from scipy.sparse import csr_array
-
-            return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))
-        return self.dense if len(self.picked) == self.dense.shape[1] else self.dense[:, self.picked]
+            return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))[
+                which
+            ]
+        stored = self.dense[which]
+        direct = stored if len(self.picked) == stored.shape[1] else stored[:, self.picked]
+        if not len(self.source):
+            return direct
+        x, (gain, shift, low, high) = stored[:, self.source], self.pieces.T
+        pieces = np.where(gain == 0, np.where(x == shift, high, low), np.clip(x * gain + shift, low, high))
+        return np.hstack([direct, pieces])
 
     def take(self, inputs: np.ndarray) -> "Rows":
         """The same rows with only these inputs, given in increasing order. Dense rows are not copied."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from normnet.network import Network
 from normnet.network.packed import FAN_IN, FAN_OUT, IN, OUT, STOP, blocks, layer_table, pack, unpack
+from normnet.penalties.penalty import PATHS
 from normnet.solver import kernel
 from normnet.solver.backprop import ACTIVATION_CODES, Batch
 from normnet.solver.kernel import ADAM, GRADIENT, LINEARISE, MEASURE, SAMPLE, SHRINK, Sample, State
@@ -46,6 +47,7 @@ class Trainer:
         self.shape = shape
         self.inputs = np.arange(network.n_inputs)  # those of the first problem that are still read
         self.age = 0
+        self._strengths: tuple[float, ...] = (0.0,)
         self._dice = np.array([rng.integers(2**63), 0])
         self._order = problem.order.copy()
         theta = pack(network).astype(problem.dtype)
@@ -61,12 +63,12 @@ class Trainer:
             self.table, problem.factor.astype(problem.dtype), problem.column
         )
         self._batches: dict[int, Batch] = {}
+        self.aim(*self._strengths)
 
     def copy(self) -> Self:
         twin = copy(self)
         twin._dice, twin._order = self._dice.copy(), self._order.copy()
         twin._adopt(self.problem, self._like, State(*(vector.copy() for vector in self.state)))
-        twin.aim(self.terms.alpha / self.shape.penalty.scale, self.terms.mu, self.terms.bend)
         return twin
 
     def blocks(self, vector: np.ndarray) -> list[np.ndarray]:
@@ -76,11 +78,20 @@ class Trainer:
     def network(self) -> Network:
         return unpack(self.blocks(self.state.theta), self._like)
 
-    def aim(self, alpha: float, mu: float = 0.0, bend: float = 1.0) -> None:
-        """Set the strengths of the penalty and of its concave selection term."""
-        self.terms = self.terms._replace(
-            alpha=float(alpha * self.shape.penalty.scale), mu=float(mu), bend=bend
-        )
+    @property
+    def sizes(self) -> list[int]:
+        """The width of the input and of each layer."""
+        return [int(self.table[0, FAN_IN]), *self.table[:, FAN_OUT].tolist()]
+
+    @property
+    def alpha(self) -> float:
+        return self._strengths[0]
+
+    def aim(self, alpha: float, mu: float = 0.0, bend: float = 1.0, ridge: float = 0.0) -> None:
+        """Set the strengths of the penalty, of its concave selection term and of a ridge term."""
+        self._strengths = alpha, mu, bend, ridge
+        scaled = float(alpha * self.shape.penalty.scale)
+        self.terms = self.terms._replace(alpha=scaled, mu=float(mu), bend=float(bend), ridge=float(ridge))
 
     def train(
         self, steps: int, rate: float, batch: int | None, hold: float = 0.5, cap: int | None = None
@@ -157,14 +168,20 @@ class Trainer:
             batch,
         )
 
-    def masses(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """For the inputs and each layer's units, the mass of the paths that reach them, and that leave them."""
+    def path_slopes(self) -> np.ndarray:
+        """Each parameter's slope in the plain path norm, whatever the penalty is."""
         aimed = self.terms
-        self.terms = unit = aimed._replace(form=0, alpha=1.0, mu=0.0, factor=np.ones_like(aimed.factor))
+        self.terms = aimed._replace(form=PATHS, alpha=1.0, mu=0.0, factor=np.ones_like(aimed.factor))
         self.apply(LINEARISE)
         self.terms = aimed
-        spans = [(self.table[0, IN] + 1, self.table[0, FAN_IN]), *self.table[:, [OUT, FAN_OUT]].tolist()]
-        inward, outward = ([x[a : a + size].copy() for a, size in spans] for x in (unit.inward, unit.outward))
+        return self.state.slope.copy()
+
+    def masses(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """For the inputs and each layer's units, the mass of the paths that reach them and that leave them."""
+        self.path_slopes()
+        spans = list(zip([self.table[0, IN] + 1, *self.table[:, OUT]], self.sizes, strict=True))
+        both = self.terms.inward, self.terms.outward
+        inward, outward = ([mass[start : start + size].copy() for start, size in spans] for mass in both)
         return inward, outward
 
     def compact(self) -> None:
@@ -180,11 +197,10 @@ class Trainer:
             for k, block in enumerate(self.blocks(np.arange(self.table[-1, STOP])))
         ]
         kept, inputs = np.concatenate([block.ravel() for block in places]), np.flatnonzero(live[0])
-        aimed, self.inputs = self.terms, self.inputs[inputs]
+        self.inputs = self.inputs[inputs]
         self._adopt(
             self.problem.take(inputs), unpack(places, self._like), State(*(x[kept] for x in self.state))
         )
-        self.terms = self.terms._replace(alpha=aimed.alpha, mu=aimed.mu, bend=aimed.bend)
 
 
 def _chunk(n: int) -> int:

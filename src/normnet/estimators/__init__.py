@@ -1,0 +1,7 @@
+"""The scikit-learn face. Importing it does not import Numba: only `fit` does."""
+
+from normnet.estimators.loading import load
+from normnet.estimators.models import NormNetClassifier, NormNetRegressor
+from normnet.estimators.stability import stability_selection
+
+__all__ = ["NormNetClassifier", "NormNetRegressor", "load", "stability_selection"]

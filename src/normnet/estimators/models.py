@@ -1,0 +1,196 @@
+"""The two estimators."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import Tags
+
+from normnet.estimators.base import NormNet
+from normnet.predictor import cells
+
+
+class NormNetRegressor(RegressorMixin, NormNet):
+    """A small sparse network that tunes itself and names the columns it uses.
+
+    On standardised columns and target it minimises, like scikit-learn's `Lasso`,
+
+        mean of |y - network(x)|^2 / 2  +  alpha * penalty(network)
+
+    so `alpha` is glmnet's lambda. X may be an array, a sparse matrix, or a pandas or polars frame with
+    text, dates and gaps. docs/estimators.md describes every parameter and fitted attribute.
+
+    Parameters
+    ----------
+    alpha : "cv" (validate), "noise" (the estimated effective noise), "theory" or a number.
+    penalty : "path", "weighted_path", "connection", "connection_product", "connection_sum", "node",
+        or a list with "connection" or "node" for each weight matrix.
+    architecture : "plain" or "residual".
+    hidden : "auto", or a width per hidden layer or block; () is a linear model.
+    activation : "relu", "leaky_relu" or "tanh".
+    loss : "squared", "huber" or "poisson".
+    noise_level : the noise's standard deviation, for alpha="theory".
+    standardize, knots, selection : what the estimator adds to the papers. With all three False it is
+        `normnet.solve`. `knots` may be a count per column, and `selection` a list of columns or "all".
+    max_features, max_weights : limits on the columns used and on `n_weights_`.
+    feature_groups : lists of columns that enter and leave together, or a label per column.
+    penalty_factor : a number per column, or a dict by column. 0 forces it in; infinity keeps it out.
+    alphas, cv, scoring : the grid, the folds or splitter, and the scorer for alpha="cv".
+    false_alarm : with alpha="noise", the chance of selecting anything when nothing matters.
+    training : the rest of what tuning chooses, as `best_params_` gives it.
+    n_jobs : joblib workers. The model does not depend on it.
+    verbose : "auto" shows a progress bar for a long fit on a terminal.
+    """
+
+    def __init__(
+        self,
+        alpha: str | float = "cv",
+        *,
+        penalty: Any = "path",
+        architecture: str = "plain",
+        hidden: Any = "auto",
+        activation: str = "relu",
+        loss: str = "squared",
+        noise_level: float | None = None,
+        standardize: bool = True,
+        knots: Any = "auto",
+        selection: Any = True,
+        max_features: int | None = None,
+        max_weights: int | None = None,
+        feature_groups: Any = None,
+        penalty_factor: Any = None,
+        alphas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        false_alarm: float = 0.05,
+        training: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, None, np.ndarray]:
+        from normnet.solver import checks
+
+        target = checks.check_targets(y, len(weights))
+        if self.get_params()["loss"] == "poisson" and (target.min() < 0 or not target.any()):
+            raise ValueError("loss 'poisson' needs y >= 0, and not all zero")
+        return target[:, 0] if np.asarray(y).ndim == 1 else target, None, weights
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.get_params()["loss"] == "poisson"
+        return tags
+
+
+class NormNetClassifier(ClassifierMixin, NormNet):
+    """As `NormNetRegressor`, minimising mean cross entropy + alpha * penalty(network).
+
+    `class_weight` is None, "balanced" or a dict by label, and multiplies the rows' weights. There is no
+    alpha="theory", since the papers' theorems are about the squared loss.
+    """
+
+    def __init__(
+        self,
+        alpha: str | float = "cv",
+        *,
+        penalty: Any = "path",
+        architecture: str = "plain",
+        hidden: Any = "auto",
+        activation: str = "relu",
+        class_weight: Any = None,
+        standardize: bool = True,
+        knots: Any = "auto",
+        selection: Any = True,
+        max_features: int | None = None,
+        max_weights: int | None = None,
+        feature_groups: Any = None,
+        penalty_factor: Any = None,
+        alphas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        false_alarm: float = 0.05,
+        training: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: Any = "auto",
+        random_state: Any = None,
+    ) -> None:
+        self._store(locals())
+
+    @property
+    def classes_(self) -> Any:
+        return self._fitted_predictor().classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A probability per row and class, in the order of `classes_`."""
+        return self._fitted_predictor().predict_proba(X)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        parameters = self.get_params()
+        if isinstance(parameters["alpha"], str) and parameters["alpha"] == "theory":
+            raise ValueError(
+                "alpha='theory' is for regression: the papers' theorems are about the squared loss"
+            )
+        classes, codes = _read_labels(y, len(weights))
+        weights = weights * _class_weights(parameters["class_weight"], classes, codes, weights)[codes]
+        # A class whose rows all have weight 0 was removed with them.
+        present = np.bincount(codes, weights) > 0
+        if present.sum() < 2:
+            raise ValueError(
+                f"a classifier needs at least 2 classes, but y has {present.sum()} class with any weight"
+            )
+        return (np.cumsum(present) - 1)[codes], classes[present], weights
+
+
+def _read_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    from normnet.solver import checks
+
+    labels = np.asarray(y)
+    checks.check_length("y", labels, n)
+    if labels.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected; it is read as a vector"
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(f"y should be a 1d array of labels, not shape {labels.shape}")
+    if labels.dtype.kind in "fc" and (checks.check_finite("y", labels) % 1).any():
+        raise ValueError("Unknown label type: y is continuous. Use NormNetRegressor, or pass labels as text")
+    different = cells.distinct(labels)[0]
+    if labels.dtype.kind == "O" and any(map(cells.is_missing, different)):
+        raise ValueError("y has a missing label (None, NaN or blank): drop those rows or name their class")
+    if len(different) > max(100, n / 2):
+        raise ValueError(
+            f"y has {len(different):,} different labels in {n:,} rows: is it a regression target or an ID?"
+        )
+    try:
+        return np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes labels of different types, such as text and numbers") from None
+
+
+def _class_weights(given: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    from normnet.solver import checks
+
+    if isinstance(given, str) and given == "balanced":
+        totals = np.bincount(codes, weights)
+        return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=0 * totals, where=totals > 0)
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict by label, not {given!r}")
+    given, labels = given or {}, classes.tolist()
+    # A fold may lack a class, so an unknown label is an error only if it could be a misspelt known one.
+    if set(given) - set(labels) and set(labels) - set(given):
+        raise ValueError(
+            f"class_weight names {sorted(set(given) - set(labels), key=str)}, but y's classes are {labels}"
+        )
+    return np.array(
+        [checks.check_number(f"class_weight[{x!r}]", given.get(x, 1.0)) for x in labels], np.float64
+    )

@@ -1,0 +1,6 @@
+"""Learn the column operations, choose the columns, the network and alpha, and fit the path."""
+
+from normnet.tuning.noise import effective_noise, r_max
+from normnet.tuning.tune import tune
+
+__all__ = ["effective_noise", "r_max", "tune"]

@@ -1,0 +1,86 @@
+"""The recipes and the values of alpha that are worth trying on a table of a given size."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from normnet.tuning.data import Data
+from normnet.tuning.settings import Recipe, Settings
+from normnet.tuning.training import exchange_rate
+
+LARGE = 5000  # rows, from which finer knots and wider layers can pay
+_MOST_PIECES = 800  # knots over all columns
+
+
+def steps_for(n: int) -> int:
+    return int(np.clip(60 * np.sqrt(n), 500, 40_000))
+
+
+def allowed(data: Data, recipe: Recipe) -> Recipe:
+    """The recipe with whatever the user fixed put in its place."""
+    settings = data.settings
+    tunes_ridge = settings.selects and settings.alpha == "cv"
+    knots = recipe.knots if settings.knots is None else settings.knots
+    recipe = replace(
+        recipe,
+        hidden=hidden_for(settings, recipe.hidden),
+        knots=0 if data.scaled.design.rows.is_sparse else knots,
+        ridge=recipe.ridge * tunes_ridge,
+        size=settings.max_weights,
+    )
+    return replace(recipe, **settings.training)
+
+
+def hidden_for(settings: Settings, suggested: tuple[int, ...]) -> tuple[int, ...]:
+    if settings.hidden is not None:
+        return settings.hidden
+    if not isinstance(settings.penalty, str):
+        return (64, *[32] * len(settings.penalty))[: len(settings.penalty) - 1]
+    return (16,) * 2 * max(1, len(suggested)) if settings.architecture == "residual" else suggested
+
+
+def probe(data: Data, many: bool) -> Recipe:
+    """A quick recipe to judge a selection by: for `many` columns, one that spreads its weights."""
+    steps = steps_for(data.n)
+    if many:
+        return allowed(data, Recipe((32,), 0, steps // 2, ridge=min(1.0 / data.n, 0.01)))
+    return allowed(data, Recipe((32, 16), 0, steps // 2))
+
+
+def recipes(data: Data, n_columns: int) -> list[Recipe]:
+    """Linear, smooth, and with knots for sharp one-column structure; with many columns, a ridge too."""
+    n, steps = data.n, steps_for(data.n)
+    found = [Recipe((), 0, steps // 2), Recipe((64, 32) if n_columns <= 64 else (32, 16), 0, steps)]
+    knots = min(16, n // 15, _MOST_PIECES // max(n_columns, 1))
+    if knots >= 4 and (n_columns <= 32 or n >= LARGE):
+        found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))
+    if n >= LARGE and 48 * n_columns <= _MOST_PIECES:
+        found.append(Recipe((64, 32), 48, steps))
+    if n_columns > 16 or data.scaled.target.output.get("classes") is not None:
+        found += [probe(data, many=True), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
+    return list(dict.fromkeys(allowed(data, recipe) for recipe in found))
+
+
+def alpha_grid(data: Data, recipe: Recipe) -> np.ndarray:
+    """Increasing by half a decade. Small tables need more of the top end, and large ones of the bottom."""
+    settings = data.settings
+    if not isinstance(settings.alpha, str):
+        return np.array([settings.alpha])
+    return settings.alphas if settings.alphas is not None else default_grid(data, recipe)
+
+
+def default_grid(data: Data, recipe: Recipe) -> np.ndarray:
+    lowest = -5.5 if data.n > 20_000 else -5.0 if data.n > 100 else -4.0
+    exponents = np.arange(lowest if recipe.hidden else lowest + 0.5, -0.9 if recipe.hidden else -0.4, 0.5)
+    if data.settings.max_weights is not None:
+        exponents = exponents[1::2]  # each point is pruned, which costs more and matters more than alpha
+    return 10.0**exponents * alpha_unit(data, recipe)
+
+
+def alpha_unit(data: Data, recipe: Recipe) -> float:
+    """What alpha = 1 under the path norm on standardised data is worth here."""
+    unit = exchange_rate(data.settings.shape(recipe.hidden))
+    if data.settings.standardize or not len(data.usable):
+        return unit
+    y_size = np.mean(data.scaled.target.output.get("y_scale", 1.0))
+    return float(unit * y_size * np.median(data.scaled.design.stored.scale))

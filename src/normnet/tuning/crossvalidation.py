@@ -1,0 +1,80 @@
+"""alpha="cv": choose the columns, the recipe and alpha by validation, one at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from normnet.tuning import capacity
+from normnet.tuning.data import Data
+from normnet.tuning.folds import make_folds
+from normnet.tuning.plan import Plan
+from normnet.tuning.supports import ALL, SHARES, Selection, Supports, offered
+from normnet.tuning.validation import Candidate, Choice, Race
+
+_FEW_COLUMNS = 32  # up to here every recipe is tried on all columns, before any is dropped
+
+
+def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
+    settings, n_columns = data.settings, len(offered(data))
+    counts = _counts(data, n_columns)
+    selections = _selections(data, n_columns, counts)
+    recipes = capacity.recipes(data, min(n_columns, settings.max_features or n_columns))
+    nothing_to_tune = not isinstance(settings.alpha, str) and len(selections) == len(recipes) == 1
+    folds = [] if nothing_to_tune or not n_columns else make_folds(data)
+    supports = Supports([*(fold.train for fold in folds), data], counts)
+    if not folds:
+        alphas = capacity.alpha_grid(data, recipes[0])
+        return Plan(supports(0, selections[0]), recipes[0], float(alphas[len(alphas) // 2]))
+
+    calibrate = settings.alpha == "cv" and settings.selects and "temperature" not in settings.training
+    race = Race(folds, supports, lambda recipe: capacity.alpha_grid(data, recipe), calibrate)
+    if n_columns <= _FEW_COLUMNS or len(selections) == 1:
+        report("choosing the network", 0.05)
+        best = race.run([Candidate(selections[0], recipe) for recipe in recipes])
+        report("choosing columns", 0.45)
+        best = race.run([Candidate(selection, best.candidate.recipe) for selection in selections])
+    else:
+        report("choosing columns", 0.05)
+        best = race.run([Candidate(s, capacity.probe(data, many=s.method != "concave")) for s in selections])
+    selection = best.candidate.selection
+    columns = supports(len(folds), selection)
+    if n_columns > _FEW_COLUMNS or selection != selections[0]:
+        report("choosing the network", 0.55)
+        recipes = capacity.recipes(data, len(columns))
+        best = race.run([best.candidate, *(Candidate(selection, recipe) for recipe in recipes)])
+    return _plan(data, columns, best)
+
+
+def _counts(data: Data, n_columns: int) -> list[int]:
+    """The numbers of columns for elimination to stop at, decreasing."""
+    settings = data.settings
+    limit = n_columns if settings.max_features is None else min(n_columns, settings.max_features)
+    if not settings.selects or settings.columns is not None:
+        return [limit] * (limit < n_columns)
+    if limit > data.n:
+        # As with the lasso, rows limit the columns that a model can name: here two for every three rows.
+        limit = max(
+            2 * data.n // 3, int(np.isin(settings.group, settings.group[settings.factor == 0]).sum()), 1
+        )
+    counts = [limit, *(count for count in (limit // 3, limit // 9) if count >= 12)]
+    return [count for count in counts if count < n_columns]
+
+
+def _selections(data: Data, n_columns: int, counts: list[int]) -> list[Selection]:
+    """From the most columns to the fewest."""
+    settings = data.settings
+    limited = n_columns > (settings.max_features or n_columns)
+    tuned = settings.selects and settings.columns is None
+    return [
+        *[ALL] * (not limited and not (tuned and n_columns > data.n and counts != [])),
+        *(Selection("elimination", count) for count in counts),
+        *(Selection("concave", share) for share in SHARES if tuned),
+    ]
+
+
+def _plan(data: Data, columns: np.ndarray, best: Choice) -> Plan:
+    recipe = best.candidate.recipe
+    alphas = capacity.alpha_grid(data, recipe)
+    recipe = replace(recipe, **{"temperature": best.temperature, **data.settings.training})
+    return Plan(columns, recipe, float(alphas[best.index]), alphas, best.curve)

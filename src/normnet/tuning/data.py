@@ -1,0 +1,109 @@
+"""A raw table made ready for fitting, and fitted networks turned back into predictors."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from normnet.network import Network
+from normnet.predictor import Column, Predictor, Table
+from normnet.solver.problem import Problem
+from normnet.tuning.canonical import Canonical, canonical
+from normnet.tuning.design import Design, learn_design
+from normnet.tuning.kinds import learn_columns
+from normnet.tuning.settings import Settings
+from normnet.tuning.target import Target, learn_target
+
+_PROBE_CELLS = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Inputs and targets in one scaling."""
+
+    design: Design
+    target: Target
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """The training rows, in canonical order. A fold is the same data with other weights."""
+
+    settings: Settings
+    columns: tuple[Column, ...]
+    by_name: bool
+    flat: bool
+    rows: Canonical
+    weights: np.ndarray
+    groups: np.ndarray | None
+    scaled: View  # selection always works on standardised data
+    fitted: View  # the same, unless `standardize` is off
+    probe: Any  # the values of a few rows, to measure importances on
+
+    def weighted(self, weights: np.ndarray) -> Self:
+        return replace(self, weights=weights)
+
+    @property
+    def n(self) -> int:
+        return int(np.count_nonzero(self.weights))
+
+    @property
+    def n_independent(self) -> int:
+        """The rows that take part or, with groups, their groups."""
+        return self.n if self.groups is None else len(np.unique(self.groups[self.weights > 0]))
+
+    @property
+    def usable(self) -> np.ndarray:
+        """The columns that vary and are not excluded."""
+        varying = np.unique(self.scaled.design.features.source)
+        return varying[np.isfinite(self.settings.factor[varying])]
+
+    def design(self, columns: np.ndarray, knots: int = 0, scaled: bool = False) -> Design:
+        design = (self.scaled if scaled else self.fitted).design
+        return design.take(np.flatnonzero(np.isin(design.features.source, columns))).with_knots(knots)
+
+    def problem(self, design: Design, scaled: bool = False) -> Problem:
+        target, source = (self.scaled if scaled else self.fitted).target, design.features.source
+        group = np.unique(self.settings.group[source], return_inverse=True)[1]
+        return Problem(
+            design.rows, target.values, self.weights, target.loss, self.settings.factor[source], group
+        )
+
+    def predictor(self, design: Design, network: Network, temperature: float = 1.0) -> Predictor:
+        """Compacted. It still lists the forced columns, and the whole of each group that it uses."""
+        network, inputs = network.compact()
+        features, group = design.features.take(inputs), self.settings.group
+        listed = np.flatnonzero(np.isin(group, group[features.source]) | (self.settings.factor == 0))
+        features = replace(features, source=np.searchsorted(listed, features.source))
+        output = {"y_scale": 1 / temperature, "flat": self.flat, **self.fitted.target.output}
+        columns = tuple(self.columns[j] for j in listed)
+        return Predictor(columns, features, network, len(self.columns), self.by_name, **output)
+
+
+def prepare(
+    table: Table,
+    y: np.ndarray,
+    classes: np.ndarray | None,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    settings: Settings,
+) -> Data:
+    """y holds numbers, as a vector or a column per output; with `classes`, indices among them."""
+    columns = learn_columns(table, weights)
+    values = table.values(columns, list(range(len(columns))))
+    rows = canonical(values, y, weights, groups)
+    source, weights = rows.source, rows.weights()
+    targets = y[source].reshape(len(source), -1)
+
+    def view(standardize: bool, dtype: Any) -> View:
+        target = learn_target(targets, weights, settings.loss, classes, standardize)
+        target = target._replace(values=np.array(target.values, dtype, order="C"))
+        return View(learn_design(values, columns, source, weights, standardize, dtype), target)
+
+    fitted = view(
+        settings.standardize, np.float32 if settings.standardize and not settings.exact else np.float64
+    )
+    scaled = fitted if settings.standardize else view(True, np.float32)
+    probe = values[source[: int(np.clip(_PROBE_CELLS // len(columns), 64, 512))]]
+    by_name, groups = table.names is not None, None if groups is None else groups[source]
+    return Data(settings, columns, by_name, y.ndim == 1, rows, weights, groups, scaled, fitted, probe)

@@ -1,0 +1,69 @@
+"""A permutation test of "no column matters", which also estimates the effective noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.solver.checks import make_shape
+from normnet.solver.problem import Shape
+from normnet.solver.search import with_constant
+from normnet.tuning import screening
+from normnet.tuning.data import Data
+from normnet.tuning.noise import critical_strengths
+from normnet.tuning.training import nothing_learnt
+
+_CELLS = 1 << 22  # of permuted targets at a time
+_REFINED_CELLS = 60_000  # in a table small enough to refine every draw's r_max by ascent
+ONE_LAYER = make_shape((1,), "path", "plain", "relu", 1)
+
+
+class Verdict(NamedTuple):
+    significant: bool
+    noise: float  # the effective noise on alpha's scale, if the noise were as large as y's spread
+    spread: float
+
+
+def permutation_test(data: Data, columns: np.ndarray, shape: Shape = ONE_LAYER) -> Verdict:
+    """Rank y among permutations of it, by r_max and by the strongest one-column evidence.
+
+    y and the permutations are treated alike, so if y is independent of X and the rows (or groups of equal
+    size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability.
+    """
+    settings, rng = data.settings, data.settings.rng(4)
+    problem = data.problem(data.design(columns, scaled=True), scaled=True)
+    rows = problem.order[: screening.ROWS]
+    X, residuals = problem.rows.matrix(rows), nothing_learnt(problem)[: len(rows)]
+    residuals = residuals - residuals.mean(axis=0)
+    groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+    count, stride = max(100, int(np.ceil(2 / settings.false_alarm))), max(1, _CELLS // residuals.size)
+    effort = {"starts": 1, "steps": 4 if np.prod(X.shape) <= _REFINED_CELLS else 0}
+    inputs, parts = with_constant(X), []
+    for first in range(0, count, stride):
+        draws = range(first, min(count, first + stride))
+        vectors = np.array([_permuted(residuals, groups, rng) if draw else residuals for draw in draws])
+        strongest = screening.evidence(X, vectors).max(axis=1)
+        parts.append([critical_strengths(inputs, vectors, shape, **effort), strongest])
+    statistics = np.concatenate(parts, axis=1)
+    middle = np.median(statistics, axis=1, keepdims=True)
+    width = np.median(np.abs(statistics - middle), axis=1, keepdims=True)
+    scores = ((statistics - middle) / (width + 1e-6 * middle + 1e-30)).max(axis=0)
+    # Rounding must not break a tie in y's favour.
+    significant = np.mean(scores >= scores[0] - 1e-3) <= settings.false_alarm
+    weights = data.weights[data.weights > 0]
+    effective = weights.sum() ** 2 / np.square(weights).sum()
+    noise = np.quantile(statistics[0, 1:], 1 - settings.false_alarm) / (2 * np.sqrt(len(rows) * effective))
+    return Verdict(bool(significant), float(noise), float(np.sqrt(np.mean(np.square(residuals)))))
+
+
+def _permuted(values: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """With groups, their means change places, and the rows' departures from them move within each group."""
+    if groups is None:
+        return values[rng.permutation(len(values))]
+    sizes = np.bincount(groups)
+    means = np.column_stack([np.bincount(groups, column) for column in values.T]) / sizes[:, None]
+    within = np.empty_like(values)
+    within[np.argsort(groups, kind="stable")] = (values - means[groups])[
+        np.lexsort((rng.random(len(groups)), groups))
+    ]
+    moved = within + means[rng.permutation(len(sizes))][groups]
+    return (moved - moved.mean(axis=0)).astype(values.dtype)

@@ -1,0 +1,49 @@
+"""One-column evidence: how strongly simple functions of each input correlate with given vectors."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+ROWS = 20_000  # examined at most
+WAVES = (3, 4, 5, 6)  # half-periods across the bulk of a standardised column
+_CELLS = 1 << 18
+
+
+def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:
+    """The largest |z-score| for each of `vectors` (count, n, outputs) and each input: (count, inputs).
+
+    Each vector is set against x, |x| and a few waves in x; and its size against |x|, which is how a
+    product of two inputs shows in one of them. Sparse inputs are tried as they are.
+    """
+    count, n, m = vectors.shape
+    signed = _unit_columns(vectors.transpose(1, 0, 2).reshape(n, -1).astype(np.float32))
+    if hasattr(X, "tocsr"):
+        spread = np.sqrt(np.maximum((X * X).sum(axis=0) - np.square(X.sum(axis=0)) / n, 1e-12))
+        return np.sqrt(n) * np.abs(signed.T @ X).reshape(count, m, -1).max(axis=1) / spread
+    sizes = _unit_columns(np.abs(signed))
+    best, step = np.zeros((count * m, X.shape[1]), np.float32), max(16, _CELLS // n)
+    for j in range(0, X.shape[1], step):
+        x, into = X[:, j : j + step].astype(np.float32), best[:, j : j + step]
+        for against, shape, discount in _trials(x, signed, sizes):
+            np.maximum(into, discount * np.abs(against.T @ _unit_columns(shape)), out=into)
+    return np.sqrt(n) * best.reshape(count, m, -1).max(axis=1)
+
+
+def _trials(
+    x: np.ndarray, signed: np.ndarray, sizes: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """The rarer kinds of effect are discounted, so that they cost the common ones little power."""
+    yield signed, x, 1.0
+    yield signed, np.abs(x), 1.0
+    yield sizes, np.abs(x), 0.9
+    angle = (np.clip(x, -1.8, 1.8) + 1.8) * (np.pi / 3.6)
+    for k in WAVES:
+        yield signed, np.cos(k * angle), 0.9
+
+
+def _unit_columns(matrix: np.ndarray) -> np.ndarray:
+    centred = matrix - matrix.mean(axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    centred *= np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-4)
+    return centred

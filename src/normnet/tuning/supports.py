@@ -1,0 +1,68 @@
+"""The columns that each way of selecting leaves, on each fold and on all rows."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from joblib import delayed
+
+from normnet.solver.parallel import run_jobs
+from normnet.tuning.data import Data
+from normnet.tuning.selection import concave_supports, eliminate, universal_threshold
+
+SHARES = (1.0, 0.5)
+
+
+class Selection(NamedTuple):
+    """ "all" columns, those left at a share of the "concave" threshold, or a count left by "elimination"."""
+
+    method: str
+    amount: float = 0
+
+
+ALL = Selection("all")
+
+
+def offered(data: Data) -> np.ndarray:
+    """The columns to choose from."""
+    given = data.settings.columns
+    return data.usable if given is None else np.intersect1d(given, data.usable)
+
+
+def within_limit(data: Data, columns: np.ndarray) -> np.ndarray:
+    limit = data.settings.max_features
+    return columns if limit is None else eliminate(data, columns, [limit])[0]
+
+
+def select(data: Data, selection: Selection, counts: Sequence[int]) -> dict[Selection, np.ndarray]:
+    """The columns for `selection`, and for the others that the same run passes through."""
+    if selection.method == "concave":
+        supports = concave_supports(data, universal_threshold(data), SHARES)[0]
+        return {
+            Selection("concave", share): within_limit(data, kept)
+            for share, kept in zip(SHARES, supports, strict=True)
+        }
+    if selection.method == "elimination":
+        return {
+            Selection("elimination", k): kept
+            for k, kept in zip(counts, eliminate(data, offered(data), counts), strict=True)
+        }
+    return {selection: offered(data)}
+
+
+class Supports:
+    """Selects within each of `parts`, once, so that validation rows never inform the columns they judge."""
+
+    def __init__(self, parts: list[Data], counts: Sequence[int]) -> None:
+        self.parts, self.counts = parts, counts
+        self._found: list[dict[Selection, np.ndarray]] = [{} for _ in parts]
+
+    def __call__(self, k: int, selection: Selection) -> np.ndarray:
+        self.prepare([k], [selection])
+        return self._found[k][selection]
+
+    def prepare(self, which: Iterable[int], selections: Sequence[Selection]) -> None:
+        runs = {(k, s.method): (k, s) for k in which for s in selections if s not in self._found[k]}.values()
+        jobs = [delayed(select)(self.parts[k], selection, self.counts) for k, selection in runs]
+        for (k, _), found in zip(runs, run_jobs(jobs, self.parts[0].settings.n_jobs), strict=True):
+            self._found[k].update(found)
