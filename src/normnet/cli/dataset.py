@@ -125,9 +125,11 @@ def _target(
     is_whole = not is_text and bool((y == np.round(y)).all())
     is_codes = len(different) == 2 or (is_whole and len(different) <= min(_MOST_CODES, len(y) // 3))
     chosen = task or ("classification" if is_text or is_codes else "regression")
-    held = "labels" if is_text else f"{len(different):,} different {'whole ' * is_whole}numbers"
-    other = "regression" if chosen == "classification" else "classification"
-    why = "" if task or is_text else f", since {name} holds {held} (--task {other} overrides that)"
+    why = (
+        ""
+        if task or is_text
+        else f", since the target takes {len(different):,} values (--task overrides that)"
+    )
     if chosen == "regression":
         if is_text:
             raise ValueError(

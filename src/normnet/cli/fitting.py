@@ -46,7 +46,7 @@ def run(
     data = load(table, options, roles)
     _check_target(data, testing)
     tell = (lambda _: None) if as_json else terminal.show
-    tell(line for note in data.notes for line in terminal.paragraph(note))
+    tell(terminal.paragraphs(data.notes))
 
     fitted = fit_all_rows(data, params) if testing.all_rows else fit_and_hold_out(data, testing, params)
     model, errors = fitted.model, fitted.outcome.errors(fitted.measured_on)
@@ -57,14 +57,11 @@ def run(
         "ranges": _ranges(model.predictor_, fitted.train),
         "summary": summaries.as_notes(summary, model.predictor_),
     }
-    tell(
-        [
-            *(line for note in fitted.notes for line in terminal.paragraph(note)),
-            *summaries.model_lines(summary),
-        ]
-    )
     notes = (*data.notes, *fitted.notes)
-    _write(fitted, summary, notes, outputs)
+    try:
+        _write(fitted, summary, notes, outputs)  # before printing, which a closed pipe can end
+    finally:
+        tell([*terminal.paragraphs(fitted.notes), *summaries.model_lines(summary)])
     written = {kind: str(path) for kind, path in vars(outputs).items() if path}
     tell(["", *([f"Wrote {listed(written.values())}."] if written else []), *_unsaved(outputs)])
     if as_json:

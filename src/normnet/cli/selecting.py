@@ -22,13 +22,15 @@ def run(
         raise ValueError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}")
     data = load(table, options, roles)
     if not as_json:
-        terminal.show(line for note in data.notes for line in terminal.paragraph(note))
+        terminal.show(terminal.paragraphs(data.notes))
     rows, estimator = data.rows(), data.estimator({"alpha": "noise", **params})
     summary = summarize(estimator.fit(rows.X, rows.y, groups=rows.groups).to_saved(), rows, data.target)
     frequencies = None
     if stability:
         terminal.step("Selecting again on subsamples")
-        shares = normnet.stability_selection(estimator, rows.X, rows.y, groups=rows.groups)
+        shares = normnet.stability_selection(
+            estimator, rows.X, rows.y, groups=rows.groups, n_jobs=params["n_jobs"]
+        )
         frequencies = dict(zip(data.columns, map(float, shares), strict=True))
     selected = [column.name for column in summary.columns]
     if as_json:

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from hashlib import blake2b
 from typing import Any
 
-from normnet.cli.terminal import aligned, option, paragraph
+from normnet.cli.terminal import aligned, option, paragraph, paragraphs
 from normnet.export import SavedModel
 from normnet.predictor import Predictor
 from normnet.report.evaluation import Errors
@@ -68,7 +68,7 @@ def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] |
 def guarantee_lines(summary: Summary) -> list[str]:
     if summary.guarantee is None:
         return []
-    assumed = [line for text in summary.guarantee.assumptions for line in paragraph(text, "  - ")]
+    assumed = paragraphs(summary.guarantee.assumptions, "  - ")
     return [
         "",
         "Guarantee:",
@@ -84,12 +84,8 @@ def warning_lines(summary: Summary) -> list[str]:
     return [
         "",
         *paragraph(f"Warning: {summary.warning()} To leave such columns out, add:"),
-        f"  {drop_option(summary)}",
+        f"  {option('--drop', summary.giveaways)}",
     ]
-
-
-def drop_option(summary: Summary) -> str:
-    return option("--drop", summary.giveaways)
 
 
 def model_lines(summary: Summary) -> list[str]:

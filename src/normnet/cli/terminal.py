@@ -47,12 +47,16 @@ def paragraph(text: str, indent: str = "") -> list[str]:
     return wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False, **layout)
 
 
+def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
+    return [line for text in texts for line in paragraph(text, indent)]
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """A table whose first and last cells are text, with figures between them."""
     from rich.cells import cell_len
 
     rows = [list(map(printable, row)) for row in rows]
-    widths = [min(40, max(map(cell_len, column))) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
         gaps = [" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True)]

@@ -16,7 +16,7 @@ from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label
 from normnet.report.summary import as_saved
 
 _SIGNS = {"positive": BLUE, "negative": ORANGE, "rises and falls": GREY}
-_EDGES = 90  # drawn between two layers
+_EDGES = 60  # drawn between two layers
 _CYCLES = {86400: "time of day", 604800: "day of week"}
 
 
@@ -164,11 +164,11 @@ def _draw_edges(ax: Axes, k: int, heights: list[np.ndarray], signs: np.ndarray, 
     to, start = to[order], start[order]
     t = np.linspace(0, 1, 16)
     y = heights[k][start, None] + (heights[k + 1][to] - heights[k][start])[:, None] * (3 - 2 * t) * t * t
-    strength = (flow[to, start] / flow.max()) ** 0.7
+    strength = (flow[to, start] / flow.max()) ** 0.9
     kinds = [{1: "positive", -1: "negative", 0: "rises and falls"}[sign] for sign in signs[to, start]]
-    colors = to_rgba_array([_SIGNS[kind] for kind in kinds], alpha=0.35 + 0.55 * strength)
+    colors = to_rgba_array([_SIGNS[kind] for kind in kinds], alpha=0.45 + 0.45 * strength)
     curves = np.stack([np.broadcast_to(k + t, y.shape), y], axis=-1)
-    ax.add_collection(LineCollection(list(curves), colors=colors, linewidths=0.4 + 4.2 * strength))
+    ax.add_collection(LineCollection(list(curves), colors=colors, linewidths=0.7 + 4 * strength))
     return set(kinds)
 
 

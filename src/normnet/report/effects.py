@@ -1,12 +1,13 @@
 """Each column's effect: the mean prediction as that column is varied and the others stay as they are."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from normnet.predictor import Column, Predictor
 from normnet.report.findings import is_only_gaps
@@ -18,21 +19,43 @@ _ROWS, _GRID, _LEVELS = 200, 40, 10
 
 
 class Effect(NamedTuple):
+    """Each array but `grid` is (values, outputs)."""
+
+    column: Column
     grid: np.ndarray  # the column's values; NaN stands for a gap
-    curves: np.ndarray  # (grid, rows, outputs): each row's prediction at each value
-    names: list[str] | None  # of the values, if they are labels and not a scale
+    labels: list[str] | None  # for the values, unless they are a scale
+    mean: np.ndarray
+    low: np.ndarray  # with `high`: the band that holds the shapes of 80% of the rows' own curves
+    high: np.ndarray
 
 
-def effect(predictor: Predictor, values: Any, k: int) -> Effect:
-    """The effect of `predictor.columns[k]`, on a sample of the rows that `predictor.read` gave."""
-    cells = _dense(values[:, [k]]).ravel()
-    grid, names = _grid(predictor.columns[k], cells, is_only_gaps(predictor, k))
-    rows = _dense(values[np.sort(np.random.default_rng(0).permutation(len(cells))[:_ROWS])])
-    curves = []
-    for value in grid:
+def effects_of(predictor: Predictor, X: Any, names: Sequence[str]) -> list[Effect]:
+    """The named columns' effects, on a sample of X's rows."""
+    values, known = predictor.read(X), [column.name for column in predictor.columns]
+    sample = _dense(values[np.sort(np.random.default_rng(0).permutation(values.shape[0])[:_ROWS])])
+    effects = []
+    for name in names:
+        if name not in known:
+            raise ValueError(f"the model does not use a column {name!r}{nearest(name, known)}")
+        k = known.index(name)
+        grid, labels = _grid(predictor.columns[k], _dense(values[:, [k]]).ravel(), is_only_gaps(predictor, k))
+        effects.append(
+            Effect(predictor.columns[k], grid, labels, *_curves(predictor, sample.copy(), k, grid))
+        )
+    return effects
+
+
+def _curves(predictor: Predictor, rows: np.ndarray, k: int, grid: np.ndarray) -> tuple[np.ndarray, ...]:
+    def predict(value: float) -> np.ndarray:
         rows[:, k] = value
-        curves.append(predictor.response(predictor.scores(rows)))
-    return Effect(grid, np.array(curves), names)
+        return predictor.response(predictor.scores(rows))
+
+    curves = np.array([predict(value) for value in grid])
+    # Each row's curve is moved to the mean's level, so that only interactions spread them.
+    low, high = np.quantile(curves - curves.mean(axis=0) + curves.mean(axis=(0, 1)), [0.1, 0.9], axis=1)
+    if predictor.classes is not None:
+        low, high = low.clip(0, 1), high.clip(0, 1)
+    return curves.mean(axis=1), low, high
 
 
 def _dense(values: Any) -> np.ndarray:
@@ -55,48 +78,37 @@ def _grid(column: Column, cells: np.ndarray, only_gaps: bool) -> tuple[np.ndarra
     return np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _GRID // 2)), None
 
 
-def draw_effect(predictor: Predictor, values: Any, name: str, ax: Axes) -> None:
-    names = [column.name for column in predictor.columns]
-    if name not in names:
-        raise ValueError(f"the model does not use a column {name!r}{nearest(name, names)}")
-    k = names.index(name)
-    grid, curves, labels = effect(predictor, values, k)
-    series = _series(predictor, curves)
-    is_date = predictor.columns[k].kind == "date" and labels is None
-    x = np.arange(len(grid)) if labels else grid.astype("datetime64[s]") if is_date else grid
-    for (output, title), color in zip(series.items(), SERIES, strict=False):
-        rows = curves[:, :, output]
-        mean = rows.mean(axis=1)
-        ax.plot(x, mean, "o" if labels else "-", color=color, linewidth=2, label=title)
-        if len(series) == 1:  # each row's curve is moved to the mean's level, so only interactions remain
-            low, high = np.quantile(rows - rows.mean(axis=0) + mean.mean(), [0.1, 0.9], axis=1)
-            if labels:
-                ax.vlines(x, low, high, color=color, alpha=0.18, linewidth=9)
-            else:
-                ax.fill_between(x, low, high, color=color, alpha=0.15, linewidth=0)
+def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
+    """On a scale that also fits the effects `beside` it, so that a small effect looks small."""
+    series, labels = _series(predictor, effect), effect.labels
+    is_date = effect.column.kind == "date" and labels is None
+    x = np.arange(len(labels)) if labels else effect.grid.astype("datetime64[s]") if is_date else effect.grid
+    has_own_colors = effect.mean.shape[1] <= len(SERIES)  # then a class keeps its colour in every picture
+    for i, (j, title) in enumerate(series.items()):
+        color = SERIES[j if has_own_colors and len(series) > 1 else i]
+        ax.plot(x, effect.mean[:, j], "o" if labels else "-", color=color, linewidth=2, label=title)
+        if len(series) == 1 and labels:
+            ax.vlines(x, effect.low[:, j], effect.high[:, j], color=color, alpha=0.18, linewidth=9)
+        elif len(series) == 1:
+            ax.fill_between(x, effect.low[:, j], effect.high[:, j], color=color, alpha=0.15, linewidth=0)
     if len(series) > 1:
         # Labels given apart from their lines may start with an underscore.
-        legend: Any = {
-            "loc": "upper left",
-            "bbox_to_anchor": (1, 1),
-            "borderaxespad": 0.2,
-            "handlelength": 0.8,
-        }
+        legend: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "handlelength": 0.8}
         ax.legend(ax.lines, list(series.values()), frameon=False, fontsize=8, **legend)
+    for other in beside:
+        heights = other.mean if len(series) > 1 else np.array([other.low, other.mean, other.high])[..., -1]
+        ax.update_datalim([(0, heights.min()), (0, heights.max())], updatex=False)
+    ax.autoscale_view()
     _label_axes(ax, labels, is_date, predictor.classes is not None)
 
 
-def _series(predictor: Predictor, curves: np.ndarray) -> dict[int, str]:
+def _series(predictor: Predictor, effect: Effect) -> dict[int, str]:
     """The outputs to draw, and their names: the four that move most."""
-    if predictor.classes is not None and len(predictor.classes) == 2:
+    classes = predictor.classes
+    if classes is not None and len(classes) == 2:
         return {1: ""}
-    names = (
-        [f"output {j + 1}" for j in range(curves.shape[2])]
-        if predictor.classes is None
-        else predictor.classes
-    )
-    moved = np.argsort(-np.ptp(curves.mean(axis=1), axis=0), kind="stable")[:4]
-    return {j: label(names[j], 14) for j in sorted(moved.tolist())}
+    moved = sorted(np.argsort(-np.ptp(effect.mean, axis=0), kind="stable")[:4].tolist())
+    return {j: f"output {j + 1}" if classes is None else label(classes[j], 14) for j in moved}
 
 
 def _label_axes(ax: Axes, labels: list[str] | None, is_date: bool, is_probability: bool) -> None:
@@ -112,7 +124,7 @@ def _label_axes(ax: Axes, labels: list[str] | None, is_date: bool, is_probabilit
         short_ticks(ax.xaxis, 4)
     short_ticks(ax.yaxis)
     if is_probability:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
     ax.grid(axis="y", color=GREY, alpha=0.2)
 
 
@@ -129,24 +141,25 @@ def plot_effect(model: Any, X: Any, column: str, ax: Axes | None = None) -> Figu
     others, and is not a confidence interval.
     """
     predictor = as_saved(model).predictor
+    (effect,) = effects_of(predictor, X, [column])
     ax = axes(ax)
-    draw_effect(predictor, predictor.read(X), column, ax)
+    draw_effect(predictor, effect, ax)
     ax.set(xlabel=label(column), ylabel=label(effect_measure(predictor), 40))
     return figure_of(ax)
 
 
 def plot_effects(model: Any, X: Any, top: int = 9) -> Figure:
-    """`plot_effect` for each of the `top` most important columns, in a new pyplot figure."""
+    """`plot_effect` for each of the `top` most important columns, on one scale, in a new pyplot figure."""
     from matplotlib import pyplot
 
     saved = as_saved(model)
-    columns, values = used_columns(saved)[:top], saved.predictor.read(X)
-    across = min(3, max(len(columns), 1))
-    down = max(-(-len(columns) // across), 1)
+    effects = effects_of(saved.predictor, X, [column.name for column in used_columns(saved)[:top]])
+    across = min(3, max(len(effects), 1))
+    down = max(-(-len(effects) // across), 1)
     figure = pyplot.figure(figsize=(3.4 * across + 0.3, 2.6 * down), layout="constrained")
-    for i, column in enumerate(columns):
+    for i, effect in enumerate(effects):
         ax = axes(figure.add_subplot(down, across, i + 1))
-        draw_effect(saved.predictor, values, column.name, ax)
-        ax.set_xlabel(label(column.name))
-    figure.supylabel(label(effect_measure(saved.predictor), 40) if columns else "no column is used", size=10)
+        draw_effect(saved.predictor, effect, ax, effects)
+        ax.set_xlabel(label(effect.column.name))
+    figure.supylabel(label(effect_measure(saved.predictor), 40) if effects else "no column is used", size=10)
     return figure

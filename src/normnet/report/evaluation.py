@@ -1,5 +1,6 @@
 """How good a model is, beside a constant and a linear model that learnt from the same rows."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -92,8 +93,12 @@ def compare(model: Any, test: Rows, train: Rows) -> Outcome:
     The linear model is a cross-validated lasso (logistic for classes) on the same preprocessing.
     """
     outcome = outcome_of(model.predictor_, test)
-    linear = type(model)(hidden=(), knots=0, selection=0, n_jobs=model.n_jobs, verbose=False, random_state=0)
-    linear.fit(train.X, train.y, groups=train.groups)
+    linear = type(model)(
+        hidden=(), knots=0, selection=False, n_jobs=model.n_jobs, verbose=False, random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the model is a constant")  # of the baseline, that is no news
+        linear.fit(train.X, train.y, groups=train.groups)
     constant = _best_constant(targets(model.predictor_, train.X, train.y))
     return outcome._replace(
         constant=constant.repeat(len(outcome.actual), axis=0), linear=_predictions(linear.predictor_, test.X)

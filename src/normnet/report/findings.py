@@ -20,7 +20,8 @@ _FEW_VALUES = 20
 
 def is_only_gaps(predictor: Predictor, k: int) -> bool:
     """Whether all that the predictor reads of its column k is whether a cell is missing."""
-    return bool(predictor.features.is_flag[predictor.features.source == k].all())
+    flags = predictor.features.is_flag[predictor.features.source == k]
+    return bool(len(flags) and flags.all())
 
 
 class Survey:

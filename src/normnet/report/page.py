@@ -19,7 +19,7 @@ from normnet.certify.sample import Sample
 from normnet.export import FilePath, SavedModel, atomic_write
 from normnet.report import words
 from normnet.report.diagram import plot_network
-from normnet.report.effects import draw_effect, effect_measure
+from normnet.report.effects import draw_effect, effect_measure, effects_of
 from normnet.report.evaluation import Outcome, Rows, compare, outcome_of
 from normnet.report.plots import plot_outcome, plot_path
 from normnet.report.style import axes
@@ -69,7 +69,7 @@ def _origin(saved: SavedModel, rows: Rows, n: int) -> str:
 def render(saved: SavedModel, summary: Summary, outcome: Outcome, X: Any, notes: tuple[str, ...] = ()) -> str:
     """The page's HTML. `notes` are sentences on how the table was read."""
     predictor = saved.predictor
-    values = predictor.read(X)
+    effects = effects_of(predictor, X, [column.name for column in summary.columns[:_EFFECTS]])
     environment = Environment(
         loader=PackageLoader("normnet.report", "."),
         autoescape=True,
@@ -87,10 +87,10 @@ def render(saved: SavedModel, summary: Summary, outcome: Outcome, X: Any, notes:
         notes=notes,
         version=__version__,
         outcome=_picture(partial(plot_outcome, outcome), 4.2, 3.8),
-        effects=[
-            (column, _picture(partial(draw_effect, predictor, values, column.name), 3.3, 2.3))
-            for column in summary.columns[:_EFFECTS]
-        ],
+        effects={
+            x.column.name: _picture(partial(draw_effect, predictor, x, beside=effects), 3.3, 2.3)
+            for x in effects
+        },
         effect_measure=effect_measure(predictor),
         network=_picture(
             partial(plot_network, saved, target=summary.target), 8, 1.4 + 0.26 * min(tallest, 16)

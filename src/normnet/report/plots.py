@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from normnet.report.evaluation import Outcome, Rows, outcome_of
 from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label, short_ticks
@@ -24,9 +24,13 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
     has_errors = bool(np.isfinite(path.errors).any())
     sizes = ax.twinx() if has_errors else ax
     sizes.plot(path.alphas, path.n_weights, "o-", color=ORANGE, markersize=3, linewidth=1.2)
-    sizes.set_yscale("symlog", linthresh=10)
+    most = max(path.n_weights.max(), 10)
+    if most > 100:
+        sizes.set_yscale("symlog", linthresh=10)
+    else:
+        sizes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     sizes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
-    sizes.set_ylim(0, 2 * max(path.n_weights.max(), 5))
+    sizes.set_ylim(0, most * (2 if most > 100 else 1.1))
     sizes.set_ylabel("weights", color=ORANGE)
     if has_errors:
         axes(sizes).spines["right"].set(visible=True, color=GREY)

@@ -41,7 +41,7 @@ def label(text: Any, limit: int = 30) -> str:
 
 def short_ticks(axis: Any, most: int = 5) -> None:
     """Few ticks, as 250k and 1.5M, unless only the last digits tell them apart."""
-    axis.set_major_locator(MaxNLocator(most))
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
     low, high = axis.get_view_interval()
     size = max(abs(low), abs(high))
     if 1e4 <= size < 1e12 and high - low > size / 20:

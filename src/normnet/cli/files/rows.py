@@ -5,7 +5,7 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from itertools import chain, islice
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,9 +17,8 @@ from normnet.report.words import listed, nearest
 
 Note = Callable[[str], None]
 
-_ROWS = pa.list_(pa.string())
 _SAMPLE_BYTES = 1 << 20
-_SAMPLE_LINES = 40
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 20_000  # enough to tell the separator
 _SEPARATORS = [",", ";", "\t", "|"]
 # Left to choose among all code pages, the detector takes a table with one "ñ" for Russian.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
@@ -56,7 +55,8 @@ def _encoding(sample: bytes, options: FileOptions, note: Note) -> str:
 def _separator(lines: list[str]) -> str:
     from clevercsv import Detector
 
-    sample = "\n".join(islice(filter(str.strip, lines), _SAMPLE_LINES))
+    filled = [line for line in lines if line.strip()][:_SAMPLE_LINES]
+    sample = "\n".join(filled[: sum(size < _SAMPLE_CHARACTERS for size in accumulate(map(len, filled))) + 2])
     dialect = Detector().detect(sample, delimiters=_SEPARATORS)
     if dialect is None:
         raise ValueError("it is not clear what separates the cells; name it with --separator")
@@ -72,7 +72,7 @@ def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Itera
                 lines[0] = lines[0].lstrip("\ufeff")
                 if any('"' in line for line in lines):
                     block = _split_quoted(lines, stream, separator, n_read)
-                else:  # the same cells, five times as fast
+                else:  # the same cells, faster
                     block = pc.split_pattern(pa.array(lines, pa.string()), separator)
                 n_read += len(block)
                 yield block
@@ -83,16 +83,17 @@ def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Itera
 def _split_quoted(lines: list[str], rest: IO[str], separator: str, n_read: int) -> pa.Array:
     """The rows that start in `lines`. A quoted cell with line breaks may run on into `rest`."""
     reader = csv.reader(chain(lines, rest), delimiter=separator, skipinitialspace=True)
-    rows: list[list[str]] = []
+    cells, offsets = list[str](), [0]  # a list per row would keep the garbage collector busy
     try:
         while (start := reader.line_num) < len(lines):
             row = next(reader)
             if reader.line_num > start + 1 and _swallows_rows(row, separator):
                 raise csv.Error
-            rows.append(row)
+            cells += row
+            offsets.append(len(cells))
     except csv.Error:
-        raise ValueError(f"row {n_read + len(rows) + 1} opens a quote that it does not close") from None
-    return pa.array(rows, _ROWS)
+        raise ValueError(f"row {n_read + len(offsets)} opens a quote that it does not close") from None
+    return pa.ListArray.from_arrays(offsets, pa.array(cells, pa.string()))
 
 
 def _swallows_rows(row: list[str], separator: str) -> bool:
@@ -122,7 +123,9 @@ def workbook_rows(path: Path, options: FileOptions, note: Note) -> Iterator[pa.A
         return
     if options.sheet is None and len(names) > 1:
         note(f"Read the sheet {sheet.name!r}. --sheet picks another of {listed(map(repr, names))}.")
-    yield pa.array([list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)], _ROWS)
+    yield pa.array(
+        [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)], pa.list_(pa.string())
+    )
 
 
 def _as_text(cell: Any) -> str:

@@ -1,0 +1,196 @@
+"""The pictures show the model's own numbers, and the page is whole, inert and honest."""
+
+import re
+from base64 import b64decode
+from dataclasses import replace
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from scipy import sparse
+from sklearn.linear_model import LinearRegression
+
+from normnet import NormNetClassifier, NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork, report
+from normnet.export import SavedModel
+from normnet.predictor import Column, Features
+from normnet.report.diagram import wiring
+from normnet.report.effects import effects_of
+from normnet.report.evaluation import Errors, Rows, compare
+from normnet.report.summary import summarize
+
+HOSTILE = "<script>alert(1)</script>"
+MONEY = r"$\frac{cost$ 价格"
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng, n = np.random.default_rng(0), 400
+    X = pd.DataFrame(
+        {HOSTILE: rng.normal(size=n), MONEY: rng.normal(size=n), "town": rng.choice(["a", "<b>"], n)}
+    )
+    y = pd.Series(3 * abs(X[HOSTILE]) + X[MONEY] + (X["town"] == "a") + rng.normal(0, 0.2, n), name="<i>y")
+    train, test = Rows(X[:300], y[:300]), Rows(X[300:], y[300:])
+    model = NormNetRegressor(random_state=0).fit(train.X, train.y)
+    model.calibrate(test.X, test.y).certify(test.X, test.y, cap=2.0)
+    return model, train, test
+
+
+class Page(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(file.read_text("utf-8"))
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_stands_alone_and_names_stay_text(fitted, tmp_path):
+    model, train, test = fitted
+    report.write_report(model, tmp_path / "r.html", test.X, test.y, train=train)
+    page = Page(tmp_path / "r.html")
+    assert not page.tags & {"script", "link", "i"}
+    assert all(
+        x in page.text for x in (HOSTILE, MONEY, "Predicting <i>y", "A linear model", "given as a test")
+    )
+    assert model.certificate_.sentences[0] in page.text
+    assert "path norm" not in page.text
+    assert all(address.startswith("data:image/svg+xml;base64,") for address in page.addresses)
+    pictures = [ElementTree.fromstring(b64decode(address.split(",")[1])) for address in page.addresses]
+    assert {HOSTILE, MONEY} <= {text for picture in pictures for text in picture.itertext()}
+
+
+def test_the_page_says_when_it_was_given_training_rows(fitted, tmp_path):
+    model, train, _ = fitted
+    report.write_report(model, tmp_path / "r.html", train.X, train.y)
+    assert "include training rows" in Page(tmp_path / "r.html").text
+
+
+@pytest.mark.filterwarnings("ignore:the model is a constant")
+def test_the_page_of_a_model_that_uses_nothing(tmp_path):
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
+    report.write_report(
+        NormNetRegressor(alpha=1e3).fit(X[::2], y[::2]), tmp_path / "r.html", X[1::2], y[1::2]
+    )
+    text = Page(tmp_path / "r.html").text
+    assert "0 of 2" in text and "no better than a constant" in text and "no bound" in text
+
+
+def test_the_page_of_a_classifier_of_sparse_rows(tmp_path):
+    X = sparse.random(200, 6, density=0.5, random_state=0, format="csr")
+    y = np.array(["_a", "b", "c"])[X[:, :3].toarray().argmax(axis=1)]
+    model = NormNetClassifier(alpha=1e-3, hidden=(8,), random_state=0).fit(X[:150], y[:150])
+    report.write_report(model, tmp_path / "r.html", X[150:], y[150:])
+    wrong = np.mean(model.predict(X[150:]) != y[150:])
+    assert re.search(rf"{wrong:.1%} ?of rows wrong", Page(tmp_path / "r.html").text)
+
+
+def test_the_baselines_are_what_scikit_learn_gives(fitted):
+    model, train, test = fitted
+    errors = compare(model, test, train).errors("")
+    linear = LinearRegression().fit(pd.get_dummies(train.X), train.y).predict(pd.get_dummies(test.X))
+    expected = [np.sqrt(np.mean((x - test.y) ** 2)) for x in (model.predict(test.X), train.y.mean(), linear)]
+    assert [errors.model, errors.constant] == pytest.approx(expected[:2])
+    assert errors.linear == pytest.approx(expected[2], rel=0.05)
+
+
+def test_plots_draw_the_models_numbers(fitted):
+    model, _, test = fitted
+    pyplot.switch_backend("Agg")
+    errors, sizes = report.plot_path(model).axes
+    np.testing.assert_array_equal(errors.lines[0].get_ydata(), model.path_.errors)
+    np.testing.assert_array_equal(sizes.lines[0].get_ydata(), model.path_.n_weights)
+    bars = report.plot_importances(model).axes[0].patches
+    assert [bar.get_width() for bar in bars] == sorted(model.feature_importances_, reverse=True)
+    points = report.plot_predictions(model, test.X, test.y).axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(
+        sorted(points.tolist()), sorted(zip(test.y, model.predict(test.X), strict=True))
+    )
+    assert len(report.plot_effects(model, test.X).axes) == 3
+    with pytest.raises(ValueError, match="did you mean 'town'"):
+        report.plot_effect(model, test.X, "twon")
+    pyplot.close("all")
+
+
+def test_an_effect_is_the_mean_prediction_with_the_column_set(fitted):
+    model, _, test = fitted
+    (effect,) = effects_of(model.predictor_, test.X, [HOSTILE])
+    expected = [model.predict(test.X.assign(**{HOSTILE: value})).mean() for value in effect.grid[::10]]
+    np.testing.assert_allclose(effect.mean[::10, 0], expected)
+
+
+def test_edges_carry_their_share_of_the_paths(ax):
+    network = PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]])  # paths of weight 3, 1 and 16
+    rescaled = PlainNetwork([[[30, -10], [-4, 0]], [[0.1, -4]]])
+    for same in (network, rescaled):
+        _, signs, flows = wiring(Predictor.of_network(same))
+        np.testing.assert_allclose(flows[0], [[0.15, 0.05], [0.8, 0]])
+        np.testing.assert_allclose(flows[1], [[0.2, 0.8]])
+        assert signs[0].tolist() == [[1, -1], [-1, 0]]
+    report.plot_network(network, ax, target="price")
+    assert {"x0", "x1", "price", "2 units"} <= {text.get_text() for text in ax.texts}
+
+
+def test_a_columns_pieces_are_drawn_as_one_input():
+    pieces = Features.of([0, 0], low=[0, 1], high=[1, 2], is_knot=True)
+    network = PlainNetwork([[[1, 2], [-1, -1], [1, -1]], [[1, 1, 1]]])
+    inputs, signs, _ = wiring(Predictor((Column("age", 0),), pieces, network, 1))
+    assert (inputs, signs[0].ravel().tolist()) == (["age"], [1, -1, 0])
+
+
+def test_a_deep_residual_network_is_drawn_without_overflow(ax):
+    big = np.full((2, 2), 1e9)
+    network = ResidualNetwork(np.eye(2), [big] * 20, [big] * 20, [1, 1])
+    assert [flow.sum() for flow in wiring(Predictor.of_network(network)).flows] == pytest.approx([1] * 42)
+    assert len(report.plot_network(network, ax).axes[0].lines) == 20
+
+
+def findings(X, y, used, errors=None):
+    """The summary of a model that reads the columns `used`."""
+    columns = tuple(Column(name, list(X).index(name)) for name in used)
+    predictor = Predictor(
+        columns, Features.of(range(len(used))), PlainNetwork([np.ones(len(used))]), len(X), True
+    )
+    if y.dtype.kind == "U":
+        predictor = replace(predictor, link="logistic", classes=np.unique(y))
+    return summarize(SavedModel(predictor, importances=np.full(len(X), 0.5)), Rows(X, y), "y", errors)
+
+
+def test_twins_and_row_numbers_are_remarked_on():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 200))
+    town = rng.choice(["p", "q", "r"], 200)
+    X = {"a": a, "feet": np.where(noise > 1, np.nan, -3 * a + noise / 20), "b": b, "cousin": b + noise / 2}
+    X |= {"town": town, "code": np.char.upper(town), "n": np.arange(200)}
+    remarks = [column.remark for column in findings(X, a, ["a", "b", "town", "n"]).columns]
+    assert remarks[:2] == ["near-identical to feet, which would do as well", ""]
+    assert "near-identical to code" in remarks[2] and "numbers the rows" in remarks[3]
+
+
+def test_columns_that_give_the_target_away():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 300))
+    a.sort()  # rows in the target's order must not make a constant look guilty
+    X = {"strong": a + b / 5, "noise": b, "constant": np.ones(300), "log": np.exp(a)}
+    assert findings(X, a, ["noise"]).giveaways == ["log"]
+    X["left_on"] = np.where(a > 0, b, np.nan)
+    assert findings(X, np.where(a > 0, "left", "stayed"), ["noise"]).giveaways == ["log", "left_on"]
+    perfect = Errors("RMSE", 1e-4, 1e-9, 1.4, 60, "")
+    assert findings({"a": a, "b": b}, a + b, ["a", "b"], perfect).giveaways == ["a", "b"]
+    assert (
+        findings({"a": a, "b": b}, a + b, ["a", "b"], replace(perfect, model=0.1, linear=0.1)).giveaways == []
+    )
