@@ -1,6 +1,6 @@
 """The bounds of both papers as plain functions; docs/papers.md maps each numbered result to one.
 
-A float is a proved bound under the assumptions that its module states. Anything less is a `Rate`.
+A bound is a float, proved under the assumptions that its module states. Anything less is a `Rate`.
 """
 
 from normnet.bounds.a_priori import (
