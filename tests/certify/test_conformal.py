@@ -22,7 +22,7 @@ def test_known_ranks():
 
 
 @pytest.mark.parametrize(
-    ("n", "radius"), [(5, np.inf), (18, np.inf), (19, 19), (20, 20), (39, 38), (199, 190)]
+    ("n", "radius"), [(5, np.inf), (18, np.inf), (19, 19), (20, 20), (39, 38), (139, 133)]
 )
 def test_few_rows_give_the_order_statistic_or_infinity(n, radius):
     errors = np.arange(1, n + 1) * (-1) ** np.arange(n)

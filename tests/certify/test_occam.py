@@ -184,6 +184,15 @@ def test_tiny_tables_constant_targets_and_empty_models(rng, random_network, n, i
     assert c.empirical <= c.bound <= 1
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units_cost_only_the_bits_of_their_exponents(rng, unit):
+    X = rng.normal(size=(2000, 1))
+    y = X[:, 0] + 0.1 * rng.normal(size=2000)
+    model = Predictor.of_network(PlainNetwork([[[1]]]), y_scale=unit)
+    model = replace(model, features=Features.of([0], scale=unit))
+    assert certify(model, X * unit, y * unit, method="occam", cap=unit).bound < 0.08
+
+
 def test_repeated_rows_are_printed_as_an_assumption(rng):
     X = np.tile(rng.normal(size=(50, 1)), (4, 1))
     assert "75% of rows that repeat" in str(certify(PlainNetwork([[[1]]]), X, X[:, 0], method="occam", cap=1))

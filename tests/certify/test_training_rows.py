@@ -68,6 +68,13 @@ def test_unused_columns_tell_rows_apart_when_the_used_ones_cannot(rng, store):
         assert not refuses(training, store(X[300:]), y[300:], model)
 
 
+def test_rows_that_float32_cannot_tell_apart_are_refused_too(rng):
+    X, y = 1.7e9 + rng.normal(size=(400, 4)), 1e9 + rng.normal(size=400)
+    training = TrainingRows.of(FIRST_TWO, X[:300], y[:300])
+    assert refuses(training, X[:50], y[:50])
+    assert not refuses(training, X[300:], y[300:])
+
+
 def test_a_table_with_only_the_columns_in_use_is_checked_too(rng):
     model = replace(CLASSIFIER, by_name=True)
     X, y = pd.DataFrame(rng.integers(4, size=(800, 4))).add_prefix("x"), rng.integers(2, size=800)

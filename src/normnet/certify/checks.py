@@ -1,5 +1,6 @@
 """Checks on the arguments that every guarantee shares."""
 
+from math import isclose
 from numbers import Real
 from typing import Any
 
@@ -23,7 +24,7 @@ def unit_losses(losses: Any) -> np.ndarray:
 
 def is_round(value: float, digits: int = 3) -> bool:
     """Whether a person could have typed it, rather than computed it from data."""
-    return bool(np.isclose(float(f"{value:.{digits}g}"), value, rtol=1e-6, atol=0))
+    return isclose(float(f"{value:.{digits}g}"), value, rel_tol=1e-6)
 
 
 def is_from_rows(ends: Any, values: np.ndarray) -> bool:

@@ -12,8 +12,8 @@ from normnet.certify.width import constant_width, fit_width
 from normnet.network import Network
 from normnet.predictor import Predictor
 
-_ADAPTIVE_FROM = 200  # units; with fewer, giving some up to learn widths costs more than it gains
-_WIDTH_SHARE = 0.4
+_ADAPTIVE_FROM = 150  # units; with fewer, giving some up to learn widths costs more than it gains
+_WIDTH_SHARE = 0.5
 _MAX_WIDTH_ROWS = 5000
 _ROUNDING = 1e-14  # added to scores, or rounding could push a new row that ties with one outside
 _KEPT_SCORES = 1000  # evenly spaced, so that thinning adds at most 0.1% of coverage

@@ -57,12 +57,10 @@ def _scale_from_training(loss: BoundedLoss, y: np.ndarray, training: TrainingRow
     A loss that depends on the rows voids a hold-out bound. The bound at a scale that does not converts to it.
     """
     if loss.kind == "capped":
-        with np.errstate(all="ignore"):
-            multiples = [loss.scale / y.std(ddof=ddof) for ddof in range(min(2, y.size))]
-        multiple = next((m for m in multiples if m < np.inf and is_round(m, 2)), None)
-        if multiple is None or is_round(loss.scale):
+        multiple = None if is_round(loss.scale) else _multiple_of_spread(loss.scale, y)
+        if multiple is None:
             return None
-        name, anchor = "cap", float(f"{multiple:.2g}") * (training.y_spread if training else 0)
+        name, anchor = "cap", multiple * (training.y_spread if training else 0)
     elif is_from_rows(loss.y_range, y):
         name, anchor = "y_range", training.y_width * y.shape[1] ** 0.5 if training else 0
     else:
@@ -73,3 +71,10 @@ def _scale_from_training(loss: BoundedLoss, y: np.ndarray, training: TrainingRow
             "declare it, or take it from the training rows"
         )
     return anchor
+
+
+def _multiple_of_spread(cap: float, y: np.ndarray) -> float | None:
+    """The round number that cap / y.std() is, if any, by either convention for a standard deviation."""
+    with np.errstate(all="ignore"):
+        multiples = cap / y.std() * np.sqrt([1, 1 - 1 / y.size])
+    return next((float(f"{m:.2g}") for m in multiples if 0 < m < np.inf and is_round(m, 2)), None)

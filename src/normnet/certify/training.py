@@ -11,7 +11,7 @@ from normnet.predictor import Column, Predictor, Table, hash_rows
 from normnet.predictor.hashing import scramble
 
 _KEPT = 2048  # rows or groups whose hashes are kept
-_COLUMNS = 32  # this many usually tell rows apart; more would only take longer
+_FEW_COLUMNS, _COLUMNS = 3, 32
 _FALSE_ALARM = 1e-4  # the chance, by each test, of refusing an honest hold-out
 
 
@@ -24,24 +24,26 @@ class Sketch:
     counts: np.ndarray
     n_rows: int
     equal_pairs: int  # among all training rows
+    is_exact: bool = (
+        False  # else cells are rounded to float32, so that a copy in that type or as text matches
+    )
 
     @classmethod
-    def of(cls, columns: tuple[Column, ...] | None, hashes: np.ndarray) -> Self:
+    def of(cls, columns: tuple[Column, ...] | None, is_exact: bool, hashes: np.ndarray) -> Self:
         different, counts = np.unique(hashes, return_counts=True)
-        kept = hashes[_positions(len(hashes))]
+        kept = np.sort(hashes[_positions(len(hashes))])
         pairs = int((counts * (counts - 1) // 2).sum())
-        return cls(
-            columns, kept, counts[np.searchsorted(different, kept)].astype(np.uint32), len(hashes), pairs
-        )
+        copies = counts[np.searchsorted(different, kept)].astype(np.uint32)
+        return cls(columns, kept, copies, len(hashes), pairs, is_exact)
 
     def overlaps(self, hashes: np.ndarray) -> bool:
         """Whether these rows match more training rows than the duplicates in the data explain."""
-        kept, first = np.unique(self.hashes, return_index=True)
         ordered = np.sort(hashes)
-        new = np.searchsorted(ordered, kept, side="right") - np.searchsorted(ordered, kept)
+        new = np.searchsorted(ordered, self.hashes, side="right") - np.searchsorted(ordered, self.hashes)
         if not new.any():
             return False
-        old = self.counts[first].astype(np.int64)
+        first = np.unique(self.hashes, return_index=True)[1]
+        old, new = self.counts[first].astype(np.int64), new[first]
         if len(hashes) == self.n_rows and (old == new).all():
             if old.max() == 1 and len(old) >= 5:
                 return True  # the very same table, however small
@@ -110,7 +112,7 @@ class TrainingRows:
             )
         for sketch in self.sketches:
             try:
-                hashes = hash_sample(predictor, sketch.columns, sample)
+                hashes = hash_sample(predictor, sketch.columns, sample, sketch.is_exact)
             except ValueError:
                 continue  # a table need hold, and get right, only the columns that the predictor reads
             only_labels = sketch.columns == () and predictor.classes is not None
@@ -138,17 +140,18 @@ class TrainingRows:
 
 
 def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[Sketch, ...]:
-    def over(columns: tuple[Column, ...] | None) -> Sketch:
-        return Sketch.of(columns, hash_sample(predictor, columns, sample)[used])
+    """Over as few columns as tell the rows apart, since every later check hashes them again."""
 
-    own = _spread(predictor.columns, _COLUMNS)
-    first = over(own)
-    if first.equal_pairs < first.n_rows / 10:
-        return (first,)
-    if sample.table.is_sparse:
-        return first, over(None)
-    others = _unused_numbers(predictor, sample.table)
-    return (first, over(own + others)) if others else (first,)
+    def over(columns: tuple[Column, ...] | None, is_exact: bool = False) -> Sketch:
+        return Sketch.of(columns, is_exact, hash_sample(predictor, columns, sample, is_exact)[used])
+
+    for most in (_FEW_COLUMNS, _COLUMNS):
+        own = _spread(predictor.columns, most)
+        first = over(own)
+        if first.equal_pairs < first.n_rows / 10:
+            return (first,)
+    wide = None if sample.table.is_sparse else own + _unused_numbers(predictor, sample.table)
+    return first, over(wide, is_exact=True)
 
 
 def _positions(n: int) -> np.ndarray:
@@ -171,9 +174,11 @@ def _unused_numbers(predictor: Predictor, table: Table) -> tuple[Column, ...]:
     return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
 
 
-def hash_sample(predictor: Predictor, columns: tuple[Column, ...] | None, sample: Sample) -> np.ndarray:
-    """Hashes of y and `columns`, as float32, so that a copy in that type or read back from text matches."""
-    table = sample.table
+def hash_sample(
+    predictor: Predictor, columns: tuple[Column, ...] | None, sample: Sample, is_exact: bool = True
+) -> np.ndarray:
+    """A hash per row of y and `columns`."""
+    table, dtype = sample.table, np.float64 if is_exact else np.float32
     if columns is None:
         columns = tuple(Column("", j) for j in range(predictor.n_columns))
         places = table.locate(columns, False, predictor.n_columns)
@@ -182,10 +187,10 @@ def hash_sample(predictor: Predictor, columns: tuple[Column, ...] | None, sample
     # A few dense columns at a time bound the memory. Sparse ones, which may be many, take one pass.
     step = 8 if len(columns) <= 2 * _COLUMNS else len(columns)
     with np.errstate(over="ignore"):
-        hashes = hash_rows(sample.y.astype(np.float32))
+        hashes = hash_rows(sample.y.astype(dtype))
         for j in range(0, len(columns), step):
             values = table.values(columns[j : j + step], places[j : j + step])
-            hashes = scramble(hashes + np.uint64(1)) + hash_rows(values.astype(np.float32))
+            hashes = scramble(hashes + np.uint64(1)) + hash_rows(values.astype(dtype))
     return hashes.astype(np.uint32)
 
 

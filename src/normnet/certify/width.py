@@ -15,6 +15,9 @@ _MAX_COLUMNS = 200  # candidates, besides the prediction itself
 _MAX_TERMS = 8  # columns in each of the two additive models
 _ROWS_PER_PIECE = 100
 _MAX_RATIO = 6.0  # an error counts as at most this many widths, so that outliers do not set them
+_TAIL = (0.5, 2.5)  # errors of these many widths are near the ends of the usual intervals
+_DAMPING = 0.8
+_RIDGE, _SMOOTHING = 1.0, 10.0  # in rows' worth of evidence
 _MAX_LOG_WIDTH = 3.0  # widths stay within exp(3) = 20 times the mean error, either way
 
 
@@ -68,47 +71,57 @@ def _pieces(x: np.ndarray, source: int, is_category: bool) -> Features:
 
 
 def _size_and_lean(design: np.ndarray, source: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
-    """Coefficients of the log mean absolute error, and of the side on which the large errors fall."""
-    size, chosen = np.zeros(design.shape[1]), list[int]()
-    for _ in range(_MAX_TERMS + 4):
-        # Fisher scoring for a gamma model with a log link is least squares on this working target.
-        log_width = (design @ size).clip(-_MAX_LOG_WIDTH, _MAX_LOG_WIDTH)
-        ratios = (errors * np.exp(-log_width)).clip(-_MAX_RATIO, _MAX_RATIO)
-        chosen += _next_column(design, source, chosen, np.abs(ratios) - 1)
-        size = _ridge(design, source, chosen, log_width + np.abs(ratios) - 1)
-    tails = np.sign(ratios) * np.clip(np.abs(ratios) - 1, 0, 2)
-    lean, chosen = np.zeros(design.shape[1]), []
-    while added := _next_column(design, source, chosen, tails - design @ lean):
-        chosen += added
-        lean = _ridge(design, source, chosen, tails)
-    return [size, lean]
+    """Scoring steps: each is least squares on the current fit plus a bounded working residual."""
+    size, lean = _Additive(design, source), _Additive(design, source)
+    # First the mean absolute error, which every row informs (a gamma model with a log link).
+    for _ in range(_MAX_TERMS + 2):
+        size.step(np.minimum(np.abs(errors) / np.exp(size.values), _MAX_RATIO) - 1, may_grow=True)
+    # Then the large errors, which decide coverage, are evened out over the rows and between the sides.
+    for _ in range(_MAX_TERMS):
+        ratios = np.abs(errors) / np.exp(size.values + np.sign(errors) * lean.values)
+        excess = np.clip(ratios, *_TAIL) - _TAIL[0]
+        slope = max(0.3, np.mean(ratios * ((_TAIL[0] < ratios) & (ratios < _TAIL[1]))))
+        lean.step(_DAMPING * np.sign(errors) * excess / slope, may_grow=True)
+        size.step(_DAMPING * (excess - excess.mean()) / slope, may_grow=False)
+    return [size.coefficients, _DAMPING * lean.coefficients]
 
 
-def _next_column(
-    design: np.ndarray, source: np.ndarray, chosen: list[int], residual: np.ndarray
-) -> list[int]:
-    """The column that explains most of the residual, if that is more than the best of pure noise would."""
-    others = np.setdiff1d(source, chosen).tolist()
-    residual = residual - residual.mean()
-    if not others or len(chosen) >= _MAX_TERMS or not residual.any():
-        return []
-    gains = []
-    for column in others:
-        pieces = design[:, np.flatnonzero(source == column)]
-        pieces = pieces - pieces.mean(axis=0)
-        along = pieces.T @ residual
-        explained = along @ np.linalg.solve(pieces.T @ pieces + np.eye(len(along)), along)
-        gains.append(explained / residual.var() - 2 * len(along))
-    best = int(np.argmax(gains))
-    return [others[best]] if gains[best] > 2 * np.log(len(others)) + 2 else []
+class _Additive:
+    """A ridge fit on the pieces of the chosen columns. The prediction is always one of them."""
 
+    def __init__(self, design: np.ndarray, source: np.ndarray) -> None:
+        self._design, self._source, self._chosen = design, source, [0]
+        self.coefficients, self.values = np.zeros(design.shape[1]), np.zeros(len(design))
+        self._is_full = False
 
-def _ridge(design: np.ndarray, source: np.ndarray, chosen: list[int], target: np.ndarray) -> np.ndarray:
-    kept = np.append(np.isin(source, chosen), True)
-    inputs, coefficients = design[:, kept], np.zeros(len(kept))
-    penalty = np.diag(np.append(np.ones(inputs.shape[1] - 1), 0))
-    coefficients[kept] = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ target)
-    return coefficients
+    def step(self, residual: np.ndarray, may_grow: bool) -> None:
+        if may_grow and not self._is_full:
+            added = self._next_column(residual - residual.mean())
+            self._chosen += added
+            self._is_full = len(self._chosen) == _MAX_TERMS or (not added and bool(self.values.any()))
+        kept = np.append(np.isin(self._source, self._chosen), True)
+        inputs, source = self._design[:, kept], self._source[kept[:-1]]
+        # Neighbouring pieces are pulled to one slope, and all of them towards none. The constant is free.
+        bends = np.diff(np.eye(len(source), len(source) + 1), axis=0)[np.diff(source) == 0]
+        penalty = np.diag(np.append(np.full(len(source), _RIDGE), 0)) + _SMOOTHING * bends.T @ bends
+        target = self.values + residual
+        self.coefficients[kept] = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ target)
+        self.values = (inputs @ self.coefficients[kept]).clip(-_MAX_LOG_WIDTH, _MAX_LOG_WIDTH)
+
+    def _next_column(self, residual: np.ndarray) -> list[int]:
+        """The column that explains most of the residual, if that is more than the best of pure noise."""
+        others = np.setdiff1d(self._source, self._chosen).tolist()
+        if not others or not residual.var():
+            return []
+        gains = []
+        for column in others:
+            pieces = self._design[:, np.flatnonzero(self._source == column)]
+            pieces = pieces - pieces.mean(axis=0)
+            along = pieces.T @ residual
+            explained = along @ np.linalg.solve(pieces.T @ pieces + np.eye(len(along)), along)
+            gains.append(explained / residual.var() - 2 * len(along))
+        best = int(np.argmax(gains))
+        return [others[best]] if gains[best] > 2 * np.log(len(others)) + 2 else []
 
 
 def _as_predictor(

@@ -84,6 +84,11 @@ class Blueprint(NamedTuple):
         )
 
 
+def layer_role(k: int, n_layers: int) -> str:
+    """Layers of one role are taken to be alike: a residual network's many W, and its many U."""
+    return "last" if k == n_layers - 1 else "first" if k == 0 else ("even", "odd")[k % 2]
+
+
 def coded_cap(cap: float) -> float:
     """The cap rounded down to CAP_BITS. A lower cap only raises min(e^2 / cap^2, 1), so its bound holds."""
     fraction, exponent = frexp(cap)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.occam.bits import Reader, Tally, Writer
-from normnet.certify.occam.blueprint import CAP_BITS, Blueprint, CodedLayer, Input, Schema
+from normnet.certify.occam.blueprint import CAP_BITS, Blueprint, CodedLayer, Input, Schema, layer_role
 from normnet.predictor import Predictor
 
 _KINDS: tuple[Any, ...] = ("number", "category", "date")
@@ -48,7 +48,7 @@ def _write(out: Writer, blueprint: Blueprint, schema: Schema) -> None:
     for layer in blueprint.layers[:-1]:
         out.natural(len(layer.bias), "width")
     for k, layer in enumerate(blueprint.layers):
-        _write_layer(out, layer, _role(k, len(blueprint.layers)))
+        _write_layer(out, layer, layer_role(k, len(blueprint.layers)))
     if schema.classes is None:
         fraction, exponent = frexp(blueprint.cap)
         out.flag(blueprint.has_log_link, "link")
@@ -62,17 +62,14 @@ def read_blueprint(bits: Reader, schema: Schema) -> Blueprint:
     if depth and bits.flag("unusual network"):
         kind = _UNUSUAL_NETWORKS[bits.uniform(len(_UNUSUAL_NETWORKS))]
     widths = [len(inputs), *(bits.natural("width") for _ in range(depth)), schema.n_outputs]
-    layers = tuple(_read_layer(bits, widths[k + 1], widths[k], _role(k, depth + 1)) for k in range(depth + 1))
+    layers = tuple(
+        _read_layer(bits, widths[k + 1], widths[k], layer_role(k, depth + 1)) for k in range(depth + 1)
+    )
     if schema.classes is not None:
         return Blueprint(inputs, layers, *kind)
     has_log_link, exponent = bits.flag("link"), bits.integer("cap")
     fraction = 0.5 + ldexp(bits.uniform(1 << CAP_BITS - 1), -CAP_BITS)
     return Blueprint(inputs, layers, *kind, has_log_link, ldexp(fraction, exponent))
-
-
-def _role(k: int, n_layers: int) -> str:
-    """Layers of one role share their odds: a residual network's many W, and its many U."""
-    return "last" if k == n_layers - 1 else "first" if k == 0 else ("even", "odd")[k % 2]
 
 
 def _write_layer(out: Writer, layer: CodedLayer, role: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.certify.occam.blueprint import FINE, Input, Schema, preprocessing
-from normnet.network import Network, PlainNetwork
+from normnet.network import Network, PlainNetwork, ResidualNetwork
 from normnet.predictor import Features, Predictor
 
 LARGEST = 2.0**52  # integers stay exact as floats up to here
@@ -17,11 +17,11 @@ _IDLE_CLIP = 0.2  # a clip that moves its input by less than this many deviation
 class Draft:
     inputs: tuple[Input, ...]
     design: np.ndarray  # the inputs' values on the rows searched
-    network: Network  # from the design straight to the scores
+    network: Network  # from the design straight to the scores, in the search's unit
 
     @classmethod
-    def of(cls, predictor: Predictor, values: np.ndarray, schema: Schema) -> Self:
-        """About the same function as `predictor` on `values`, some rows of its columns."""
+    def of(cls, predictor: Predictor, values: np.ndarray, schema: Schema, unit: float) -> Self:
+        """About `predictor`'s scores divided by `unit`, on `values`, some rows of its columns."""
         old = predictor.features(values)
         rounded = [_round_input(predictor, k, values, old[:, k]) for k in range(old.shape[1])]
         usable = [(x, k) for k, x in enumerate(rounded) if x is not None]
@@ -36,8 +36,8 @@ class Draft:
         at_mean = biases[0] + weights[0] @ old.mean(axis=0)
         weights[0] = weights[0][:, kept] * slope
         biases[0] = at_mean - weights[0] @ design.mean(axis=0)
-        weights[-1] = weights[-1] * predictor.y_scale[:, None]
-        biases[-1] = biases[-1] * predictor.y_scale + predictor.y_center
+        weights[-1] = weights[-1] * predictor.y_scale[:, None] / unit
+        biases[-1] = (biases[-1] * predictor.y_scale + predictor.y_center) / unit
         return cls(inputs, design, predictor.network).holding(
             predictor.network.with_parameters(weights, biases)
         )
@@ -47,6 +47,8 @@ class Draft:
         network, kept = network.compact()
         if len(kept) == 0:
             network = PlainNetwork([np.zeros((network.n_outputs, 0))], [network(np.zeros(0))])
+        elif isinstance(network, ResidualNetwork):
+            network = _without_empty_blocks(network)
         return type(self)(tuple(self.inputs[k] for k in kept), self.design[:, kept], network)
 
     def uncentered(self) -> Self:
@@ -58,6 +60,16 @@ class Draft:
         weights, biases = self.network.weights, self.network.biases
         biases[0] = biases[0] - weights[0] @ shifts
         return type(self)(inputs, self.design + shifts, self.network.with_parameters(weights, biases))
+
+
+def _without_empty_blocks(network: ResidualNetwork) -> ResidualNetwork:
+    """A block with no units adds only its bias to the stream, which the layer before it can do."""
+    weights, biases = network.weights, network.biases
+    for k in reversed(range(1, len(weights) - 1, 2)):
+        if len(weights[k]) == 0:
+            biases[k - 1] = biases[k - 1] + biases[k + 1]
+            del weights[k : k + 2], biases[k : k + 2]
+    return network.with_parameters(weights, biases)
 
 
 def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarray) -> Input | None:
@@ -76,7 +88,7 @@ def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarr
     raw = np.mod(raw, period) if period else raw
     clipped = old * feature["scale"] + feature["center"]
     spread = old.std() * abs(feature["scale"])
-    if not 1e-150 < spread < 1e150 or np.abs(clipped).max() > spread * LARGEST / 16:
+    if not 1e-280 < spread < 1e280 or np.abs(clipped).max() > spread * LARGEST / 16:
         return None
     exponent = round(np.log2(spread))
     center = round(clipped.mean() / 2.0**exponent)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from normnet.certify.occam.blueprint import layer_role
 from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
 from normnet.certify.occam.draft import Draft
 from normnet.network import Network
 
 _CUT = 0.25  # the share of the bits that each rung sets out to remove
-_RIDGE = 2.0
+_RIDGE = 2.0  # in units of the prior that the weights' own size suggests
 _STIFFNESS = 0.05  # without it, surgery "rescales" a unit until its weight is zero, which kills it
 _INPUT_COST = 3.0  # naming and scaling an input takes about the bits of this many weights
 _FIRST_STEPS, _STEPS = 8, 3  # Gauss-Newton steps after the first deep cut, and after each later one
@@ -19,20 +20,27 @@ def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
     """Refitted drafts from `most` weights down to a constant."""
     while draft.network.n_weights > most:
         draft = _cut_without_refit(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
-    # Large weights take more bits, so each layer gets a Gaussian prior about as wide as its weights.
-    sizes = [np.sum(x**2) / max(1, np.count_nonzero(x)) for x in draft.network.weights]
-    ridges = [_RIDGE / (objective.n_units * (size if size > 1e-280 else 1)) for size in sizes]
-    steps = _FIRST_STEPS
+    ridges, steps = _ridges(draft.network, objective.n_units), _FIRST_STEPS
     while True:
         free = _FreeWeights(draft.network)
         weights, curvature = _refit(free, draft.design, objective, free.ridge(ridges), steps)
         yield draft.holding(free.network(weights))
         if not draft.inputs:
             return
-        draft, steps = (
-            draft.holding(free.network(_surgery(weights, curvature, free.take(_savings(draft))))),
-            _STEPS,
+        weights = _surgery(weights, curvature, free.take(_savings(draft)))
+        draft, steps = draft.holding(free.network(weights)), _STEPS
+
+
+def _ridges(network: Network, n_units: int) -> dict[str, float]:
+    """Large weights take more bits, so each role gets a Gaussian prior about as wide as its weights."""
+    roles = [layer_role(k, len(network.layers)) for k in range(len(network.layers))]
+    ridges = {}
+    for role in roles:
+        weights = np.concatenate(
+            [x[x != 0] for x, its in zip(network.weights, roles, strict=True) if its == role]
         )
+        ridges[role] = _RIDGE * len(weights) / (n_units * max(weights @ weights, 1e-200))
+    return ridges
 
 
 class _FreeWeights:
@@ -55,8 +63,10 @@ class _FreeWeights:
             matrix[at] = part
         return from_matrices(self._like, joined)
 
-    def ridge(self, per_layer: list[float]) -> np.ndarray:
-        ridges = [np.full(x.shape, ridge) for x, ridge in zip(self._matrices, per_layer, strict=False)]
+    def ridge(self, per_role: dict[str, float]) -> np.ndarray:
+        ridges = [
+            np.full(x.shape, per_role[layer_role(k, len(self.places))]) for k, x in enumerate(self._matrices)
+        ]
         ridges[-1][:, -1] = 0
         return self.take(ridges)
 

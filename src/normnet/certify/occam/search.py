@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import frexp, ldexp
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +89,11 @@ class _Search:
         self._request, self._schema = request, schema
         self._rows = np.sort(np.random.default_rng(0).permutation(sample.n_rows)[:_SEARCH_ROWS])
         weights = sample.weights[self._rows]
-        y = sample.y[self._rows]
+        # Scores are searched in units of a power of 2 near the cap, so that no square overflows.
+        self._cap, self._log_unit = loss.scale, frexp(loss.scale)[1] * (request.predictor.link == "identity")
+        self._unit = ldexp(1, self._log_unit)
+        y = sample.y[self._rows] / self._unit if self._log_unit else sample.y[self._rows]
+        loss = replace(loss, scale=loss.scale / self._unit)
         self._objective = Objective(request.predictor, loss, y, weights / weights.sum(), sample.n_units)
 
     def finalists(self, predictors: list[Predictor]) -> list[Blueprint]:
@@ -114,6 +119,8 @@ class _Search:
             yield from ladder(self._draft(start), objective, most)
         for draft in ladder(self._linear(predictors[0], by_size[-1], most // outputs), objective, most):
             yield from (draft, draft.uncentered())
+        if objective.task.link == "identity":  # in case outliers led every fit astray
+            yield draft.holding(PlainNetwork([np.zeros((outputs, 0))], [np.median(objective.y, axis=0)]))
 
     def _values(self, predictor: Predictor) -> np.ndarray:
         values = predictor.read(self._request.sample.table)[self._rows]
@@ -121,7 +128,7 @@ class _Search:
 
     def _draft(self, predictor: Predictor) -> Draft:
         predictor = _narrowed(predictor, _MOST_INPUTS)
-        return Draft.of(predictor, self._values(predictor), self._schema)
+        return Draft.of(predictor, self._values(predictor), self._schema, self._unit)
 
     def _linear(self, fitted: Predictor, largest: Predictor, most: int) -> Draft:
         """A linear imitation of the fitted model, on whole columns in place of their pieces."""
@@ -133,9 +140,9 @@ class _Search:
         )
         features = Features.join([features.take(~features.is_knot), Features.of(whole)])
         ones = PlainNetwork([np.ones((source.network.n_outputs, len(features)))])
-        linear = replace(source, features=features, network=ones)
-        draft = Draft.of(linear, self._values(linear), self._schema)
-        scores = fitted.scores(self._values(fitted))
+        linear = replace(source, features=features, network=ones, y_center=0, y_scale=1)
+        draft = Draft.of(linear, self._values(linear), self._schema, 1)
+        scores = fitted.scores(self._values(fitted)) / self._unit
         centered = draft.design - draft.design.mean(axis=0)
         ridge = 0.01 * len(centered) * np.eye(centered.shape[1])
         weight = np.linalg.solve(centered.T @ centered + ridge, centered.T @ scores).T
@@ -146,7 +153,11 @@ class _Search:
     def _try(self, rounding: Rounding, exponents: np.ndarray) -> Trial:
         objective = self._objective
         blueprint, scores = rounding(exponents.tolist())
-        blueprint = blueprint._replace(has_log_link=objective.task.link == "log", cap=objective.loss.scale)
+        last = blueprint.layers[-1]
+        layers = (*blueprint.layers[:-1], last._replace(exponent=last.exponent + self._log_unit))
+        blueprint = blueprint._replace(
+            layers=layers, has_log_link=objective.task.link == "log", cap=self._cap
+        )
         bits = code_length(blueprint, self._schema)
         bound = occam_bound(objective.observed(scores), objective.n_units, bits, self._request.risk)
         return Trial(bound, blueprint, rounding, exponents)
