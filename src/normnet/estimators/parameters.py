@@ -65,6 +65,8 @@ def _check_together(s: Settings) -> None:
         raise ValueError(
             f"penalty_factor forces {forced} columns in, more than max_features={s.max_features}"
         )
+    if s.training.get("twins") and (s.architecture, s.penalty) != ("plain", "path"):
+        raise ValueError("training={'twins': True} needs a plain network and penalty 'path'")
     if s.alpha != "theory":
         if s.noise_level is not None:
             raise ValueError("noise_level is used only with alpha='theory'; alpha='noise' estimates it")
@@ -189,16 +191,14 @@ def _factors(value: Any, names: _Names) -> np.ndarray:
 
 
 def _training(value: Any) -> dict[str, Any]:
-    limits = {
-        "steps": (1, True),
-        "ridge": (0, False),
-        "temperature": (1e-3, False),
-        "size": (1, True),
-        "seed": (0, True),
-    }
-    if value is not None and not (isinstance(value, Mapping) and set(value) <= set(limits)):
-        raise ValueError(f"training must be a dict with keys among {list(limits)}, not {value!r}")
-    given = {key: number for key, number in (value or {}).items() if number is not None}
-    return {
-        k: checks.check_number(f"training[{k!r}]", given[k], limits[k][0], whole=limits[k][1]) for k in given
-    }
+    least = {"steps": 1, "ridge": 0.0, "temperature": 1e-3, "size": 1, "seed": 0}
+    keys = [*least, "twins", "relaxed"]
+    if value is not None and not (isinstance(value, Mapping) and set(value) <= set(keys)):
+        raise ValueError(f"training must be a dict with keys among {keys}, not {value!r}")
+    given = {key: entry for key, entry in (value or {}).items() if entry is not None}
+    for key, entry in given.items():
+        if key in least:
+            checks.check_number(f"training[{key!r}]", entry, least[key], whole=isinstance(least[key], int))
+        else:
+            _flag(f"training[{key!r}]", entry)
+    return given

@@ -14,7 +14,7 @@ from normnet.tuning.data import Data
 from normnet.tuning.noise import critical_strengths
 from normnet.tuning.permutation import permutation_test
 from normnet.tuning.plan import Plan
-from normnet.tuning.selection import CONVEX_SHARE, concave_supports, least_threshold, with_companions
+from normnet.tuning.selection import CONVEX_SHARE, concave_selection, least_threshold, with_companions
 from normnet.tuning.settings import Recipe
 from normnet.tuning.supports import offered, within_limit
 from normnet.tuning.training import Fit, nothing_learnt, shape_for
@@ -26,7 +26,7 @@ _PRICE = 3.0  # of a weight in deviance: above Akaike's 2, since the weights wer
 
 def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
     settings, columns = data.settings, offered(data)
-    recipe = capacity.allowed(data, Recipe((32,), 0, capacity.steps_for(data.n) // 2))
+    recipe = capacity.allowed(data, Recipe((48,), 0, capacity.steps_for(data.n) * 2 // 3))
     nothing = with_companions(data, np.empty(0, np.int64))
     if not len(columns):
         return Plan(nothing, recipe, 0.0)
@@ -40,7 +40,7 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
         return Plan(columns, recipe, _bootstrap(data, columns, recipe))
     report("choosing columns", 0.2)
     threshold = max(_MARGIN * verdict.noise / verdict.spread, least_threshold(data))
-    (columns,), strength = concave_supports(data, threshold)
+    columns, _, strength = concave_selection(data, threshold)
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
     options = dict.fromkeys([recipe, capacity.allowed(data, replace(recipe, knots=8 * (len(columns) <= 16)))])
@@ -54,6 +54,7 @@ def _best_size(data: Data, columns: np.ndarray, recipe: Recipe, alpha: float) ->
     """Prune while an information criterion improves and every selected column stays. A heuristic."""
     fit = Fit.start(data, columns, recipe)
     fit.converge(alpha)
+    fit.trim()
     limit, scored = data.settings.max_weights or np.inf, []
     for size in fit.prune(alpha, 1):
         predictor = fit.predictor()

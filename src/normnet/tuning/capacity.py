@@ -19,13 +19,14 @@ def steps_for(n: int) -> int:
 def allowed(data: Data, recipe: Recipe) -> Recipe:
     """The recipe with whatever the user fixed put in its place."""
     settings = data.settings
-    tunes_ridge = settings.selects and settings.alpha == "cv"
+    free = settings.selects and settings.alpha == "cv"
     knots = recipe.knots if settings.knots is None else settings.knots
     recipe = replace(
         recipe,
         hidden=hidden_for(settings, recipe.hidden),
         knots=0 if data.scaled.design.rows.is_sparse else knots,
-        ridge=recipe.ridge * tunes_ridge,
+        ridge=recipe.ridge * free,
+        relaxed=recipe.relaxed and free,
         size=settings.max_weights,
     )
     return replace(recipe, **settings.training)
@@ -51,6 +52,8 @@ def recipes(data: Data, n_columns: int) -> list[Recipe]:
     """Linear, smooth, and with knots for sharp one-column structure; with many columns, a ridge too."""
     n, steps = data.n, steps_for(data.n)
     found = [Recipe((), 0, steps // 2), Recipe((64, 32) if n_columns <= 64 else (32, 16), 0, steps)]
+    if n < LARGE and n_columns <= 64:
+        found.append(Recipe((64,), 0, steps, relaxed=True))
     knots = min(16, n // 15, _MOST_PIECES // max(n_columns, 1))
     if knots >= 4 and (n_columns <= 32 or n >= LARGE):
         found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))
@@ -59,6 +62,19 @@ def recipes(data: Data, n_columns: int) -> list[Recipe]:
     if n_columns > 16 or data.scaled.target.output.get("classes") is not None:
         found += [probe(data, many=True), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
     return list(dict.fromkeys(allowed(data, recipe) for recipe in found))
+
+
+def for_all_rows(data: Data, recipe: Recipe, underfitted: bool) -> Recipe:
+    """The validated recipe with the training that only the final fit can afford."""
+    settings = data.settings
+    if settings.alpha == "cv" and not settings.exact:
+        recipe = replace(
+            recipe, steps=round(recipe.steps * (2.5 if underfitted else 1.5 if data.n >= LARGE else 1))
+        )
+        free = settings.hidden is None and settings.penalty == "path" and settings.architecture == "plain"
+        if free and data.n >= LARGE and recipe.hidden and recipe.size is None:
+            recipe = replace(recipe, hidden=tuple(2 * width for width in recipe.hidden), twins=True)
+    return replace(recipe, **settings.training)
 
 
 def alpha_grid(data: Data, recipe: Recipe) -> np.ndarray:
@@ -72,6 +88,8 @@ def alpha_grid(data: Data, recipe: Recipe) -> np.ndarray:
 def default_grid(data: Data, recipe: Recipe) -> np.ndarray:
     lowest = -5.5 if data.n > 20_000 else -5.0 if data.n > 100 else -4.0
     exponents = np.arange(lowest if recipe.hidden else lowest + 0.5, -0.9 if recipe.hidden else -0.4, 0.5)
+    if recipe.relaxed:
+        exponents = np.arange(-3.0, -0.9, 0.5)  # only a sparse network gains by it
     if data.settings.max_weights is not None:
         exponents = exponents[1::2]  # each point is pruned, which costs more and matters more than alpha
     return 10.0**exponents * alpha_unit(data, recipe)

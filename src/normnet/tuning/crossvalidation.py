@@ -9,7 +9,7 @@ from normnet.tuning import capacity
 from normnet.tuning.data import Data
 from normnet.tuning.folds import make_folds
 from normnet.tuning.plan import Plan
-from normnet.tuning.supports import ALL, SHARES, Selection, Supports, offered
+from normnet.tuning.supports import ALL, CONCAVE, GENEROUS, Selection, Supports, offered
 from normnet.tuning.validation import Candidate, Choice, Race
 
 _FEW_COLUMNS = 32  # up to here every recipe is tried on all columns, before any is dropped
@@ -69,12 +69,12 @@ def _selections(data: Data, n_columns: int, counts: list[int]) -> list[Selection
     return [
         *[ALL] * (not limited and not (tuned and n_columns > data.n and counts != [])),
         *(Selection("elimination", count) for count in counts),
-        *(Selection("concave", share) for share in SHARES if tuned),
+        *[GENEROUS, CONCAVE] * tuned,
     ]
 
 
 def _plan(data: Data, columns: np.ndarray, best: Choice) -> Plan:
     recipe = best.candidate.recipe
     alphas = capacity.alpha_grid(data, recipe)
-    recipe = replace(recipe, **{"temperature": best.temperature, **data.settings.training})
+    recipe = capacity.for_all_rows(data, replace(recipe, temperature=best.temperature), best.index == 0)
     return Plan(columns, recipe, float(alphas[best.index]), alphas, best.curve)

@@ -1,23 +1,24 @@
 """What tuning decided, and its execution on all rows: the model and the path around it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from joblib import delayed
+from scipy.linalg import block_diag
 
 from normnet.losses import NAMES
+from normnet.network import Network
 from normnet.predictor import Path, Predictor
 from normnet.solver.minimise import STEPS, minimise
-from normnet.solver.papers import default_skip_width
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.capacity import default_grid
 from normnet.tuning.data import Data
 from normnet.tuning.importance import importances
 from normnet.tuning.settings import Recipe
-from normnet.tuning.training import Fit
+from normnet.tuning.training import Fit, shape_for
 
-_PATH_SHARE = 0.03  # of the recipe's steps, for each other point of the path
+_PATH_STEPS = 60  # at least, for each other point of the path
 _METRICS = {"huber": "Huber loss", "poisson": "half deviance", "logistic": "log loss", "softmax": "log loss"}
 
 
@@ -33,10 +34,11 @@ class Plan:
         """The estimator's parameters that repeat this plan."""
         training = asdict(self.recipe)
         hidden, knots, settings = training.pop("hidden"), training.pop("knots"), data.settings
-        everything = len(self.columns) == len(data.usable)
-        selection = "all" if everything else tuple(self.columns.tolist())
-        if everything and not settings.selects:
-            selection = False  # type: ignore[assignment]
+        selection: Any = tuple(self.columns.tolist())
+        if not settings.selects and not settings.max_features:
+            selection = False
+        elif len(self.columns) == len(data.usable):
+            selection = "all"
         chosen = {"alpha": self.alpha, "hidden": hidden, "knots": knots, "selection": selection}
         return {**chosen, "training": {**training, "seed": settings.seed}}
 
@@ -48,10 +50,12 @@ def execute(data: Data, plan: Plan) -> tuple[Path, float | None]:
         grid = default_grid(data, plan.recipe) if data.settings.alphas is None else data.settings.alphas
     alphas = np.union1d(grid, [plan.alpha])
     best = int(np.searchsorted(alphas, plan.alpha))
-    start, chosen, distance = (_solved if data.settings.exact else _trained)(data, plan)
-    jobs = [delayed(_continue)(start, side) for side in (alphas[:best][::-1], alphas[best + 1 :])]
-    denser, sparser = run_jobs(jobs, data.settings.n_jobs)
-    predictors, shares = zip(*denser[::-1], (chosen, importances(chosen, data.probe)), *sparser, strict=True)
+    fit, distance = _solved(data, plan) if data.settings.exact else (_trained(data, plan), None)
+    jobs = [delayed(_continue)(fit, side) for side in (alphas[:best][::-1], alphas[best + 1 :])]
+    chosen, denser, sparser = run_jobs(
+        [delayed(_finished)(fit.copy(), distance is None), *jobs], data.settings.n_jobs
+    )
+    predictors, shares = zip(*denser[::-1], chosen, *sparser, strict=True)
     losses = np.full(len(alphas), np.nan)
     if plan.alphas is not None:
         losses[np.searchsorted(alphas, plan.alphas[: len(plan.losses)])] = plan.losses
@@ -59,41 +63,58 @@ def execute(data: Data, plan: Plan) -> tuple[Path, float | None]:
     return Path(alphas, predictors, np.array(shares), errors, metric, best), distance
 
 
-def _trained(data: Data, plan: Plan) -> tuple[Fit, Predictor, None]:
-    fit = Fit.start(data, plan.columns, plan.recipe)
-    fit.converge(plan.alpha)
-    return fit, _within_size(fit, plan.alpha).predictor(), None
-
-
-def _within_size(fit: Fit, alpha: float) -> Fit:
-    if fit.recipe.size is None:
-        return fit
-    fit = fit.copy()
-    list(fit.prune(alpha, fit.recipe.size))
+def _trained(data: Data, plan: Plan) -> Fit:
+    recipe = plan.recipe
+    if not (recipe.twins and recipe.hidden):
+        return _converged(data, plan, recipe, 0)
+    # The mean of two networks is one of twice the width, with no more penalty and less variance.
+    halves = [replace(recipe, hidden=tuple((width + k) // 2 for width in recipe.hidden)) for k in (0, 1)]
+    jobs = [delayed(_converged)(data, plan, half, k) for k, half in enumerate(halves)]
+    networks = [twin.trainer.network for twin in run_jobs(jobs, data.settings.n_jobs)]
+    fit = Fit.start(data, plan.columns, recipe, _mean(*networks))
+    fit.trainer.aim(plan.alpha)
     return fit
 
 
-def _solved(data: Data, plan: Plan) -> tuple[Fit, Predictor, float]:
-    settings, design = data.settings, data.design(plan.columns)
-    problem = data.problem(design)
-    shape = settings.shape(
-        plan.recipe.hidden, default_skip_width(len(design.features), problem.targets.shape[1])
-    )
-    found = minimise(
-        problem, shape, plan.alpha, settings.seed, steps=max(STEPS, plan.recipe.steps), n_jobs=settings.n_jobs
-    )
-    fit = Fit.start(data, plan.columns, plan.recipe, shape, found.network)
-    return fit, fit.predictor(), found.stationarity
+def _mean(a: Network, b: Network) -> Network:
+    """Two plain networks with hidden layers, side by side."""
+    middle = map(block_diag, a.weights[1:-1], b.weights[1:-1])
+    weights = [
+        np.vstack([a.weights[0], b.weights[0]]),
+        *middle,
+        np.hstack([a.weights[-1], b.weights[-1]]) / 2,
+    ]
+    biases = [*map(np.append, a.biases[:-1], b.biases[:-1]), (a.biases[-1] + b.biases[-1]) / 2]
+    return a.with_parameters(weights, biases)
+
+
+def _converged(data: Data, plan: Plan, recipe: Recipe, draw: int) -> Fit:
+    fit = Fit.start(data, plan.columns, recipe, draw=draw)
+    fit.converge(plan.alpha)
+    return fit
+
+
+def _solved(data: Data, plan: Plan) -> tuple[Fit, float]:
+    settings, steps = data.settings, data.settings.training.get("steps", max(STEPS, plan.recipe.steps))
+    problem, shape = data.problem(data.design(plan.columns)), shape_for(data, plan.columns, plan.recipe)
+    found = minimise(problem, shape, plan.alpha, settings.seed, steps=steps, n_jobs=settings.n_jobs)
+    return Fit.start(data, plan.columns, plan.recipe, found.network), found.stationarity
+
+
+def _finished(fit: Fit, finish: bool = True) -> tuple[Predictor, np.ndarray]:
+    if finish:
+        fit.finish()
+    predictor = fit.predictor()
+    return predictor, importances(predictor, fit.data.probe)
 
 
 def _continue(start: Fit, alphas: np.ndarray) -> list[tuple[Predictor, np.ndarray]]:
     """Warm starts from the chosen model. They get less training than it did."""
     fit, points = start.copy(), []
     for alpha in alphas:
-        fit.train(alpha, _PATH_SHARE, pace=0.6)
-        fit.settle(0.0)
-        predictor = fit.pruned_at_once().predictor()
-        points.append((predictor, importances(predictor, fit.data.probe)))
+        fit.train(alpha, _PATH_STEPS / fit.recipe.steps + 0.005, pace=0.6)
+        fit.trainer.compact()
+        points.append(_finished(fit.copy(effort=0.1)))
     return points
 
 

@@ -5,6 +5,7 @@ under a ridge penalty finds many that each matter a little, or the best of a giv
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,31 +40,36 @@ def _effective_rows(data: Data) -> float:
     return min(data.weights.sum() ** 2 / np.square(data.weights).sum(), data.n_independent, _MOST_ROWS)
 
 
-def concave_supports(
-    data: Data, threshold: float, shares: Sequence[float] = (1.0,)
-) -> tuple[list[np.ndarray], float]:
-    """The columns left at these shares of `threshold`, and the last strength. The threshold is for unit noise."""
+class Selected(NamedTuple):
+    columns: np.ndarray
+    generous: np.ndarray  # with the runners-up too, which may be noisy copies that help to predict
+    strength: float  # the concave term's, at the end
+
+
+def concave_selection(data: Data, threshold: float) -> Selected:
+    """`threshold` is the concave term's strength if the noise had size 1."""
     rng, columns = data.settings.rng(1), data.usable
     everything = data.design(columns, scaled=True)
     whole, source = data.problem(everything, scaled=True), everything.features.source
-    residuals = nothing_learnt(whole)
+    marginal = _evidence(whole, nothing_learnt(whole))
     if len(source) > _MOST_INPUTS:
         forced = np.where(data.settings.factor[source] == 0, np.inf, 0)
-        columns = np.unique(source[np.argsort(-_evidence(whole, residuals) - forced)[:_MOST_INPUTS]])
-    supports, trainer, strength = _ramp(data, columns, 0, threshold, rng)
+        columns = np.unique(source[np.argsort(-marginal - forced)[:_MOST_INPUTS]])
+    columns, residuals, strength = _ramp(data, columns, 0, threshold, rng)
+
+    def suspects(scores: np.ndarray, count: int) -> np.ndarray:
+        """Columns left out whose evidence would be rare in noise."""
+        scores = scores * ~np.isin(source, columns)
+        top = np.argsort(-scores)[:count]
+        return source[top[scores[top] > np.sqrt(2 * np.log(40 * len(source)) * data.n / data.n_independent)]]
+
     # A column that was screened out, or whose effect needs knots, still shows in the residuals.
-    scores = _evidence(whole, trainer.record().residuals) * ~np.isin(source, supports[1.0])
-    suspects = np.argsort(-scores)[:20]
-    suspects = suspects[
-        scores[suspects] > np.sqrt(2 * np.log(40 * len(source)) * data.n / data.n_independent)
-    ]
-    if len(suspects):
-        columns = np.union1d(supports[1.0], source[suspects])
-        again, _, strength = _ramp(data, columns, 8 if len(columns) <= 40 else 0, threshold, rng)
-        supports = {
-            share: again[1.0] if share == 1 else np.union1d(supports[share], again[1.0]) for share in again
-        }
-    return [with_companions(data, supports[share]) for share in shares], strength
+    missed = suspects(_evidence(whole, residuals), 20)
+    if len(missed):
+        columns = np.union1d(columns, missed)
+        columns, _, strength = _ramp(data, columns, 8 if len(columns) <= 40 else 0, threshold, rng)
+    generous = np.concatenate([columns, missed, suspects(marginal, max(10, len(columns)))])
+    return Selected(with_companions(data, columns), with_companions(data, generous), strength)
 
 
 def _evidence(problem: Problem, residuals: np.ndarray) -> np.ndarray:
@@ -84,11 +90,11 @@ def _start(
 
 def _ramp(
     data: Data, columns: np.ndarray, knots: int, threshold: float, rng: np.random.Generator
-) -> tuple[dict[float, np.ndarray], Trainer, float]:
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The columns that survive, the residuals, and the last strength."""
     trainer, source = _start(data, columns, knots, 64, rng)
     batch = int(np.clip(data.n // 32, 128, 512))
     noise = spread = _size(nothing_learnt(trainer.problem))
-    supports = {}
     for share in (*_RAMP, 1.0):
         strength = share * threshold * noise
         trainer.aim(CONVEX_SHARE * strength, strength, _BEND)
@@ -96,10 +102,9 @@ def _ramp(
         if share > _RAMP[1]:
             trainer.train(8, 0.01, None, hold=1.0, cap=8192)
         trainer.compact()
-        supports[share] = np.unique(source[trainer.inputs])
         if share >= _TRUSTED:
             noise = max(_size(trainer.record().residuals), _NOISE_FLOOR * spread)
-    return supports, trainer, strength
+    return np.unique(source[trainer.inputs]), trainer.record().residuals, strength
 
 
 def _size(residuals: np.ndarray) -> float:

@@ -18,8 +18,10 @@ class Recipe:
     knots: int = 0
     steps: int = 1000
     ridge: float = 0.0
+    twins: bool = False  # train the two halves of each layer as networks of their own, then join them
+    relaxed: bool = False  # refit the weights that the penalty kept, with little shrinkage
     temperature: float = 1.0  # divides a classifier's scores
-    size: int | None = None  # prune to at most this many weights, and refit the rest with little shrinkage
+    size: int | None = None  # prune to at most this many weights, relaxed
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class Settings:
     @property
     def exact(self) -> bool:
         """With the additions off, the objective is minimised to convergence, as by `solve`."""
-        return not self.selects and self.knots == 0 and self.max_weights is None
+        return not self.selects and self.knots == 0 and self.max_weights is None and self.max_features is None
 
     def shape(self, hidden: tuple[int, ...], skip_width: int = 1) -> Shape:
         return make_shape(hidden, self.penalty, self.architecture, self.activation, skip_width)

@@ -8,19 +8,15 @@ from joblib import delayed
 
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.data import Data
-from normnet.tuning.selection import concave_supports, eliminate, universal_threshold
-
-SHARES = (1.0, 0.5)
+from normnet.tuning.selection import concave_selection, eliminate, universal_threshold
 
 
 class Selection(NamedTuple):
-    """ "all" columns, those left at a share of the "concave" threshold, or a count left by "elimination"."""
-
     method: str
-    amount: float = 0
+    count: int = 0  # elimination's columns; 1 adds the concave penalty's runners-up
 
 
-ALL = Selection("all")
+ALL, CONCAVE, GENEROUS = Selection("all"), Selection("concave"), Selection("concave", 1)
 
 
 def offered(data: Data) -> np.ndarray:
@@ -37,11 +33,8 @@ def within_limit(data: Data, columns: np.ndarray) -> np.ndarray:
 def select(data: Data, selection: Selection, counts: Sequence[int]) -> dict[Selection, np.ndarray]:
     """The columns for `selection`, and for the others that the same run passes through."""
     if selection.method == "concave":
-        supports = concave_supports(data, universal_threshold(data), SHARES)[0]
-        return {
-            Selection("concave", share): within_limit(data, kept)
-            for share, kept in zip(SHARES, supports, strict=True)
-        }
+        found = concave_selection(data, universal_threshold(data))
+        return {CONCAVE: within_limit(data, found.columns), GENEROUS: within_limit(data, found.generous)}
     if selection.method == "elimination":
         return {
             Selection("elimination", k): kept

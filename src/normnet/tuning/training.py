@@ -1,6 +1,6 @@
 """Fit chosen columns by a recipe: at one alpha, along a path of them, or down to a size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +9,16 @@ from normnet.network import Network, PlainNetwork
 from normnet.penalties.penalty import PATHS, PRODUCT, SUM
 from normnet.predictor import Predictor
 from normnet.solver.checks import make_shape
+from normnet.solver.papers import default_skip_width
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.trainer import Trainer
 from normnet.tuning.data import Data
 from normnet.tuning.design import Design
 from normnet.tuning.settings import Recipe
 
+_TRIMMED = 0.03  # the share of path mass that can go without changing validation error
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with
-_SIZES = np.unique(np.rint(3 * 1.35 ** np.arange(60))).astype(int)[::-1]  # pruning passes through these
+_SIZES = [round(3 * 1.35**k) for k in range(60, -1, -1)]  # pruning passes through these
 
 
 def learning_rate(trainer: Trainer) -> float:
@@ -43,8 +45,12 @@ def exchange_rate(shape: Shape) -> float:
 
 
 def shape_for(data: Data, columns: np.ndarray, recipe: Recipe) -> Shape:
-    skip_width = int(np.clip(len(columns) + 1, 16, 32)) + data.fitted.target.values.shape[1]
-    return data.settings.shape(recipe.hidden, skip_width)
+    n_inputs = (
+        len(data.design(columns).features) if data.settings.exact else int(np.clip(len(columns), 15, 31))
+    )
+    return data.settings.shape(
+        recipe.hidden, default_skip_width(n_inputs, data.fitted.target.values.shape[1])
+    )
 
 
 @dataclass
@@ -58,15 +64,10 @@ class Fit:
 
     @classmethod
     def start(
-        cls,
-        data: Data,
-        columns: np.ndarray,
-        recipe: Recipe,
-        shape: Shape | None = None,
-        init: Network | None = None,
+        cls, data: Data, columns: np.ndarray, recipe: Recipe, init: Network | None = None, draw: int = 0
     ) -> "Fit":
-        design, shape = data.design(columns, recipe.knots), shape or shape_for(data, columns, recipe)
-        problem, rng = data.problem(design), data.settings.rng(3)
+        design, shape = data.design(columns, recipe.knots), shape_for(data, columns, recipe)
+        problem, rng = data.problem(design), data.settings.rng(3, draw)
         x_size, y_size = (np.ones(1), 1.0) if data.settings.standardize else problem.sizes(intercept=True)
         trainer = Trainer(problem, shape, init or shape.draw(problem, rng, x_size, y_size), rng)
         paces = trainer.blocks(trainer.state.pace)
@@ -74,8 +75,10 @@ class Fit:
         paces[-1] *= y_size
         return cls(data, design, recipe, trainer)
 
-    def copy(self) -> "Fit":
-        return Fit(self.data, self.design, self.recipe, self.trainer.copy())
+    def copy(self, effort: float = 1.0) -> "Fit":
+        """`effort` scales the steps that the copy takes."""
+        recipe = replace(self.recipe, steps=round(effort * self.recipe.steps))
+        return Fit(self.data, self.design, recipe, self.trainer.copy())
 
     def predictor(self) -> Predictor:
         design = self.design.take(self.trainer.inputs)
@@ -92,55 +95,66 @@ class Fit:
         steps = max(1, round(share * self.recipe.steps))
         self.trainer.train(steps, pace * learning_rate(self.trainer), self._batch, hold)
 
-    def settle(self, effort: float = 1.0) -> None:
-        """Full batches zero the weights that only minibatch noise kept alive."""
-        cap = int(np.clip(self.recipe.steps * self._batch * effort / 200, 512, 8192))
-        self.trainer.train(round(12 + 24 * effort), learning_rate(self.trainer) / 3, None, hold=0.7, cap=cap)
-        self.trainer.compact()
-
-    def walk(self, alphas: Sequence[float], first: float, later: float) -> Iterator[float]:
-        """Visit each alpha from the network at the one before, with these shares of the steps."""
-        for i, alpha in enumerate(alphas):
-            self.train(alpha, later if i else first, pace=0.7 if i else 1.0)
-            self.trainer.compact()
-            yield alpha
-
     def converge(self, alpha: float) -> None:
         """The recipe's whole training. Alpha rises to its value, since it could kill a random network."""
         self.train(alpha / 10, 0.15, hold=1.0)
         self.train(alpha / 3, 0.15, hold=1.0)
         self.train(alpha, 0.7, hold=0.2)
+
+    def settle(self) -> None:
+        """Full batches, capped on large tables, zero the weights that only minibatch noise kept alive."""
+        cap = int(np.clip(self.recipe.steps * self._batch / 300, 512, 8192))
+        self.trainer.train(16, learning_rate(self.trainer) / 10, None, hold=0.7, cap=cap)
+        self.trainer.compact()
+
+    def finish(self) -> None:
+        """From a network trained at its alpha to the model that the recipe describes."""
+        alpha = self.trainer.alpha
+        self.trim()
+        if self.recipe.size is not None:
+            list(self.prune(alpha, self.recipe.size))
+        elif self.recipe.relaxed:
+            self._relax(alpha)
+
+    def trim(self) -> None:
+        """Most weights of a noisily trained network carry almost no path mass: drop them, and mend the rest."""
+        carried = self._carried()
+        weakest = np.argsort(carried)[: np.isfinite(carried).sum()]
+        mass = np.cumsum(carried[weakest])
+        if self.trainer.alpha > 0 and len(mass):
+            self._drop(weakest[mass <= _TRIMMED * mass[-1]])
+        self.train(self.trainer.alpha, 0.08, hold=0.2, pace=0.2)
         self.settle()
 
     def prune(self, alpha: float, size: int) -> Iterator[int]:
-        """Shrink step by step to `size` weights, refitting what remains. Yields each size reached."""
+        """Shrink step by step to `size` weights, relaxing what remains. Yields each size reached."""
         count = self.predictor().n_weights
-        for target in [*_SIZES[(_SIZES < count) & (_SIZES > size)].tolist(), size]:
-            self._cut_to(target)
-            self.trainer.state.pace[self.trainer.state.theta == 0] = 0
-            self.train(alpha * _RELAXED, 0.15, hold=0.2, pace=0.5)
-            self.trainer.compact()
+        for target in [*(rung for rung in _SIZES if size < rung < count), size]:
+            while (count := self.predictor().n_weights) > target and self.trainer.sizes[0]:
+                carried = self._carried()
+                alive = np.flatnonzero((self.trainer.state.theta != 0) & np.isfinite(carried))
+                # A dropped weight may take others with it, so go most of the way and count again.
+                surplus = max(1, int(0.7 * len(alive) * (1 - target / count)))
+                self._drop(alive[np.argsort(carried[alive])[:surplus]])
+            self._relax(alpha)
             yield target
 
-    def pruned_at_once(self) -> "Fit":
-        """Within the user's `max_weights`, by the cheapest means."""
-        size = self.data.settings.max_weights
-        if size is None:
-            return self
-        fit = replace(self.copy(), recipe=replace(self.recipe, steps=self.recipe.steps // 4))
-        list(fit.prune(self.trainer.alpha, size))
-        return fit
+    def _relax(self, alpha: float) -> None:
+        self._drop(np.empty(0, np.int64))
+        self.train(alpha * _RELAXED, 0.15, hold=0.2, pace=0.5)
+        self.trainer.compact()
 
-    def _cut_to(self, size: int) -> None:
-        while (count := self.predictor().n_weights) > size and self.trainer.sizes[0]:
-            self._drop_weakest(1 - size / count)
+    def _carried(self) -> np.ndarray:
+        """The path mass through each parameter, in units of the inputs' penalty; the intercept must stay."""
+        carried = np.abs(self.trainer.state.theta) * self.trainer.path_slopes()
+        self.trainer.blocks(carried)[-1][0] = np.inf
+        return carried
 
-    def _drop_weakest(self, share: float) -> None:
-        """Zero this share of the weights: those that carry the least path mass."""
-        trainer = self.trainer
-        theta = trainer.state.theta
-        carried = np.abs(theta) * trainer.path_slopes()
-        trainer.blocks(carried)[-1][0] = np.inf  # the intercept
-        alive = np.flatnonzero((theta != 0) & np.isfinite(carried))
-        theta[alive[np.argsort(carried[alive])[: max(1, int(share * len(alive) * 0.7))]]] = 0
-        trainer.compact()
+    def _drop(self, parameters: np.ndarray) -> None:
+        """Set these to zero, and keep every zero where it is from now on."""
+        state = self.trainer.state
+        state.theta[parameters] = 0
+        frozen = state.theta == 0
+        self.trainer.blocks(frozen)[-1][0] = False
+        state.pace[frozen] = 0
+        self.trainer.compact()

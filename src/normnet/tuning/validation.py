@@ -18,7 +18,7 @@ TEMPERATURES = np.array([0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0])
 _FIRST, _LATER = 0.4, 0.1  # shares of a recipe's steps, for the first alpha of a path and each later one
 _TURNED = 1.12  # a path ends once its loss is this far above its best, and rising
 _CLEARLY = 2.0  # standard errors behind the best, at which a candidate gets no more folds
-_ALIKE = (0.003, 0.03)  # losses within one standard error are alike, but within these shares of the best
+_ALIKE = (0.003, 0.02)  # losses within half a standard error are alike, but within these shares of the best
 _WORST_ROW = 10.0  # a cap on a row's log loss, so that one row of an unseen class decides nothing
 
 
@@ -49,8 +49,13 @@ def trace(fold: Fold, columns: np.ndarray, recipe: Recipe, alphas: np.ndarray, c
     fit = Fit.start(fold.train, columns, recipe)
     losses, sizes, means = [], [], []
     weights = fold.validation.weights[fold.validation.weights > 0]
-    for _ in fit.walk(list(alphas), _FIRST if len(alphas) > 1 else 2 * _FIRST, _LATER):
-        point = fit.pruned_at_once()
+    for i, alpha in enumerate(alphas):
+        fit.train(alpha, _LATER if i else _FIRST * (1 + (len(alphas) == 1)), pace=0.7 if i else 1.0)
+        fit.trainer.compact()
+        point = fit
+        if recipe.relaxed or recipe.size is not None:
+            point = fit.copy(effort=0.5)
+            point.finish()
         losses.append(_losses(point, fold, calibrate))
         means.append(np.average(losses[-1], axis=1, weights=weights[: losses[-1].shape[1]]).min())
         theta = point.trainer.state.theta
@@ -106,7 +111,9 @@ class Race:
             close = {c.candidate for c in choices if c.loss <= best + max(_CLEARLY * c.error, margin)}
             alive = [candidate for candidate in alive if candidate in close]
         low, high = (share * abs(best) for share in _ALIKE)
-        return min((c for c in choices if c.loss <= best + np.clip(c.error, low, high)), key=lambda c: c.size)
+        return min(
+            (c for c in choices if c.loss <= best + np.clip(c.error / 2, low, high)), key=lambda c: c.size
+        )
 
     def _key(self, k: int, candidate: Candidate) -> tuple[int, bytes, Recipe]:
         return k, self.columns(k, candidate.selection).tobytes(), candidate.recipe
