@@ -14,9 +14,9 @@ SIGMA = 0.5
 
 
 def teacher(depth: int, sign: float = 1.0) -> PlainNetwork:
-    """relu(x1 + x2) + sign * relu(x1 - x3) on 10 inputs. With sign -1, the two units can never merge."""
+    """relu(x1 + x2) + sign * relu(x3 - x4) on 10 inputs. With sign -1, the two units can never merge."""
     first = np.zeros((2, 10))
-    first[:, :3] = [[1, 1, 0], [1, 0, -1]]
+    first[:, :4] = [[1, 1, 0, 0], [0, 0, 1, -1]]
     if sign > 0:
         return PlainNetwork([first, [1, 1], *[[1]] * (depth - 1)])
     return PlainNetwork([first, *[np.eye(2)] * (depth - 1), [1, -1]])
