@@ -33,7 +33,7 @@ def houses(tmp_path_factory):
             "area": rng.uniform(30, 150, n).round(1),
             "town": rng.choice(["Köln", "Bath, Avon", "Rome"], n),
             "sold": np.datetime64("2020-01-01") + rng.integers(0, 900, n),
-            "survey": np.where(rng.random(n) < 0.3, np.nan, 1.0),
+            "survey": np.where(rng.random(n) < 0.3, np.nan, rng.integers(1, 9, n)),
             "noise": rng.normal(size=n).round(4),
         }
     )

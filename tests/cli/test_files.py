@@ -137,6 +137,7 @@ def test_an_unclear_file_is_refused_with_its_cause(read, content, message):
 
 def test_the_suggested_options_settle_it(read):
     assert read(CLEAN.replace(",,", ",ask,"), missing=["ask"]) == EXPECTED
+    assert read(CLEAN.replace(",,", ",-999.0,"), missing=["-999"]) == EXPECTED
     assert read(CLEAN.replace("\nKöln", "\n,,m2,EUR\nKöln"), skip_rows=[2]) == EXPECTED
     assert read("a;price\n1;1.234\n", decimal=",")["price"] == [1234]
     assert read("a;price\n1;1.234\n", decimal=".")["price"] == [1.234]
@@ -182,7 +183,7 @@ def test_workbook(read, tmp_path):
     book.create_sheet("Mixed").append(["price", "text"])
     book["Mixed"].append([1.234, "2,5"])
     book.save(tmp_path / "table.xlsx")
-    assert read(name="table.xlsx", sheet="Data") == EXPECTED
+    assert read(name="table.xlsx") == EXPECTED
     assert read(name="table.xlsx", sheet="Mixed") == {"price": [1.234], "text": [2.5]}
     with pytest.raises(ValueError, match="did you mean 'Data'"):
         read(name="table.xlsx", sheet="data")

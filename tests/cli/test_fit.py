@@ -35,7 +35,7 @@ def test_fit_beats_both_baselines_and_names_its_columns(houses):
     assert guarantee["observed"] < guarantee["bound"] < guarantee["constant"]
     remarks = {column["name"]: column["remark"] for column in houses.result["columns"]}
     assert remarks.keys() >= {"area", "town", "sold", "survey"}
-    assert remarks["survey"] == "used only for its gaps"
+    assert remarks["survey"].endswith("only for its gaps") and remarks["area"] == ""
     assert houses.result["giveaways"] == []
 
 

@@ -181,6 +181,18 @@ def test_twins_and_row_numbers_are_remarked_on():
     assert "near-identical to code" in remarks[2] and "numbers the rows" in remarks[3]
 
 
+@pytest.mark.parametrize(
+    ("slope", "remark"), [(0, "used only for its gaps"), (0.05, "used almost only for its gaps"), (1, "")]
+)
+def test_a_column_that_is_used_for_its_gaps(slope, remark):
+    x = np.random.default_rng(0).normal(size=300)
+    x[::3] = np.nan
+    value_and_flag = Features.of([0, 0], low=[-np.inf, 0], high=[np.inf, 0], fill=[0, 1])
+    predictor = Predictor((Column("x", 0),), value_and_flag, PlainNetwork([[[slope, 2]]]), 1).compact()
+    rows = Rows({"x": x}, np.arange(300.0))
+    assert summarize(SavedModel(predictor), rows, "y").columns[0].remark == remark
+
+
 def test_columns_that_give_the_target_away():
     rng = np.random.default_rng(0)
     a, b = rng.normal(size=(2, 300))

@@ -1,5 +1,6 @@
 """The commands' options, and one line for every error. Each command imports its work when it runs."""
 
+import os
 import signal
 import sys
 import warnings
@@ -12,6 +13,8 @@ from typer import Argument, Option
 from normnet import __version__
 from normnet.cli import terminal
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
+
+_INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
 
 # Plain help, since loading Rich would double the time to show it.
 app = typer.Typer(
@@ -37,7 +40,7 @@ Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads. Default: 
 
 Separator = Annotated[str | None, Option(metavar="CHAR", help="Between cells, or 'tab'. Default: detected.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251. Default: detected.")]
-SheetName = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: the first.")]
+SheetName = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, if 1,234 could be either.")]
 Dates = Annotated[Literal["dmy", "mdy"] | None, Option(help="The order, if 01/02/2024 could be either.")]
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="A cell that means a gap. Repeatable.")]
@@ -214,11 +217,11 @@ def run(arguments: list[str]) -> int:
         terminal.warn(f"Error: {' '.join(error.format_message().split())}")
         return error.exit_code
     except KeyboardInterrupt:
-        status = 130
+        status = _INTERRUPTED
     except Exception as error:
         terminal.warn(f"Error: {_explain(error)}")
         return 1
-    if status == 130:
+    if status == _INTERRUPTED:
         terminal.warn("Interrupted.")
     return status
 
@@ -242,4 +245,7 @@ def main() -> NoReturn:
     streams: list[Any] = [sys.stdout, sys.stderr]
     for stream in streams:
         stream.reconfigure(errors="backslashreplace")  # a name may be beyond the terminal's alphabet
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        os._exit(status)  # files are cleared away by now, and a clean exit would wait for training threads
+    sys.exit(status)

@@ -15,7 +15,9 @@ _TWINS = 0.98  # the correlation, or share of agreeing labels, from which two co
 _SLACK = 0.005  # the share of rows on which a give-away may fail
 _FEWEST = 20  # on fewer rows, all of this happens by chance
 _MOST_ROWS, _MOST_CELLS = 4000, 10**7
+_PROBED_ROWS = 500
 _FEW_VALUES = 20
+_NEGLIGIBLE = 0.1  # of a column's effect, the share below which its values hardly matter beside its gaps
 
 
 def is_only_gaps(predictor: Predictor, k: int) -> bool:
@@ -33,6 +35,7 @@ class Survey:
         table = Table.of(rows.X)
         n, d = table.shape
         self.columns = learn_columns(table, np.ones(n))
+        self.predictor = predictor
         self.places = table.locate(predictor.columns, predictor.by_name, predictor.n_columns)
         self.order = np.random.default_rng(0).permutation(n)[: min(_MOST_ROWS, max(_MOST_CELLS // d, 200))]
         if table.is_numeric_matrix:
@@ -40,25 +43,41 @@ class Survey:
             self.values = np.asarray(values.toarray() if table.is_sparse else values, np.float64)
         else:
             self.values = np.column_stack([x.read(table.raw(x.position)[self.order]) for x in self.columns])
+        used = predictor.read(table)[self.order[:_PROBED_ROWS]]
+        self.used = np.array(used.toarray() if table.is_sparse else used, np.float64)
         self.y = targets(predictor, table, rows.y)[self.order]
         self.is_category = np.array([column.kind == "category" for column in self.columns])
 
     def remarks(self) -> dict[str, str]:
-        """By used column: its twins, or that it only numbers the rows."""
+        """By used column: that its gaps are what matters, its twins, or that it only numbers the rows."""
         remarks: dict[str, str] = {}
         if len(self.y) < _FEWEST:
             return remarks
         z, used = _standardized(self.values), set(self.places)
-        for j, likeness in zip(self.places, np.abs(z[:, self.places].T @ z), strict=True):
+        for i, (j, likeness) in enumerate(zip(self.places, np.abs(z[:, self.places].T @ z), strict=True)):
             suspects = np.flatnonzero(self.is_category if self.is_category[j] else likeness > 0.8)
             twins = [k for k in suspects.tolist() if k != j and self._are_twins(j, k)]
-            if twins:
+            if self._is_mostly_gaps(i):
+                remarks[self.columns[j].name] = "used almost only for its gaps"
+            elif twins:
                 names = listed((self.columns[k].name for k in twins), 3)
                 fate = "so they share the credit" if used.issuperset(twins) else "which would do as well"
                 remarks[self.columns[j].name] = f"near-identical to {names}, {fate}"
             elif self._counts_rows(self.columns[j]):
                 remarks[self.columns[j].name] = "only numbers the rows, so their order tells the target"
         return remarks
+
+    def _is_mostly_gaps(self, k: int) -> bool:
+        """Whether shuffling a used column moves the predictions far less if its gaps stay in place."""
+        filled = np.flatnonzero(~np.isnan(self.used[:, k]))
+        if len(filled) == len(self.used):
+            return False
+        moved, scores = [], self.predictor.scores(self.used)
+        for rows in (filled, np.arange(len(self.used))):
+            shuffled = self.used.copy()
+            shuffled[rows, k] = np.roll(self.used[rows, k], 1)  # the rows are in random order
+            moved.append(np.square(self.predictor.scores(shuffled) - scores).sum())
+        return bool(moved[0] < _NEGLIGIBLE * moved[1])
 
     def _are_twins(self, j: int, k: int) -> bool:
         pair = self.values[:, [j, k]]

@@ -5,17 +5,28 @@ the spelling (decimal mark, order of day and month) is whichever the file's own 
 """
 
 import shlex
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from normnet.cli.files.sheet import Block, Sheet, fold, tidy
-from normnet.cli.files.spellings import BOOLEAN, CLOCK, read_date, read_number
+from normnet.cli.files.arrays import (
+    CONVENTIONS,
+    READERS,
+    Reading,
+    is_date,
+    is_mostly,
+    is_text,
+    read_text,
+    try_cast,
+    typed_values,
+    unwrapped,
+)
+from normnet.cli.files.rows import fold, tidy
+from normnet.cli.files.sheet import Block, Sheet
+from normnet.cli.files.spellings import BOOLEAN, CLOCK, read_number
 from normnet.cli.options import FileOptions
 from normnet.predictor import Column, cells
 from normnet.report.words import listed
@@ -25,11 +36,6 @@ GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "nu
 _NUMBER_GAPS = ("None", "none", "na", "NAN", "n.a.", "-", "--", "\u2013", "\u2014", ".", "?", "#NV")
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 
-_READERS: dict[str, Callable[[str, str], tuple[float, str] | None]] = {
-    "number": read_number,
-    "date": read_date,
-}
-_CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 _QUESTIONS = {
     "number": "could have a decimal mark or a thousands mark; say which with --decimal . or --decimal ,",
     "date": "could start with the day or the month; say which with --dates dmy or --dates mdy",
@@ -46,12 +52,6 @@ class Spelling:
     missing: Sequence[str] = ()
 
 
-class _Reading(NamedTuple):
-    values: np.ndarray
-    unit: str = ""
-    first_bad: int | None = None  # the first cell that could not be read; then there are no values
-
-
 class ColumnReader:
     """Reads a sheet's blocks in turn, and holds each column to one spelling from the first to the last."""
 
@@ -60,8 +60,9 @@ class ColumnReader:
         self._given = {"number": options.decimal, "date": options.dates}
         self._missing = (*options.missing, *(trained.missing if trained else ()))
         self._gaps = pa.array([*GAPS, *_NUMBER_GAPS, *_SPREADSHEET_ERRORS, *self._missing])
+        self._gap_values = [x[0] for word in self._missing if (x := read_number(word, ".")) and not x[1]]
         self._chosen: dict[str, str] = {}  # by column
-        self._used: dict[str, set[str]] = {kind: set() for kind in _CONVENTIONS}
+        self._used: dict[str, set[str]] = {kind: set() for kind in CONVENTIONS}
         self._units: dict[str, str] = {}
         self._gap_words: set[str] = set()
 
@@ -86,16 +87,17 @@ class ColumnReader:
 
     def _kind(self, name: str, block: Block) -> str:
         array = block.cells[name]
-        if not _is_text(array):
-            is_date = pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)
-            return "date" if is_date else "category" if pa.types.is_dictionary(array.type) else "number"
+        if not is_text(array):
+            return (
+                "date" if is_date(array) else "category" if pa.types.is_dictionary(array.type) else "number"
+            )
         present = self._without_gaps(array)
-        if _cast(present, pa.float64()) is not None:
+        if try_cast(present, pa.float64()) is not None:
             return "number"
         counted = pc.value_counts(present.drop_null())
         spread = np.unique(np.linspace(0, len(counted) - 1, 500).astype(int))  # enough to tell
         counts = {tidy(x["values"]): x["counts"] for x in counted.take(spread).to_pylist()}
-        return next((kind for kind in _READERS if _mostly(kind, counts)), "category")
+        return next((kind for kind in READERS if is_mostly(kind, counts)), "category")
 
     def _without_gaps(self, array: pa.Array) -> pa.Array:
         is_gap = pc.is_in(array, self._gaps)
@@ -104,10 +106,10 @@ class ColumnReader:
     def _read(self, block: Block, columns: Mapping[str, Column]) -> dict[str, np.ndarray]:
         result, unsettled = {}, {}
         for name, column in columns.items():
-            array = _plain(name, block.cells[name])
+            array = unwrapped(name, block.cells[name])
             if column.kind == "category":
                 result[name] = self._labels(array, column.levels)
-            elif (values := _typed(array, column.kind)) is not None:
+            elif (values := typed_values(array, column.kind)) is not None:
                 result[name] = values
             elif len(readings := self._readings(name, column, array.cast(pa.string()), block)) == 1:
                 (result[name],) = readings.values()
@@ -115,7 +117,22 @@ class ColumnReader:
                 unsettled[name] = readings
         for name, readings in unsettled.items():  # now that the other columns have had their say
             result[name] = readings[self._settle(name, columns[name].kind, readings, block)]
-        return {name: _finish(name, result[name], column.kind, block) for name, column in columns.items()}
+        return {
+            name: self._finish(name, result[name], column.kind, block) for name, column in columns.items()
+        }
+
+    def _finish(self, name: str, values: np.ndarray, kind: str, block: Block) -> np.ndarray:
+        if kind == "category":
+            return values
+        if np.isinf(values).any():
+            i = int(np.isinf(values).argmax())
+            cell = str(block.cells[name][i].as_py())
+            raise ValueError(
+                f"row {block.rows[i]}, column {name!r}: {cell!r} is infinite; empty the cell for a gap"
+            )
+        if kind == "number":  # --missing -999 also means -999.0
+            return np.where(np.isin(values, self._gap_values), np.nan, values) if self._gap_values else values
+        return np.round(values * 1e6).astype("datetime64[us]")
 
     def _labels(self, array: pa.Array, levels: Sequence[str]) -> np.ndarray:
         encoded = array.dictionary_encode()
@@ -133,8 +150,8 @@ class ColumnReader:
         present, kind = self._without_gaps(array), column.kind
         if present.null_count:
             self._gap_words.update(array.filter(present.is_null()).drop_null().unique().to_pylist())
-        choices = [self._chosen[name]] if name in self._chosen else _CONVENTIONS[kind]
-        tried = {choice: _read_text(present, kind, choice) for choice in choices}
+        choices = [self._chosen[name]] if name in self._chosen else CONVENTIONS[kind]
+        tried = {choice: read_text(present, kind, choice) for choice in choices}
         fitting = {choice: reading for choice, reading in tried.items() if reading.first_bad is None}
         if not fitting:
             raise self._bad_cell(name, kind, present, tried, block)
@@ -178,12 +195,12 @@ class ColumnReader:
             raise ValueError(f"column {name!r} has {_with(unit)}, but the model learnt {_with(trained)}")
 
     def _bad_cell(
-        self, name: str, kind: str, present: pa.Array, tried: dict[str, _Reading], block: Block
+        self, name: str, kind: str, present: pa.Array, tried: dict[str, Reading], block: Block
     ) -> ValueError:
         i = max(reading.first_bad or 0 for reading in tried.values())
         cell, row = present[i].as_py(), block.rows[i]
         problem = f"is not a {kind}"
-        if any(_READERS[kind](cell, choice) for choice in _CONVENTIONS[kind]):
+        if any(READERS[kind](cell, choice) for choice in CONVENTIONS[kind]):
             problem = f"is not written like the column's other {kind}s"
         fixes = [
             f"--missing {shlex.quote(cell[:60])} reads it as a gap",
@@ -198,90 +215,7 @@ def _with(unit: str) -> str:
     return f"numbers in {unit!r}" if unit else "bare numbers"
 
 
-def _is_text(array: pa.Array) -> bool:
-    return str(array.type) in ("string", "large_string", "string_view")
-
-
-def _cast(array: pa.Array, target: pa.DataType) -> pa.Array | None:
-    try:
-        array.slice(0, 16).cast(target)  # a cast that fails still visits every cell, slowly
-        return array.cast(target)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _plain(name: str, array: pa.Array) -> pa.Array:
-    if pa.types.is_nested(array.type) or "binary" in str(array.type):
-        raise ValueError(
-            f"column {name!r} holds {array.type}, not numbers, dates or text; --drop leaves it out"
-        )
-    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    return array.cast(pa.string()) if _is_text(array) or pa.types.is_time(array.type) else array
-
-
-def _typed(array: pa.Array, kind: str) -> np.ndarray | None:
-    """Parquet's own numbers and dates as float64, or None for cells that must be read as text."""
-    is_date = pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)
-    if _is_text(array) or is_date != (kind == "date"):
-        return None
-    if pa.types.is_temporal(array.type):
-        return cells.as_seconds(array.to_numpy(zero_copy_only=False))
-    return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-
-
-def _read_text(present: pa.Array, kind: str, convention: str) -> _Reading:
-    """Text without gap words under one convention. Arrow's casts take the commonest spellings at speed."""
-    plain = present
-    if convention == ",":
-        plain = pc.replace_substring(pc.replace_substring(present, ".", "?"), ",", ".")
-    typed = _cast(plain, pa.float64() if kind == "number" else pa.timestamp("us"))
-    if typed is not None:
-        return _Reading(_typed(typed, kind))  # type: ignore[arg-type]
-    encoded = present.dictionary_encode()
-    codes = encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()
-    values, units = [], []
-    for code, text in enumerate(encoded.dictionary):  # in order of first appearance
-        read = _READERS[kind](text.as_py(), convention)
-        if read is None:
-            return _Reading(np.empty(0), first_bad=int(np.argmax(codes == code)))
-        values.append(read[0])
-        units.append(read[1])
-    unit = Counter(units).most_common(1)[0][0]
-    if len(set(units)) > 1:
-        return _Reading(
-            np.empty(0), first_bad=int(np.argmax(np.append(np.array(units) != unit, False)[codes]))
-        )
-    return _Reading(np.array([*values, np.nan])[codes], unit)
-
-
-def _mostly(kind: str, counts: dict[str, int]) -> bool:
-    """Whether the column is meant to be of this kind, so that a cell that is not must be reported."""
-    read = {
-        text: result
-        for text in counts
-        for convention in _CONVENTIONS[kind]
-        if (result := _READERS[kind](text, convention))
-    }
-    if len(read) < 20:  # 1st, 2nd and 3rd are labels, not numbers in three units
-        unit = max((unit for _, unit in read.values()), key=[x[1] for x in read.values()].count, default="")
-        read = {text: result for text, result in read.items() if result[1] in (unit, "")}
-    most_rows = sum(counts[text] for text in read) > 0.9 * sum(counts.values())
-    return 2 * len(read) > len(counts) or (most_rows and len(read) > 1)
-
-
 def _loosely(label: str) -> str:
     """A label whatever its case and spacing, and 1.0 as 1."""
     folded = fold(label)
     return folded[:-2] if folded[-2:] in (".0", ",0") and folded[:-2].lstrip("-").isdigit() else folded
-
-
-def _finish(name: str, values: np.ndarray, kind: str, block: Block) -> np.ndarray:
-    if kind == "category":
-        return values
-    if np.isinf(values).any():
-        i = int(np.isinf(values).argmax())
-        cell = str(block.cells[name][i].as_py())
-        raise ValueError(
-            f"row {block.rows[i]}, column {name!r}: {cell!r} is infinite; empty the cell for a gap"
-        )
-    return values if kind == "number" else np.round(values * 1e6).astype("datetime64[us]")

@@ -3,7 +3,9 @@
 import codecs
 import csv
 import io
-from collections.abc import Callable, Iterator
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from itertools import accumulate, chain
 from pathlib import Path
@@ -17,11 +19,22 @@ from normnet.report.words import listed, nearest
 
 Note = Callable[[str], None]
 
+PADDING = " \t\n\r\0\u00a0\u200b\u3000\ufeff"
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 20_000  # enough to tell the separator
+_DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]+,\d+\D{0,12}")
 _SEPARATORS = [",", ";", "\t", "|"]
 # Left to choose among all code pages, the detector takes a table with one "ñ" for Russian.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+
+
+def tidy(text: str) -> str:
+    """One spelling for text that looks the same."""
+    return unicodedata.normalize("NFC", text).strip(PADDING)
+
+
+def fold(text: str) -> str:
+    return " ".join(tidy(text).casefold().split())
 
 
 def text_rows(
@@ -105,8 +118,7 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
     return False
 
 
-def workbook_rows(path: Path, options: FileOptions, note: Note) -> Iterator[pa.Array]:
-    """The chosen sheet, or the first visible one that holds cells."""
+def workbook_rows(path: Path, options: FileOptions, wanted: Sequence[str], note: Note) -> Iterator[pa.Array]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -115,24 +127,35 @@ def workbook_rows(path: Path, options: FileOptions, note: Note) -> Iterator[pa.A
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 raise ValueError(f"it has no sheet {options.sheet!r}{nearest(options.sheet, names)}")
             asked = names if options.sheet is None else [options.sheet]
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in asked)
-            sheet = next((sheet for sheet in sheets if sheet.height), None)
+            sheet = _choose((book.get_sheet_by_name(x, load_merged_cells=False) for x in asked), wanted)
     except CalamineError as error:
         raise ValueError(f"it cannot be read as a workbook: {error}") from None
     if sheet is None:
         return
     if options.sheet is None and len(names) > 1:
-        note(f"Read the sheet {sheet.name!r}. --sheet picks another of {listed(map(repr, names))}.")
-    yield pa.array(
-        [list(map(_as_text, row)) for row in sheet.to_python(skip_empty_area=False)], pa.list_(pa.string())
-    )
+        note(f"Read the sheet {sheet.name!r}. --sheet picks among {listed(map(repr, names))}.")
+    rows = sheet.to_python(skip_empty_area=False)
+    # Beside text with decimal commas, a stored 1.234 could pass for 1234.
+    is_mixed = any(isinstance(x, str) and _DECIMAL_COMMA.fullmatch(x) for row in rows for x in row)
+    yield pa.array([[_as_text(x, is_mixed) for x in row] for row in rows], pa.list_(pa.string()))
 
 
-def _as_text(cell: Any) -> str:
+def _choose(sheets: Iterator[Any], wanted: Sequence[str]) -> Any:
+    """The first sheet with all the wanted names in one of its top rows, or else the first with cells."""
+    names, first = set(map(fold, wanted)), None
+    for sheet in sheets:
+        for row in sheet.to_python(nrows=_SAMPLE_LINES):
+            filled = {fold(_as_text(cell)) for cell in row} - {""}
+            if len(filled) > 1 and names <= filled:
+                return sheet
+            first = first or sheet
+    return first
+
+
+def _as_text(cell: Any, with_exponent: bool = False) -> str:
     if isinstance(cell, timedelta):
         cell = cell.total_seconds()
-    # A stored 1.234 gets an exponent, or it could pass for 1234 beside text with decimal commas.
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
-        return text + "e0" if text[-4:-3] == "." else text
+        return text + "e0" if with_exponent and text[-4:-3] == "." else text
     return str(cell)

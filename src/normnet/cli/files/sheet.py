@@ -1,7 +1,6 @@
 """Where the table is in a file: its header, its data rows, and their numbers as a spreadsheet shows them."""
 
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from normnet.cli.files.rows import Note, text_rows, workbook_rows
+from normnet.cli.files.rows import PADDING, Note, fold, text_rows, tidy, workbook_rows
 from normnet.cli.options import FileOptions
 from normnet.report.words import listed, nearest, plural
 
@@ -22,23 +21,13 @@ STREAMED, WHOLE = 1 << 21, 1 << 25  # characters per block; each block costs a c
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD = 50  # the header is among this many filled rows
-_PADDING = " \t\n\r\0\u00a0\u200b\u3000\ufeff"
-_ROW_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__")  # what pandas calls its own row numbers
+_ROW_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__")
 _TOTAL = re.compile(r"((grand )?(totals?|sum)|summe|gesamt|totale|totaal|average|mean)\s*:?", re.IGNORECASE)
 
 
 class Block(NamedTuple):
     rows: np.ndarray  # each row's number in the file, from 1
     cells: dict[str, pa.Array]  # by column name: text, or Parquet's own types
-
-
-def tidy(text: str) -> str:
-    """One spelling for text that looks the same."""
-    return unicodedata.normalize("NFC", text).strip(_PADDING)
-
-
-def fold(text: str) -> str:
-    return " ".join(tidy(text).casefold().split())
 
 
 class Sheet(ABC):
@@ -50,15 +39,16 @@ class Sheet(ABC):
         self.note = note
         self.places: dict[str, int] = {}
         self.repeated = [name for name, count in Counter(header).items() if name and count > 1]
-        for place, name in enumerate(header):
-            if name and not _ROW_INDEX.fullmatch(name):
+        for place, name in enumerate([header[0] or "Unnamed: 0", *header[1:]] if header else []):
+            if name:
                 self.places[f"{name} (column {place + 1})" if name in self.places else name] = place
         if self.repeated:
             note(f"Names are repeated, so later ones get their column's number: {listed(self.repeated)}.")
 
     @property
     def names(self) -> list[str]:
-        return list(self.places)
+        """Those of the data. A column of row names can still be asked for, as pandas calls it."""
+        return [name for name in self.places if not _ROW_INDEX.fullmatch(name)]
 
     @cached_property
     def _by_folded_name(self) -> dict[str, str]:
@@ -115,7 +105,9 @@ def open_sheet(
     if opening == b"PAR1" or path.suffix.lower() == ".parquet":
         return _ParquetSheet(path, options, note, block_size)
     if opening == b"PK\x03\x04" or path.suffix.lower() in WORKBOOKS:
-        return _TextSheet(workbook_rows(path, options, note), None, options, wanted, note, default_header)
+        return _TextSheet(
+            workbook_rows(path, options, wanted, note), None, options, wanted, note, default_header
+        )
     return _TextSheet(*text_rows(path, options, block_size, note), options, wanted, note, default_header)
 
 
@@ -163,7 +155,7 @@ def _filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[_R
     n_read = 0
     for block in blocks:
         numbers = np.arange(n_read + 1, (n_read := n_read + len(block)) + 1)
-        cells = pc.utf8_trim(block.flatten(), _PADDING)
+        cells = pc.utf8_trim(block.flatten(), PADDING)
         offsets = block.offsets.to_numpy()
         filled = np.append(-1, np.flatnonzero(pc.binary_length(cells).to_numpy()))
         reach = filled[np.searchsorted(filled, offsets[1:]) - 1] + 1 - offsets[:-1]
@@ -212,8 +204,8 @@ class _TextSheet(Sheet):
         self._width, self._needed = len(header), max(self.places.values(), default=0) + 1
         self._body = chain([first.take(np.s_[at + 1 :])], rest)
         used = {j for row in body for j, cell in enumerate(row[: self._width]) if cell}
-        if unnamed := sorted(used.difference(self.places.values())):
-            note(f"Left out for having no name: column {listed(str(j + 1) for j in unnamed)}.")
+        if unnamed := sorted(used.difference(self.places[name] for name in self.names)):
+            note(f"Not used, for having no name: column {listed(str(j + 1) for j in unnamed)}.")
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
         previous, n_empty = None, 0
