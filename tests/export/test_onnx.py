@@ -24,13 +24,13 @@ def by_hand(table, model):
     columns = {name: table[name].to_numpy() for name in ("floor area", "stamp", "prediction")}
     columns["town"] = table["town"].fillna("").to_numpy(dtype=object)
     columns["sold"] = (table["sold"] - np.datetime64(0, "s")).dt.total_seconds().to_numpy()
-    return {x.name: columns[x.name] for x in model.graph.input}
+    return {x.name: columns[x.name] for x in model.graph.input if x.name != "n_rows"}
 
 
 def test_raw_columns_give_the_same_answers(predictor, table):
     model = to_onnx(predictor)
     outputs = run(model, by_hand(table, model))
-    rows = table if predictor.columns else table[:1]  # with no inputs there is one row
+    rows = table if predictor.columns else table[:1]  # `n_rows` is 1 unless given
     predicted = outputs["prediction_" if predictor.columns else "prediction"]
     if predictor.classes is None:
         np.testing.assert_allclose(predicted, predictor.predict(rows), rtol=1e-13, atol=1e-12, strict=True)
@@ -91,7 +91,7 @@ def test_intervals_match_the_calibration(build, table, network, output, n_rows):
     noise = (rng.normal(size=exact.T.shape) * np.exp(table["prediction"].fillna(0).to_numpy())).T
     calibration = calibrate(predictor, table[:n_rows], (exact + noise)[:n_rows])
     outputs = run(to_onnx(predictor, calibration=calibration, coverage=0.88), onnx_inputs(predictor, table))
-    expected = calibration.predict_interval(table if predictor.columns else table[:1], 0.88)
+    expected = calibration.predict_interval(table, 0.88)
     assert np.isinf(expected).all() == (n_rows == 5)
     np.testing.assert_allclose(
         np.stack([outputs["lower"], outputs["upper"]], -1), expected, 1e-12, 1e-10, strict=True

@@ -8,6 +8,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 from normnet import norms
+from normnet.certify import certify
 from normnet.torch import ResidualMLP, compact, to_module, to_network
 
 
@@ -111,3 +112,12 @@ def test_a_missing_extra_says_how_to_install_it():
     script = "import sys; sys.modules['torch'] = None; import normnet.torch"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install 'normnet[torch]'" in done.stderr
+
+
+def test_a_converted_module_takes_the_bounds_whose_assumptions_it_meets():
+    X = np.random.default_rng(0).random((200, 3))
+    by_norm = {"method": "norm", "x_range": (0, 1), "y_range": (0, 1)}
+    certificate = certify(to_network(ResidualMLP(3, 4, [2, 2])), X, X[:, 0], **by_norm)
+    assert certificate.norm > 0 and certificate.bound > certificate.empirical
+    with pytest.raises(ValueError, match="tanh"):
+        certify(to_network(nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))), X, X[:, 0], **by_norm)

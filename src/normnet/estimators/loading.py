@@ -18,6 +18,6 @@ def load(file: FilePath) -> NormNetRegressor | NormNetClassifier:
     state = {name: getattr(saved, field) for name, field in SAVED_AS.items()}
     if saved.feature_names is not None:
         state["feature_names_in_"] = np.array(saved.feature_names, dtype=object)
-    state["n_features_in_"] = saved.predictor.n_columns
-    vars(model).update({name: value for name, value in state.items() if value is not None})
+    state |= {"n_features_in_": saved.predictor.n_columns, "notes_": saved.notes or None}
+    model.__dict__.update({name: value for name, value in state.items() if value is not None})
     return model

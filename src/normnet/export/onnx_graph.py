@@ -30,8 +30,10 @@ class Graph:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
 
-    def input(self, name: str, dtype: Any, shape: Shape, about: str) -> str:
+    def input(self, name: str, dtype: Any, shape: Shape, about: str, default: Any = None) -> str:
         self._inputs.append(_declared(name, dtype, shape, about))
+        if default is not None:
+            self._constants.append(numpy_helper.from_array(np.asarray(default, dtype), name))
         return name
 
     def output(self, value: str, name: str, dtype: Any, shape: Shape, about: str) -> None:

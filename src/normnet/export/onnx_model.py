@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _ROWS = "rows"
 _MATRIX = "X"
+_COUNT = "n_rows"
 _ABOUT = {
     "number": "a number; NaN if missing",
     "date": "seconds since 1970-01-01 UTC; NaN if missing",
@@ -41,7 +42,7 @@ def to_onnx(
     """
     from normnet.export.onnx_graph import Graph
 
-    graph = Graph([_MATRIX, *map(_input_name, predictor.columns)])
+    graph = Graph([_MATRIX, _COUNT, *map(_input_name, predictor.columns)])
     values, zeros = _read(graph, predictor)
     scores = onnx_predictor.scores(graph, predictor, values, np.arange(len(predictor.columns)), zeros)
     response = onnx_predictor.response(graph, predictor, scores)
@@ -74,6 +75,8 @@ def onnx_inputs(predictor: Predictor, X: Any) -> dict[str, np.ndarray]:
         matrix = np.zeros((len(values), predictor.n_columns))
         matrix[:, [column.position for column in predictor.columns]] = values
         return {_MATRIX: matrix}
+    if not predictor.columns:
+        return {_COUNT: np.array([len(values)], np.int64)}
     return {
         _input_name(column): _texts(column, x) if column.kind == "category" else np.ascontiguousarray(x)
         for column, x in zip(predictor.columns, values.T, strict=True)
@@ -96,6 +99,7 @@ def _input_name(column: Column) -> str:
 
 def _read(graph: "Graph", predictor: Predictor) -> tuple[str | None, str]:
     """As `Predictor.read` (None if it reads no column), and a column of zeros as long as the table."""
+    table: str | None
     if _takes_matrix(predictor):
         table = graph.input(
             _MATRIX, np.float64, (_ROWS, predictor.n_columns), "the training columns; NaN if missing"
@@ -105,8 +109,12 @@ def _read(graph: "Graph", predictor: Predictor) -> tuple[str | None, str]:
     elif predictor.columns:
         table = values = graph("Concat", *(_column(graph, column) for column in predictor.columns), axis=1)
     else:
-        return None, graph.constant(np.zeros((1, 1)))
-    shape = graph("Concat", graph("Shape", table, end=1), np.array([1]), axis=0)
+        table = values = None
+    if table is None:
+        count = graph.input(_COUNT, np.int64, (1,), "how many rows to give", default=[1])
+    else:
+        count = graph("Shape", table, end=1)
+    shape = graph("Concat", count, np.array([1]), axis=0)
     return values, graph("Expand", 0.0, shape)
 
 
