@@ -43,7 +43,7 @@ def population(noise: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def estimator(y: np.ndarray) -> Any:
-    return (NormNetClassifier if y.dtype == bool else NormNetRegressor)(**QUICK)
+    return NormNetClassifier(**QUICK) if y.dtype == bool else NormNetRegressor(loss="huber", **QUICK)
 
 
 def risk(certificate: Any, X: np.ndarray, y: np.ndarray) -> float:
@@ -105,7 +105,7 @@ def coverage() -> Iterator[Row]:
     ]:
         X, y = population(noise)
         predictor, covered = estimator(y).fit(X[:500], y[:500]).predictor_, []
-        for rows in rng.integers(POPULATION, size=(HOLD_OUT_DRAWS if n < 100 else OTHER_DRAWS, n)):
+        for rows in rng.integers(POPULATION, size=(HOLD_OUT_DRAWS, n)):
             calibration, new = calibrate(predictor, X[rows], y[rows]), rng.integers(POPULATION, size=2000)
             if noise == "labels":
                 covered.append(calibration.predict_set(X[new], asked)[np.arange(2000), y[new] * 1].mean())

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse, stats
 
 from normnet import PlainNetwork, Predictor
-from normnet.certify import calibrate, conformal_rank
+from normnet.certify import calibrate, conformal_rank, cv_plus_coverage
 from normnet.predictor import Column, Features
 
 SUM = Predictor.of_network(PlainNetwork([[[1.0, 0.1]]]))
@@ -13,7 +13,8 @@ def covered(ends, y):
     return (ends[..., 0] <= y) & (y <= ends[..., 1])
 
 
-def test_known_ranks():
+def test_known_values():
+    assert cv_plus_coverage(1000, 10, 0.9) == pytest.approx(0.782178, abs=1e-6)
     assert conformal_rank(100, 0.9) == 91
     assert conformal_rank(100, 0.9, delta=0.05) == 96
     assert conformal_rank(99, 0.55) == 55  # 100 * 0.55 rounds to above 55

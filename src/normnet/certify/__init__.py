@@ -3,7 +3,7 @@
 from normnet.certify.api import METHODS, certify, risk_bound
 from normnet.certify.calibration import Calibration, Ranking, conformal_rank
 from normnet.certify.certificate import Certificate
-from normnet.certify.conformal import calibrate
+from normnet.certify.conformal import calibrate, cv_plus_coverage
 from normnet.certify.inequalities import bernstein_bound, betting_bound, binomial_bound, kl_bound, occam_bound
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.training import Sketch, TrainingRows
@@ -22,6 +22,7 @@ __all__ = [
     "calibrate",
     "certify",
     "conformal_rank",
+    "cv_plus_coverage",
     "kl_bound",
     "occam_bound",
     "risk_bound",

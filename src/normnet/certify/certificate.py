@@ -43,7 +43,7 @@ class Certificate:
     assumptions: tuple[str, ...]
     change: str = ""  # how `model` differs from the predictor that was passed in; empty if it does not
     code: np.ndarray | None = None  # Occam: the bits that `decode` turns back into `model`
-    bits: int | None = None  # Occam: all that was charged, the code and the loss's scale
+    bits: int | None = None  # Occam: its length, which is all that is charged
     norm: float | None = None  # norm-based: the path norm in the declared box
     rows_needed: float | None = None  # norm-based: rows (or groups) at which it would beat `baseline`
 
@@ -75,14 +75,15 @@ class Certificate:
         value = self.in_units(mean_loss) * (100 if is_rate else 1)
         if round_up:
             value = float(Context(3, ROUND_CEILING).create_decimal(repr(value)))
-        return _figure(value) + ("%" if is_rate else "")
+        return figure(value) + ("%" if is_rate else "")
 
     def _claim(self) -> str:
         where = "on new rows" if self.n_groups is None else "on new groups (each counting equally)"
+        cap = figure(self.loss.scale, 6)
         measure = {
             "error": f"the error rate {where}",
             "capped": f"the capped root mean squared error {where}, where an error above "
-            f"{self.loss.scale:g} counts as {self.loss.scale:g},",
+            f"{cap} counts as {cap},",
             "range": f"the root mean squared error {where}",
         }[self.loss.kind]
         if self.loss.kind != "error" and self.model.network.n_outputs > 1:
@@ -96,32 +97,32 @@ class Certificate:
         if self.loss.kind != "capped":
             return seen
         return (
-            f"{seen} The plain root mean squared error, which has no bound, was {_figure(self.plain_error)}; "
-            f"{_figure(100 * self.capped_share)}% of the rows reached the cap."
+            f"{seen} The plain root mean squared error, which has no bound, was {figure(self.plain_error)}; "
+            f"{figure(100 * self.capped_share)}% of the rows reached the cap."
         )
 
     def _verdict(self) -> list[str]:
         if self.is_informative:
             return []
-        verdict = "The bound says nothing" + (
-            "" if self.bound >= 1 else " that favours the model over a constant"
-        )
+        verdict = "The bound says nothing"
+        verdict += " that favours the model over a constant" if self.bound < 1 else ""
         if self.rows_needed is None:
             return [f"{verdict}."]
         if self.rows_needed == inf:
             return [f"{verdict}, and no number of rows would change that at this loss and norm."]
         units = "rows" if self.n_groups is None else "groups"
-        needed = f"{_figure(self.rows_needed)} {units}"
+        needed = f"{figure(self.rows_needed)} {units}"
         return [f"{verdict}. At this loss and norm, beating a constant would take about {needed}."]
 
     def _source(self) -> str:
         rows = f"{self.n_rows:,} rows"
         units = rows if self.n_groups is None else f"{self.n_groups:,} groups ({rows})"
         size = "" if self.bits is None else f", charging {self.bits:,} bits"
-        size += "" if self.norm is None else f", at a norm of {_figure(self.norm)}"
+        size += "" if self.norm is None else f", at a norm of {figure(self.norm)}"
         return f"It comes from {_METHODS[self.method].format(units)}{size}."
 
 
-def _figure(value: float) -> str:
-    """Three significant digits, with no exponent for everyday sizes."""
-    return f"{float(f'{value:.3g}'):,.0f}" if 1000 <= value * 1.0005 < 1e12 else f"{value:.3g}"
+def figure(value: float, digits: int = 3) -> str:
+    """To so many significant digits, with no exponent for everyday sizes."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.12g}" if 1 <= abs(rounded) < 1e12 else f"{rounded:.{digits}g}"

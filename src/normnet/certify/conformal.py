@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.calibration import Calibration, Ranking, widths
+from normnet.certify.checks import probability
 from normnet.certify.inequalities import shuffled
 from normnet.certify.sample import Sample, as_predictor
 from normnet.certify.training import TrainingRows
@@ -41,6 +42,18 @@ def calibrate(
         plain = _rank_errors(constant_width(predictor), values, response, errors, sample.weights)
         scaled = _adapt(predictor, sample, values, response) if sample.n_units >= _ADAPTIVE_FROM else None
     return Calibration(predictor, plain, scaled, sample.n_rows, sample.n_groups)
+
+
+def cv_plus_coverage(n: int, folds: int, coverage: float = 0.9) -> float:
+    """What CV+ intervals (Barber et al.), such as MAPIE's, are proved to cover when asked for `coverage`.
+
+    It needs equal folds, with all tuning inside each. That it is so far below `coverage` is why
+    `calibrate` holds rows out instead.
+    """
+    if not 2 <= folds <= n:
+        raise ValueError(f"folds must be from 2 to n = {n}, not {folds}")
+    slack = min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
+    return max(0.0, 2 * probability("coverage", coverage) - 1 - slack)
 
 
 def _adapt(predictor: Predictor, sample: Sample, values: Any, response: np.ndarray) -> Ranking:

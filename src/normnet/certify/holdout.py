@@ -47,7 +47,7 @@ def _single_use(request: Request) -> str:
         return f"At most {request.candidates} certificates, all settled in advance, were tried on these rows."
     return (
         "The model, the kind of bound and its settings were fixed before these rows were seen, and this "
-        "is not the best of several tries on them (pass candidates= for that)."
+        "is not the best of several tries on them."
     )
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from normnet import bounds
 from normnet.certify.certificate import Certificate
 from normnet.certify.checks import is_from_rows
+from normnet.certify.loss import BoundedLoss
 from normnet.certify.request import Request
 from normnet.network import Network
 from normnet.norms import weighted_path_norm
@@ -24,8 +25,8 @@ Gap = Callable[..., float]  # risk minus observed loss, given n=
 
 
 def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
-    predictor, sample = request.predictor, request.sample
-    _check_covered(request)
+    predictor, sample = request.predictor.compact(), request.sample
+    _check_covered(predictor, request.loss)
     assert request.loss.y_range is not None
     _check_declared("y_range", request.loss.y_range, sample.y)
     box = _box(predictor, x_range)
@@ -50,15 +51,14 @@ def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
     return replace(certificate, rows_needed=_rows_needed(gap, certificate.baseline - empirical))
 
 
-def _check_covered(request: Request) -> None:
-    predictor = request.predictor
+def _check_covered(predictor: Predictor, loss: BoundedLoss) -> None:
     features = predictor.features
     derived = features.source[(features.period > 0) | (features.level >= 0) | features.is_flag]
     names = sorted({predictor.columns[j].name for j in derived})
     names += [x.name for x in predictor.columns if x.kind == "category" and x.name not in names]
     causes = {
         "a classifier's error rate": predictor.classes is not None,
-        "the capped loss (declare y_range instead)": request.loss.kind == "capped",
+        "the capped loss (declare y_range instead)": loss.kind == "capped",
         "a log link": predictor.link == "log",
         "several outputs": predictor.network.n_outputs > 1,
         f"the {predictor.network.activation} activation": predictor.network.activation != "relu",

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.certificate import Certificate
+from normnet.certify.certificate import Certificate, figure
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.sample import Sample
-from normnet.certify.training import hash_sample
+from normnet.certify.training import hash_sample, spread
 from normnet.predictor import Predictor
 
 
@@ -66,7 +66,7 @@ class Request:
 
     def repeats(self) -> list[str]:
         """An assumption about the rows that equal another. Only the user knows whether they were copied."""
-        hashes = hash_sample(self.predictor, self.predictor.columns, self.sample)
+        hashes = hash_sample(self.predictor, spread(self.predictor.columns), self.sample)
         share = 1 - len(np.unique(hashes)) / len(hashes)
         if share < 0.01 or self.sample.groups is not None:
             return []
@@ -86,7 +86,5 @@ class Request:
     def _range(self) -> list[str]:
         if self.loss.y_range is None:
             return []
-        low, high = self.loss.y_range
-        return [
-            f"y always lies from {low:g} to {high:g}; if not, the bound is about y clipped to that range."
-        ]
+        low, high = (figure(end, 6) for end in self.loss.y_range)
+        return [f"y always lies from {low} to {high}; if not, the bound is about y clipped to that range."]

@@ -24,9 +24,7 @@ class Sketch:
     counts: np.ndarray
     n_rows: int
     equal_pairs: int  # among all training rows
-    is_exact: bool = (
-        False  # else cells are rounded to float32, so that a copy in that type or as text matches
-    )
+    is_exact: bool = False  # else cells are rounded, so that a copy in float32 or through text matches
 
     @classmethod
     def of(cls, columns: tuple[Column, ...] | None, is_exact: bool, hashes: np.ndarray) -> Self:
@@ -83,9 +81,7 @@ class TrainingRows:
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         sample = Sample.of(predictor, X, y, groups)
-        weights = np.broadcast_to(
-            np.asarray(1 if sample_weight is None else sample_weight, float), len(sample.y)
-        )
+        weights = np.ones(sample.n_rows) * np.asarray(1 if sample_weight is None else sample_weight, float)
         used = weights > 0  # a row of weight 0 was not trained on
         sketches = _sketches(predictor, sample, used)
         group_hashes = None
@@ -94,8 +90,8 @@ class TrainingRows:
             group_hashes = _hash_names([sample.group_names[g] for g in trained[_positions(len(trained))]])
         targets = sample.y[used] if predictor.classes is None else np.zeros(1)
         with np.errstate(over="ignore", invalid="ignore"):
-            spread, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
-        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), spread, width)
+            deviation, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
+        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width)
 
     def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
         """Refuse rows that visibly are not independent draws or, if `held_out`, are not new."""
@@ -146,7 +142,7 @@ def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[S
         return Sketch.of(columns, is_exact, hash_sample(predictor, columns, sample, is_exact)[used])
 
     for most in (_FEW_COLUMNS, _COLUMNS):
-        own = _spread(predictor.columns, most)
+        own = spread(predictor.columns, most)
         first = over(own)
         if first.equal_pairs < first.n_rows / 10:
             return (first,)
@@ -163,13 +159,14 @@ def _positions(n: int) -> np.ndarray:
     return np.concatenate([np.arange(edge), middle, np.arange(n - edge, n)])
 
 
-def _spread(items: Any, most: int) -> tuple[Any, ...]:
+def spread(items: Any, most: int = _COLUMNS) -> tuple[Any, ...]:
+    """At most so many of the items, evenly spaced."""
     return tuple(items[:: max(1, -(-len(items) // most))])
 
 
 def _unused_numbers(predictor: Predictor, table: Table) -> tuple[Column, ...]:
     """Some of the numeric columns that the predictor ignores."""
-    places = _spread(np.flatnonzero(~predictor.support).tolist(), _COLUMNS)
+    places = spread(np.flatnonzero(~predictor.support).tolist())
     numeric = [j for j in places if table.is_numeric_matrix or table.raw(j).dtype.kind in "biuf"]
     return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
 

@@ -47,7 +47,7 @@ class Objective:
             probe = np.sqrt(response) * self._signs
             probe -= response * probe.sum(axis=1, keepdims=True)
             return weights * (response - self._one_hot), np.sqrt(weights) * probe
-        errors = ((response - self.y) / self.loss.scale).clip(-9, 9)
+        errors = (response - self.y).clip(-9 * self.loss.scale, 9 * self.loss.scale) / self.loss.scale
         weights = 2 * self.weights[:, None] * (1 - np.tanh((errors**2).sum(axis=1, keepdims=True)) ** 2)
         stretch = np.where(weights > 0, response if self.task.link == "log" else 1, 0) / self.loss.scale
         return weights * errors * stretch, np.sqrt(weights) * stretch * self._signs

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
 def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Certificate:
     sample, predictors = request.sample, _readable(request, alternatives)
-    schema = schema_of(predictors)
+    schema = _schema(predictors)
     loss = request.loss
     if loss.kind != "error":
         # Clipping to a range never enlarges an error, so the capped loss is above that loss too.
@@ -58,7 +58,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     return request.certificate("occam", bound, model, request.respond(model), assumptions, **details)
 
 
-def schema_of(predictors: Sequence[Predictor]) -> Schema:
+def _schema(predictors: Sequence[Predictor]) -> Schema:
     first = predictors[0]
     names = {x.position: x.name for predictor in predictors for x in predictor.columns}
     return Schema(
@@ -84,6 +84,8 @@ def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predi
 
 
 class _Search:
+    """Rounds path points as they are, and prunes one of them and a linear model down to a constant."""
+
     def __init__(self, request: Request, loss: BoundedLoss, schema: Schema) -> None:
         sample = request.sample
         self._request, self._schema = request, schema
@@ -135,10 +137,9 @@ class _Search:
         fitted = _narrowed(fitted, _MOST_INPUTS)
         source = _narrowed(largest if len(largest.columns) <= most else fitted, _MOST_INPUTS)
         features = source.features
-        whole = np.setdiff1d(
-            features.source[features.is_knot], features.source[~features.is_knot & ~features.is_flag]
-        )
-        features = Features.join([features.take(~features.is_knot), Features.of(whole)])
+        plain = features.take(~features.is_knot)
+        only_in_pieces = np.setdiff1d(features.source[features.is_knot], plain.source[~plain.is_flag])
+        features = Features.join([plain, Features.of(only_in_pieces)])
         ones = PlainNetwork([np.ones((source.network.n_outputs, len(features)))])
         linear = replace(source, features=features, network=ones, y_center=0, y_scale=1)
         draft = Draft.of(linear, self._values(linear), self._schema, 1)
@@ -146,9 +147,8 @@ class _Search:
         centered = draft.design - draft.design.mean(axis=0)
         ridge = 0.01 * len(centered) * np.eye(centered.shape[1])
         weight = np.linalg.solve(centered.T @ centered + ridge, centered.T @ scores).T
-        return draft.holding(
-            PlainNetwork([weight], [scores.mean(axis=0) - weight @ draft.design.mean(axis=0)])
-        )
+        bias = scores.mean(axis=0) - weight @ draft.design.mean(axis=0)
+        return draft.holding(PlainNetwork([weight], [bias]))
 
     def _try(self, rounding: Rounding, exponents: np.ndarray) -> Trial:
         objective = self._objective
@@ -184,6 +184,5 @@ def _narrowed(predictor: Predictor, most: int) -> Predictor:
     if weights[0].shape[1] > most:
         ranks = np.argsort(np.argsort(-np.abs(weights[0]).sum(axis=0)))
         weights[0] = weights[0] * (ranks < most)
-    return replace(
-        predictor, network=predictor.network.with_parameters(weights, predictor.network.biases)
-    ).compact()
+    network = predictor.network.with_parameters(weights, predictor.network.biases)
+    return replace(predictor, network=network).compact()
