@@ -112,7 +112,7 @@ def coverage() -> Iterator[Row]:
             else:
                 covered.append(inside(calibration.predict_interval(X[new], asked), y[new]).mean())
         error = np.std(covered) / np.sqrt(len(covered))
-        yield noise, f"{n:,}", f"{asked:.0%}", f"{np.mean(covered):.1%} ± {error:.1%}"
+        yield noise, f"{n:,}", f"{asked:.0%}", f"{np.mean(covered):.2%} ± {error:.2%}"
 
 
 def inside(ends: np.ndarray, y: np.ndarray) -> np.ndarray:
