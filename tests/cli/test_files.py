@@ -230,6 +230,10 @@ def test_a_new_file_must_keep_the_units(stream):
             stream(f"x,y\n{cell},1\n", trained=Spelling(units={"x": unit}))
 
 
+def test_with_one_column_an_empty_row_is_a_gap(stream):
+    assert stream('x\n""\n1.5\n\n' + "2\n" * 30 + "\n3\n\n") == [None, 1.5, None, *[2] * 30, None, 3]
+
+
 def test_categories_match_the_models_levels(stream):
     content = "x,y\nTRUE,1\n2.0,1\nNA,1\nnull,1\nnew,1\npad,1\n"
     assert stream(content, "category", ("True", "2", "NA", " pad")) == [

@@ -161,7 +161,7 @@ def test_a_deep_residual_network_is_drawn_without_overflow(ax):
 
 def findings(X, y, used, errors=None):
     """The summary of a model that reads the columns `used`."""
-    columns = tuple(Column(name, list(X).index(name)) for name in used)
+    columns = tuple(Column(x, list(X).index(x), "category" if x == "town" else "number") for x in used)
     predictor = Predictor(
         columns, Features.of(range(len(used))), PlainNetwork([np.ones(len(used))]), len(X), True
     )

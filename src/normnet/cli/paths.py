@@ -22,7 +22,9 @@ def reading(path: Path, notes: Sequence[str]) -> Iterator[Path]:
                 shutil.copyfileobj(source, copy)
         try:
             yield readable
-        except ValueError as error:
+        except (ValueError, OSError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise  # the system's own errors name their file, which may be an output
             context = f" ({' '.join(notes)})" if notes else ""
             raise ValueError(f"{'standard input' if is_stdin else path}: {error}{context}") from None
 

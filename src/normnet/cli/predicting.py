@@ -57,11 +57,8 @@ def run(
     for line in (*notes, *surprises.sentences(), *warnings):
         terminal.warn(line)
     if out is not None:
-        intervals = (
-            f", with {100 * coverage:g}% {'intervals' if predictor.classes is None else 'sets'},"
-            if coverage
-            else ""
-        )
+        noun = "intervals" if predictor.classes is None else "sets"
+        intervals = f", with {100 * coverage:g}% {noun}," if coverage else ""
         terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
 
 
@@ -95,24 +92,24 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
 def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
     """The model's columns, by their names in the file."""
     others = [name for name in sheet.names if name not in ids]
-    # A model of an array calls its columns x0, x1, ...; a file's x1 need not be that x1.
-    if (
-        not predictor.by_name
-        and sheet.match("x0") is None
-        and set(others) != {x.name for x in predictor.columns}
-    ):
-        others = sheet.names if len(sheet.names) == predictor.n_columns else others
-        if len(others) != predictor.n_columns:
-            raise ValueError(
-                f"it has {plural(len(others), 'column')}, but the model was fitted on {predictor.n_columns} "
-                "without names; give exactly those in order, or name them x0, x1, ..."
-            )
-        sheet.note("The model's columns have no names, so they were taken in order.")
-        return {others[column.position]: column for column in predictor.columns}
+    # A model of an array calls its columns x0, x1, ...; in a file that counts from 1, x1 is not that x1.
+    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.columns}:
+        return _by_name(predictor, sheet)
+    names = sheet.names if len(sheet.names) == predictor.n_columns else others
+    if len(names) != predictor.n_columns:
+        raise ValueError(
+            f"it has {plural(len(names), 'column')}, but the model was fitted on {predictor.n_columns} "
+            "without names; give exactly those in order, or name them x0, x1, ..."
+        )
+    sheet.note("The model's columns have no names, so they were taken in order.")
+    return {names[column.position]: column for column in predictor.columns}
+
+
+def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
     found = {sheet.match(column.name): column for column in predictor.columns}
     absent = [column.name for column in predictor.columns if sheet.match(column.name) is None]
     if len(absent) == 1 or (absent and len(sheet.names) == 1):
-        sheet.find(absent[0])
+        sheet.find(absent[0])  # raises, with its own hint
     if absent:
         spare = [name for name in sheet.names if name not in found]
         raise ValueError(

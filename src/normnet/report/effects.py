@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from normnet.predictor import Column, Predictor
-from normnet.report.findings import is_only_gaps
+from normnet.report.findings import only_gaps
 from normnet.report.style import GREY, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved, used_columns
 from normnet.report.words import nearest
@@ -38,7 +38,7 @@ def effects_of(predictor: Predictor, X: Any, names: Sequence[str]) -> list[Effec
         if name not in known:
             raise ValueError(f"the model does not use a column {name!r}{nearest(name, known)}")
         k = known.index(name)
-        grid, labels = _grid(predictor.columns[k], _dense(values[:, [k]]).ravel(), is_only_gaps(predictor, k))
+        grid, labels = _grid(predictor.columns[k], _dense(values[:, [k]]).ravel(), only_gaps(predictor)[k])
         effects.append(
             Effect(predictor.columns[k], grid, labels, *_curves(predictor, sample.copy(), k, grid))
         )
@@ -62,9 +62,9 @@ def _dense(values: Any) -> np.ndarray:
     return np.array(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float64)
 
 
-def _grid(column: Column, cells: np.ndarray, only_gaps: bool) -> tuple[np.ndarray, list[str] | None]:
+def _grid(column: Column, cells: np.ndarray, is_only_gaps: bool) -> tuple[np.ndarray, list[str] | None]:
     seen, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    if only_gaps or not len(seen):
+    if is_only_gaps or not len(seen):
         return np.array([seen[0] if len(seen) else 0, np.nan]), ["filled", "gap"]
     if column.kind == "category":
         codes = seen[np.argsort(-counts, kind="stable")[:_LEVELS]]

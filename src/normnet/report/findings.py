@@ -3,6 +3,7 @@
 All of these are heuristics, there to make a person look.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ _FEWEST = 20  # on fewer rows, all of this happens by chance
 _MOST_ROWS, _MOST_CELLS = 4000, 10**7
 _PROBED_ROWS = 500
 _FEW_VALUES = 20
+_SUSPECTS = 50  # the likeliest twins of a column, which are checked row by row
 _NEGLIGIBLE = 0.1  # of a column's effect, the share below which its values hardly matter beside its gaps
 
 
-def is_only_gaps(predictor: Predictor, k: int) -> bool:
-    """Whether all that the predictor reads of its column k is whether a cell is missing."""
-    flags = predictor.features.is_flag[predictor.features.source == k]
-    return bool(len(flags) and flags.all())
+def only_gaps(predictor: Predictor) -> np.ndarray:
+    """For each of the predictor's columns, whether all that it reads there is whether a cell is missing."""
+    features, columns = predictor.features, np.arange(len(predictor.columns))
+    return np.isin(columns, features.source) & ~np.isin(columns, features.source[~features.is_flag])
 
 
 class Survey:
@@ -48,24 +50,28 @@ class Survey:
         self.y = targets(predictor, table, rows.y)[self.order]
         self.is_category = np.array([column.kind == "category" for column in self.columns])
 
-    def remarks(self) -> dict[str, str]:
-        """By used column: that its gaps are what matters, its twins, or that it only numbers the rows."""
-        remarks: dict[str, str] = {}
+    def remarks(self, names: Collection[str]) -> dict[str, str]:
+        """What there is to say about the used columns that are named."""
         if len(self.y) < _FEWEST:
-            return remarks
-        z, used = _standardized(self.values), set(self.places)
-        for i, (j, likeness) in enumerate(zip(self.places, np.abs(z[:, self.places].T @ z), strict=True)):
-            suspects = np.flatnonzero(self.is_category if self.is_category[j] else likeness > 0.8)
-            twins = [k for k in suspects.tolist() if k != j and self._are_twins(j, k)]
-            if self._is_mostly_gaps(i):
-                remarks[self.columns[j].name] = "used almost only for its gaps"
-            elif twins:
-                names = listed((self.columns[k].name for k in twins), 3)
-                fate = "so they share the credit" if used.issuperset(twins) else "which would do as well"
-                remarks[self.columns[j].name] = f"near-identical to {names}, {fate}"
-            elif self._counts_rows(self.columns[j]):
-                remarks[self.columns[j].name] = "only numbers the rows, so their order tells the target"
-        return remarks
+            return {}
+        asked = [k for k, column in enumerate(self.predictor.columns) if column.name in names]
+        z = _standardized(self.values)
+        likeness = np.abs(z[:, [self.places[k] for k in asked]].T @ z)
+        return {
+            self.predictor.columns[k].name: self._remark(k, row)
+            for k, row in zip(asked, likeness, strict=True)
+        }
+
+    def _remark(self, k: int, likeness: np.ndarray) -> str:
+        if self._is_mostly_gaps(k):
+            return "used almost only for its gaps"
+        j = self.places[k]
+        suspects = np.flatnonzero(self.is_category if self.is_category[j] else likeness > 0.8)
+        suspects = suspects[np.argsort(-likeness[suspects], kind="stable")[:_SUSPECTS]]
+        if twins := [i for i in suspects.tolist() if i != j and self._are_twins(j, i)]:
+            fate = "so they share the credit" if set(twins) <= set(self.places) else "which would do as well"
+            return f"near-identical to {listed((self.columns[i].name for i in twins), 3)}, {fate}"
+        return "only numbers the rows, so their order tells the target" * self._counts_rows(self.columns[j])
 
     def _is_mostly_gaps(self, k: int) -> bool:
         """Whether shuffling a used column moves the predictions far less if its gaps stay in place."""

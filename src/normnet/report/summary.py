@@ -9,10 +9,11 @@ from normnet.export import SavedModel, formula
 from normnet.network import ResidualNetwork
 from normnet.predictor import Predictor
 from normnet.report.evaluation import Errors, Rows
-from normnet.report.findings import Survey, is_only_gaps
+from normnet.report.findings import Survey, only_gaps
 from normnet.report.words import listed, number, percent, plural
 
 _FORMULA_WEIGHTS = 60  # a larger model's formula is more than anyone reads
+_REMARKED = 300  # the most important columns, which are each compared with every other
 _FEW = 5  # columns that between them can give a target away
 
 
@@ -127,9 +128,9 @@ def used_columns(saved: SavedModel) -> list[UsedColumn]:
             x.name,
             x.kind,
             float(importances[x.position]),
-            "used only for its gaps" * is_only_gaps(predictor, k),
+            "used only for its gaps" * flag,
         )
-        for k, x in enumerate(predictor.columns)
+        for x, flag in zip(predictor.columns, only_gaps(predictor).tolist(), strict=True)
     ]
     return sorted(columns, key=lambda column: -column.importance)
 
@@ -174,7 +175,8 @@ def short_formula(predictor: Predictor, summary: Summary, however_long: bool = F
 def summarize(saved: SavedModel, rows: Rows, target: str | None, errors: Errors | None = None) -> Summary:
     """`describe`, with the measured errors and what the rows show about the columns."""
     survey = Survey(saved.predictor, rows)
-    summary = describe(saved, target).with_remarks(survey.remarks())
+    summary = describe(saved, target)
+    summary = summary.with_remarks(survey.remarks({x.name for x in summary.columns[:_REMARKED]}))
     return replace(summary, errors=errors, giveaways=survey.giveaways() or _too_good(summary, errors))
 
 

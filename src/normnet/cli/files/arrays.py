@@ -60,6 +60,9 @@ def typed_values(array: pa.Array, kind: str) -> np.ndarray | None:
 
 def read_text(present: pa.Array, kind: str, convention: str) -> Reading:
     """Text without gap words under one convention. Arrow's casts take the commonest spellings at speed."""
+    for i, text in enumerate(present.slice(0, 3).to_pylist()):  # a wrong convention mostly fails at once
+        if text is not None and READERS[kind](text, convention) is None:
+            return Reading(np.empty(0), first_bad=i)
     plain = present
     if convention == ",":
         plain = pc.replace_substring(pc.replace_substring(present, ".", "?"), ",", ".")

@@ -90,7 +90,9 @@ def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Itera
                 n_read += len(block)
                 yield block
         except UnicodeError:
-            raise ValueError(f"the text after row {n_read} is not {encoding}; name its --encoding") from None
+            raise ValueError(
+                f"not all of it is {encoding} text; name its --encoding, such as cp1252"
+            ) from None
 
 
 def _split_quoted(lines: list[str], rest: IO[str], separator: str, n_read: int) -> pa.Array:

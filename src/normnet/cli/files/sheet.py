@@ -202,21 +202,27 @@ class _TextSheet(Sheet):
             header = ["", *header]
         super().__init__(header, note)
         self._width, self._needed = len(header), max(self.places.values(), default=0) + 1
+        self._first_row = first.numbers[at] + 1 if at >= 0 else None
         self._body = chain([first.take(np.s_[at + 1 :])], rest)
         used = {j for row in body for j, cell in enumerate(row[: self._width]) if cell}
         if unnamed := sorted(used.difference(self.places[name] for name in self.names)):
             note(f"Not used, for having no name: column {listed(str(j + 1) for j in unnamed)}.")
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
-        previous, n_empty = None, 0
+        previous, n_empty = self._first_row if self._width == 1 else None, 0
         for rows in self._without_total():
             if not len(rows.numbers):
                 continue
             span = np.arange(previous or rows.numbers[0], previous := rows.numbers[-1] + 1)
-            n_empty += int((~np.isin(span, self._skip)).sum()) - len(rows.numbers)
+            span = span[~np.isin(span, self._skip)]
             self._check_lengths(rows)
-            starts = rows.starts.astype(np.int64)
-            yield Block(rows.numbers, {name: rows.cells.take(starts + self.places[name]) for name in names})
+            cells = {name: rows.cells.take(rows.starts + self.places[name]) for name in names}
+            if self._width > 1:
+                n_empty += len(span) - len(rows.numbers)
+                yield Block(rows.numbers, cells)
+            else:  # with one column, an empty row is a gap
+                at = pc.index_in(span, pa.array(rows.numbers))
+                yield Block(span, {name: column.take(at) for name, column in cells.items()})
         if n_empty:
             self.note(f"Left out {plural(n_empty, 'empty row')} between the others.")
 

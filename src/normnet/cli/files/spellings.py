@@ -31,6 +31,8 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     text = text.translate(_MARKS)
     if text.lower() in ("true", "false"):
         return float(text.lower() == "true"), BOOLEAN
+    if text.lower() in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
+        return float(text), ""
     if ":" in text:
         clock = _read_clock(text)
         return None if clock is None else (clock, CLOCK)
