@@ -25,7 +25,9 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
     path_: Path
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """The target as numbers, the classes if there are any, and the rows' weights."""

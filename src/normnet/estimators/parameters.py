@@ -25,7 +25,7 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
     checks.check_choice("loss", p.get("loss", "squared"), ("squared", "huber", "poisson"))
     if not checks.check_number("false_alarm", p["false_alarm"], 1e-4) < 1:
         raise ValueError(f"false_alarm must be below 1, not {p['false_alarm']!r}")
-    if p["n_jobs"] is not None and (not isinstance(p["n_jobs"], Integral) or p["n_jobs"] == 0):
+    if p["n_jobs"] is not None and (np.asarray(p["n_jobs"]).dtype.kind != "i" or p["n_jobs"] == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {p['n_jobs']!r}")
     names = _Names(table)
     selects, columns = _selection(p["selection"], names)
@@ -159,7 +159,8 @@ def _groups(value: Any, names: _Names) -> np.ndarray:
     group = np.arange(names.count)
     if value is None:
         return group
-    members = list(value.values() if isinstance(value, Mapping) else value) if _is_list(value) else [None]
+    listed: Any = value.values() if isinstance(value, Mapping) else value
+    members: list[Any] = list(listed) if _is_list(value) else [None]
     if not all(map(_is_list, members)):
         if len(members) != names.count or not _is_list(value) or any(map(_is_list, members)):
             raise ValueError(

@@ -121,24 +121,13 @@ class Network(ABC):
 
     def live_units(self) -> list[np.ndarray]:
         """A mask for the inputs and for each layer's units: those on a non-zero path to an output."""
-        links = [layer.weight != 0 for layer in self.layers]
-        fed = [np.ones(self.n_inputs, bool)]
-        for layer, link in zip(self.layers, links, strict=True):
-            reached = link[:, fed[-1]].any(axis=1) | (layer.bias != 0)
-            fed.append(reached | fed[-2] if layer.skip else reached)
-        live = [np.zeros_like(mask) for mask in fed[:-1]] + [np.ones(self.n_outputs, bool)]
-        for k in reversed(range(len(links))):
-            live[k] = (live[k] | links[k][live[k + 1]].any(axis=0)) & fed[k]
-            if self.layers[k].skip:
-                live[k - 1] |= live[k + 1]
-        # The skip stream has one width, so a coordinate that is live anywhere stays everywhere.
-        stream = [j for k, layer in enumerate(self.layers) if layer.skip for j in (k - 1, k + 1)]
-        shared = np.any([live[k] for k in stream], axis=0)
-        return [shared if k in stream else mask for k, mask in enumerate(live)]
+        return live_units(self.layers)
 
     def compact(self) -> tuple[Self, np.ndarray]:
         """The same function without its dead units and inputs, and the indices of the inputs kept."""
         live = self.live_units()
+        if all(mask.all() for mask in live):
+            return self, np.arange(self.n_inputs)
         weights = [x.weight[live[k + 1]][:, live[k]] for k, x in enumerate(self.layers)]
         biases = [x.bias[live[k + 1]] for k, x in enumerate(self.layers)]
         smaller = self.with_parameters(weights, biases)
@@ -147,6 +136,23 @@ class Network(ABC):
     def __repr__(self) -> str:
         shape = "-".join(map(str, (self.n_inputs, *self.hidden, self.n_outputs)))
         return f"{type(self).__name__}({shape}, {self.activation}, {self.n_weights} weights)"
+
+
+def live_units(layers: Sequence[Layer]) -> list[np.ndarray]:
+    links = [layer.weight != 0 for layer in layers]
+    fed = [np.ones(links[0].shape[1], bool)]
+    for layer, link in zip(layers, links, strict=True):
+        reached = (link & fed[-1]).any(axis=1) | (layer.bias != 0)
+        fed.append(reached | fed[-2] if layer.skip else reached)
+    live = [np.zeros(len(mask), bool) for mask in fed[:-1]] + [np.ones(len(fed[-1]), bool)]
+    for k in reversed(range(len(links))):
+        live[k] = (live[k] | (links[k].T & live[k + 1]).any(axis=1)) & fed[k]
+        if layers[k].skip:
+            live[k - 1] |= live[k + 1]
+    # The skip stream has one width, so a coordinate that is live anywhere stays everywhere.
+    stream = {j for k, layer in enumerate(layers) if layer.skip for j in (k - 1, k + 1)}
+    shared = np.any([live[k] for k in stream], axis=0) if stream else live[0]
+    return [shared if k in stream else mask for k, mask in enumerate(live)]
 
 
 def _check_last(layers: Sequence[Layer], k: int) -> None:

@@ -5,18 +5,20 @@ weights are contiguous. Units are numbered too: every layer's outputs, each prec
 and last of all the network's inputs, preceded by theirs.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from normnet.network.chain import Network
+from normnet.network.chain import Layer, Network
 
 # Columns of the layer table. IN numbers the constant before a layer's inputs, OUT its first own unit.
 FAN_IN, FAN_OUT, START, STOP, IN, OUT, ACTIVATED, SKIP = range(8)
 
 
-def layer_table(network: Network) -> np.ndarray:
+def layer_table(layers: Sequence[Layer]) -> np.ndarray:
     rows, start, unit = [], 0, 0
-    source = sum(len(layer.bias) + 1 for layer in network.layers)
-    for weight, _, activated, skip in network.layers:
+    source = sum(len(layer.bias) + 1 for layer in layers)
+    for weight, _, activated, skip in layers:
         fan_out, fan_in = weight.shape
         stop = start + (fan_in + 1) * fan_out
         rows.append((fan_in, fan_out, start, stop, source, unit + 1, activated, skip))
@@ -31,6 +33,11 @@ def blocks(vector: np.ndarray, table: np.ndarray) -> list[np.ndarray]:
 
 def pack(network: Network) -> np.ndarray:
     return np.concatenate([part for x in network.layers for part in (x.bias, x.weight.T.ravel())])
+
+
+def as_layers(parts: list[np.ndarray], like: Network) -> list[Layer]:
+    """Unchecked views of `blocks`, in the roles of `like`'s layers."""
+    return [Layer(part[1:].T, part[0], *layer[2:]) for part, layer in zip(parts, like.layers, strict=True)]
 
 
 def unpack(parts: list[np.ndarray], like: Network) -> Network:

@@ -1,13 +1,11 @@
 """The column operations, as data: how each network input derives from one raw column."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-from normnet.network import frozen
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,10 @@ class Features:
     def __post_init__(self) -> None:
         for name, values in self.arrays().items():
             dtype = {"source": np.int64, "level": np.int64, "is_knot": bool}.get(name, np.float64)
-            object.__setattr__(self, name, frozen(np.broadcast_to(values, np.shape(self.source)), dtype))
+            array = np.empty(len(self.source), dtype)
+            array[:] = values
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(self.arrays().values())
@@ -51,7 +52,7 @@ class Features:
         return cls(*map(np.concatenate, columns))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def take(self, which: np.ndarray) -> Self:
         return type(self)(*(values[which] for values in self.arrays().values()))
@@ -63,6 +64,14 @@ class Features:
     def is_flag(self) -> np.ndarray:
         """The inputs that tell only whether their column is missing."""
         return self.low == self.high
+
+    def n_knots(self, inputs: Any = np.s_[:]) -> int:
+        """How many different knots these inputs have; neighbouring pieces share one."""
+        pieces = np.arange(len(self))[inputs][self.is_knot[inputs]]
+        where = list(zip(self.source[pieces].tolist(), self.period[pieces].tolist(), strict=True))
+        return len(
+            {knot for end in (self.low, self.high) for knot in zip(where, end[pieces].tolist(), strict=True)}
+        )
 
     def __call__(self, values: Any) -> Any:
         """Inputs (n, len(self)) from `Table.values`. Sparse rows stay sparse where zeros map to zeros."""

@@ -66,12 +66,7 @@ class Predictor:
     @cached_property
     def n_weights(self) -> int:
         """Every non-zero weight and bias, and every knot."""
-        pieces = self.features.take(self.features.is_knot)
-        where = list(zip(pieces.source.tolist(), pieces.period.tolist(), strict=True))
-        knots = {
-            knot for ends in (pieces.low, pieces.high) for knot in zip(where, ends.tolist(), strict=True)
-        }
-        return self.network.n_weights + len(knots)
+        return self.network.n_weights + self.features.n_knots()
 
     @property
     def support(self) -> np.ndarray:

@@ -62,7 +62,7 @@ class Table:
         self.names: list[str] | None = None
         self.is_sparse = hasattr(X, "tocsr")
         self._frame: Any = None
-        if isinstance(X, dict):
+        if isinstance(X, dict) and not self.is_sparse:
             self._data: Any = [np.asarray(column) for column in X.values()]
             lengths = sorted({len(column) for column in self._data})
             if len(lengths) > 1:

@@ -10,13 +10,13 @@ from normnet.network import Network, PlainNetwork
 from normnet.network.rescale import normalize_inner, optimal_rescaling
 from normnet.penalties.penalty import BALLS, PRODUCT
 from normnet.solver.kernel import LINEARISE, SHRINK
+from normnet.solver.moves import passed_through, with_new_unit, with_units_merged
 from normnet.solver.parallel import run_jobs
 from normnet.solver.polish import polish, stationarity
 from normnet.solver.problem import Problem, Shape
-from normnet.solver.search import best_units, with_constant
 from normnet.solver.trainer import Trainer
 
-RESTARTS, STEPS, TOLERANCE = 2, 3000, 1e-2
+RESTARTS, TOLERANCE = 2, 1e-2
 BYTES_PER_PARAMETER = 250  # the optimiser's vectors, and the networks that a run keeps
 _BATCH, _RATE = 128, 0.01
 _FULL_BATCH_CAP = 8192  # beyond it, minibatches of this size stand in for all rows
@@ -29,6 +29,11 @@ class Minimum(NamedTuple):
     stationarity: float
 
 
+def steps_for(n: int) -> int:
+    """Minibatch steps for n rows: more rows support a finer fit, but need fewer passes."""
+    return int(np.clip(60 * np.sqrt(n), 500, 40_000))
+
+
 def minimise(
     problem: Problem,
     shape: Shape,
@@ -36,10 +41,12 @@ def minimise(
     seed: int,
     init: Network | None = None,
     restarts: int = RESTARTS,
-    steps: int = STEPS,
+    steps: int | None = None,
     n_jobs: int | None = None,
 ) -> Minimum:
     """The best of the runs from `init`, if given, and from `restarts` random networks, at full width."""
+    # The last bit of alpha depends on how it was converted, and training would amplify it.
+    alpha, steps = float(f"{alpha:.14g}"), steps or max(3000, steps_for(len(problem.order)))
     starts = [init] * (init is not None) + [None] * restarts
     if not shape.hidden and shape.architecture == "plain":
         starts = starts[:1]  # convex
@@ -60,12 +67,16 @@ def _run(
         best = search.from_random(spare=seed[1] % 2 == 0)
     else:
         best = min(start, search.descend(search.trainer(start), (1.0,), _RATE / 3), key=search.objective)
-    for _ in range(3 if shape.hidden and shape.architecture == "plain" else 0):
-        grown = search.with_new_unit(best)
-        trial = best if grown is None else search.descend(search.trainer(grown), (0.5, 1.0), _RATE)
-        if not search.objective(trial) < search.objective(best) * (1 - 1e-4):
-            break
-        best = trial
+    plain = shape.architecture == "plain" and shape.activation != "tanh"
+    if plain and len(shape.hidden) > 1 and start is None and seed[1] == 0:
+        best = min(best, search.from_shallow(), key=search.objective)
+    for move in (with_new_unit, with_units_merged) if shape.hidden and shape.architecture == "plain" else ():
+        for _ in range(3):
+            moved = move(search.trainer(best))
+            trial = best if moved is None else search.descend(search.trainer(moved), (0.5, 1.0), _RATE)
+            if not search.objective(trial) < search.objective(best) * (1 - 1e-4):
+                break
+            best = trial
     return min(best, search.finish(best), key=search.objective)
 
 
@@ -78,7 +89,7 @@ class _Search:
         self.problem, self.shape, self.alpha, self.rng = problem, shape, alpha, rng
         self.stage = max(1, steps // len(_RAMP))
         self.x_size, self.y_size = problem.sizes(shape.intercept)
-        self.size = float(_or_one(self.objective(self.zero())))
+        self.size = self.objective(self.zero()) or 1.0
 
     def zero(self) -> Network:
         network = self.shape.draw(self.problem, np.random.default_rng(0))
@@ -123,6 +134,18 @@ class _Search:
         drawn = shape.draw(self.problem, self.rng, self.x_size, self.y_size)
         return self.descend(self.trainer(drawn, shape), _RAMP, _RATE)
 
+    def from_shallow(self) -> Network:
+        """The best one-layer network, passed through the other layers: depth multiplies local minima."""
+        penalty, n_layers = self.shape.penalty, len(self.shape.hidden) + 1
+        scale = penalty.scale * penalty.gain ** (n_layers - 2)
+        penalty = replace(penalty, grouped=(penalty.grouped[0], penalty.grouped[-1]), scale=scale)
+        shape = replace(self.shape, hidden=self.shape.hidden[:1], penalty=penalty)
+        shallow = _Search(self.problem, shape, self.alpha, self.rng, self.stage * len(_RAMP)).from_random(
+            True
+        )
+        start = passed_through(shallow, self.zero())
+        return self.zero() if start is None else self.descend(self.trainer(start), (1.0, 1.0), _RATE / 2)
+
     def descend(self, trainer: Trainer, ramp: tuple[float, ...], rate: float) -> Network:
         for i, share in enumerate(ramp):
             trainer.aim(self.alpha * share)
@@ -157,31 +180,6 @@ class _Search:
             biases[k][: len(bias)] = bias
         return zero.with_parameters(weights, biases)
 
-    def with_new_unit(self, network: Network) -> Network | None:
-        """A free unit per layer, set to carry what best matches the residuals; None if there is no room."""
-        live = network.live_units()
-        if any(mask.all() for mask in live[1:-1]):
-            return None
-        problem, X = (
-            self.problem,
-            with_constant(self.problem.rows.matrix(), self.shape.bias)[self.problem.order],
-        )
-        residuals = self.trainer(network).record().residuals * problem.unit_weights[problem.order, None]
-        depth, activation = len(network.hidden), self.shape.activation
-        w = best_units(X, residuals[None], activation=activation, depth=depth).weights[0]
-        h = PlainNetwork([w, *[[[1.0]]] * depth], None, activation)(X)[:, 0]
-        out = h @ residuals / max(h @ h, 1e-300) / 2
-        weights, biases = [np.array(x) for x in network.weights], [np.array(x) for x in network.biases]
-        # Homogeneous units may share their size among the layers; constrained ones need room in the ball.
-        share = 0.2 if activation == "tanh" else float(_or_one(np.abs(out).max())) ** (1 / (depth + 1))
-        slots = [int(np.argmin(mask)) for mask in live[1:-1]]
-        weights[0][slots[0]] = share * w[: network.n_inputs]
-        biases[0][slots[0]] = share * w[-1] * self.shape.bias
-        for k in range(1, depth):
-            weights[k][slots[k], slots[k - 1]] = share
-        weights[-1][:, slots[-1]] = out / share**depth
-        return network.with_parameters(weights, biases)
-
 
 def _drop_spare(trainer: Trainer, shape: Shape, stages_left: int) -> None:
     """Remove the units of least path mass, until none is spare one stage before the end."""
@@ -193,10 +191,6 @@ def _drop_spare(trainer: Trainer, shape: Shape, stages_left: int) -> None:
         spare = max(0, len(live[k]) - width)
         live[k][np.argsort(inward[k] * outward[k])[: spare if stages_left <= 1 else spare // 2]] = False
     trainer.keep(live)
-
-
-def _or_one(sizes: np.ndarray | float) -> np.ndarray:
-    return np.where(np.asarray(sizes) > 0, sizes, 1.0)
 
 
 def _in_papers_form(network: Network, shape: Shape) -> Network:

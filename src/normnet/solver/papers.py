@@ -8,12 +8,13 @@ import numpy as np
 from normnet.losses import Loss
 from normnet.network import Network, ResidualNetwork
 from normnet.solver import checks
-from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, STEPS, TOLERANCE, minimise
+from normnet.solver.canonical import canonical
+from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.rows import Rows
 
-_LOSSES = ("squared", "clipped", "capped", "huber", "poisson", "softmax")
+_LOSSES = ("squared", "clipped", "capped", "huber", "poisson", "logistic", "softmax")
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def solve(
     sample_weight: Any = None,
     init: Network | None = None,
     restarts: int | None = None,
-    max_iter: int = STEPS,
+    max_iter: int | None = None,
     tol: float = TOLERANCE,
     n_jobs: int | None = None,
     random_state: Any = None,
@@ -74,12 +75,13 @@ def solve(
     skip_width : the residual network's D.
     loss : "squared"; "clipped", the residual paper's (2.12), which is trained unclipped and reported with
         predictions clipped to [0, 1]; "capped", its (2.16), which also caps each loss at `cap`^2; "huber"
-        (squared within `cap`); "poisson" (the deviance); "softmax" (twice the cross entropy; y holds labels).
-        A residual network with all y in [0, 1] is still "squared" unless you ask.
+        (squared within `cap`); "poisson" (the deviance); "logistic" or "softmax" (twice the cross entropy;
+        y holds 0 and 1, or labels).
     bias : add a constant input and, under the path norms, a bias per hidden unit. They are penalised.
     intercept : add a free intercept.
     init, restarts : a network to start from, and how many random starts to run besides (2, or 0 with `init`).
-    max_iter : minibatch steps from a random start; the later phases take steps in proportion.
+    max_iter : minibatch steps from a random start (3,000, or more on a large table); the later
+        phases take steps in proportion.
     """
     X = checks.check_matrix(X)
     weights = checks.check_weights(sample_weight, X.shape[0])
@@ -98,12 +100,16 @@ def solve(
     )
     size = shape.n_parameters(X.shape[1], targets.shape[1])
     checks.check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
-    problem = Problem.of(Rows.of(X, np.float64), targets, weights, trained_loss)
+    rows = canonical(X, targets.argmax(axis=1) if loss == "softmax" else targets, weights, None)
+    problem = Problem.of(
+        Rows.of(X[rows.source], np.float64), targets[rows.source], rows.weights(), trained_loss
+    )
     if init is not None:
         _check_start(init, shape, problem)
     restarts = (0 if init else RESTARTS) if restarts is None else restarts
     checks.check_number("restarts", restarts, 0 if init else 1, whole=True)
-    checks.check_number("max_iter", max_iter, 1, whole=True)
+    if max_iter is not None:
+        checks.check_number("max_iter", max_iter, 1, whole=True)
     checks.check_number("tol", tol)
     scale = 2 * weights.sum() if architecture == "plain" else 2.0
     alpha, seed = checks.check_number("r", r) / scale, checks.draw_seed(random_state)
@@ -130,6 +136,8 @@ def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndar
     targets = checks.check_targets(y, n)
     if loss == "clipped" and (targets.min() < 0 or targets.max() > 1):
         raise ValueError("loss 'clipped' needs y in [0, 1]; for a noisy y beyond it, use loss 'capped'")
+    if loss == "logistic" and not np.isin(targets, (0, 1)).all():
+        raise ValueError("loss 'logistic' needs y of 0 and 1")
     if loss == "poisson" and targets.min() < 0:
         raise ValueError("loss 'poisson' needs y >= 0")
     return targets, Loss.named("squared" if loss == "clipped" else loss, cap or 0.0)

@@ -63,6 +63,8 @@ class Problem:
         return np.where(x_size > 0, x_size, 1.0), 1.0 if linked or y_size == 0 else float(y_size)
 
     def take(self, inputs: np.ndarray) -> Self:
+        if len(inputs) == len(self.factor):
+            return self
         return replace(
             self, rows=self.rows.take(inputs), factor=self.factor[inputs], column=self.column[inputs]
         )
@@ -97,11 +99,20 @@ class Shape:
             rng.uniform(-0.3, 0.3, size) * pace for size, (pace, _) in zip(sizes[1:], paces, strict=True)
         ]
         biases[-1] = problem.intercept * self.intercept
+        if self._is_deep_plain:
+            for weight in weights[
+                1:-1
+            ]:  # a product of many random layers vanishes, and its path norm does not
+                weight += np.eye(*weight.shape)
         weights[0] /= x_size
         weights[-1] *= y_size
         if len(weights) == 1:
             weights[0] *= 0  # a convex problem needs no symmetry broken
         return self.build(weights, biases)
+
+    @property
+    def _is_deep_plain(self) -> bool:
+        return self.architecture == "plain" and len(self.hidden) > 3
 
     def sizes(self, n_inputs: int, n_outputs: int) -> list[int]:
         """The width of the input and of each layer."""
@@ -120,6 +131,8 @@ class Shape:
         if self.architecture == "residual":
             # U starts and stays small enough that the product over all blocks is moderate at any depth.
             paces[2:-1:2] = [(0.0, min(1.0, 2 / max(len(self.hidden), 1)))] * len(self.hidden)
+        if self._is_deep_plain:
+            paces[1:-1] = [(deeper / n_layers, 1 / n_layers)] * (n_layers - 2)
         return [*paces[:-1], (float(self.intercept), 1.0)]
 
     def build(self, weights: list[np.ndarray], biases: list[np.ndarray]) -> Network:

@@ -8,7 +8,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from normnet.network import Network
-from normnet.network.packed import FAN_IN, FAN_OUT, IN, OUT, STOP, blocks, layer_table, pack, unpack
+from normnet.network.chain import live_units
+from normnet.network.packed import (
+    FAN_IN,
+    FAN_OUT,
+    IN,
+    OUT,
+    STOP,
+    as_layers,
+    blocks,
+    layer_table,
+    pack,
+    unpack,
+)
 from normnet.penalties.penalty import PATHS
 from normnet.solver import kernel
 from normnet.solver.backprop import ACTIVATION_CODES, Batch
@@ -51,14 +63,17 @@ class Trainer:
         self._dice = np.array([rng.integers(2**63), 0])
         self._order = problem.order.copy()
         theta = pack(network).astype(problem.dtype)
-        self._adopt(problem, network, State(theta, *(np.zeros_like(theta) for _ in range(6))))
+        self._like = network
+        self._adopt(
+            problem, layer_table(network.layers), State(theta, *(np.zeros_like(theta) for _ in range(6)))
+        )
         for pace, (bias, weights) in zip(
             self.blocks(self.state.pace), shape.paces(len(self.table)), strict=True
         ):
             pace[0], pace[1:] = bias, weights
 
-    def _adopt(self, problem: Problem, like: Network, state: State) -> None:
-        self.problem, self.state, self._like, self.table = problem, state, like, layer_table(like)
+    def _adopt(self, problem: Problem, table: np.ndarray, state: State) -> None:
+        self.problem, self.table, self.state = problem, table, state
         self.terms = self.shape.penalty.terms(
             self.table, problem.factor.astype(problem.dtype), problem.column
         )
@@ -68,7 +83,7 @@ class Trainer:
     def copy(self) -> Self:
         twin = copy(self)
         twin._dice, twin._order = self._dice.copy(), self._order.copy()
-        twin._adopt(self.problem, self._like, State(*(vector.copy() for vector in self.state)))
+        twin._adopt(self.problem, self.table, State(*(vector.copy() for vector in self.state)))
         return twin
 
     def blocks(self, vector: np.ndarray) -> list[np.ndarray]:
@@ -125,9 +140,9 @@ class Trainer:
             else 1.0
         )
 
-    def evaluate(self, gradient: bool = False) -> tuple[float, float]:
+    def evaluate(self, gradient: bool = False, cap: int | None = None) -> tuple[float, float]:
         """The mean loss and alpha * penalty. Refreshes `state.slope`, and `state.grad` if asked."""
-        order = self.problem.order
+        order = self.problem.order[:cap]
         tasks = MEASURE | LINEARISE | gradient * GRADIENT
         return self.run(tasks, _ONE_STEP, self._sample(self.problem, order), _chunk(len(order)))
 
@@ -186,20 +201,22 @@ class Trainer:
 
     def compact(self) -> None:
         """Remove dead units and inputs, so that later steps cost less."""
-        live = self.network.live_units()
+        live = live_units(as_layers(self.blocks(self.state.theta), self._like))
         if not all(mask.all() for mask in live):
             self.keep(live)
 
     def keep(self, live: list[np.ndarray]) -> None:
         """Keep only the inputs and units flagged."""
         places = [
-            block[np.append(True, live[k])][:, live[k + 1]]
+            block[np.concatenate(([True], live[k]))][:, live[k + 1]]
             for k, block in enumerate(self.blocks(np.arange(self.table[-1, STOP])))
         ]
         kept, inputs = np.concatenate([block.ravel() for block in places]), np.flatnonzero(live[0])
         self.inputs = self.inputs[inputs]
         self._adopt(
-            self.problem.take(inputs), unpack(places, self._like), State(*(x[kept] for x in self.state))
+            self.problem.take(inputs),
+            layer_table(as_layers(places, self._like)),
+            State(*(x[kept] for x in self.state)),
         )
 
 

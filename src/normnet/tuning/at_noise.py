@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from joblib import delayed
 
-from normnet.losses import LOGISTIC, SOFTMAX
+from normnet.solver.minimise import steps_for
 from normnet.solver.parallel import run_jobs
 from normnet.solver.search import with_constant
 from normnet.tuning import capacity, screening
@@ -21,12 +22,13 @@ from normnet.tuning.training import Fit, nothing_learnt, shape_for
 
 # One ReLU unit of an input has 0.58 of its spread, but the network can also use the input whole.
 _MARGIN = 1 / 0.58
+_PATIENCE = 20.0  # how much worse the criterion may get before pruning stops
 _PRICE = 3.0  # of a weight in deviance: above Akaike's 2, since the weights were searched for
 
 
 def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
     settings, columns = data.settings, offered(data)
-    recipe = capacity.allowed(data, Recipe((48,), 0, capacity.steps_for(data.n) * 2 // 3))
+    recipe = capacity.allowed(data, Recipe((48,), 0, steps_for(data.n) * 2 // 3))
     nothing = with_companions(data, np.empty(0, np.int64))
     if not len(columns):
         return Plan(nothing, recipe, 0.0)
@@ -40,7 +42,11 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
         return Plan(columns, recipe, _bootstrap(data, columns, recipe))
     report("choosing columns", 0.2)
     threshold = max(_MARGIN * verdict.noise / verdict.spread, least_threshold(data))
-    columns, _, strength = concave_selection(data, threshold)
+    # The threshold allows for the worst case. Where the test leaves no doubt, something must be named.
+    for share in (1.0, 0.7, 0.5, 0.35) if verdict.decisive else (1.0,):
+        columns, _, strength = concave_selection(data, share * threshold)
+        if len(columns) > len(nothing):
+            break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
     options = dict.fromkeys([recipe, capacity.allowed(data, replace(recipe, knots=8 * (len(columns) <= 16)))])
@@ -50,25 +56,25 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
     return Plan(columns, min(sized, key=lambda pair: pair[0])[1], alpha)
 
 
-def _best_size(data: Data, columns: np.ndarray, recipe: Recipe, alpha: float) -> tuple[float, Recipe]:
+def _best_size(
+    data: Data, columns: np.ndarray, recipe: Recipe, alpha: float
+) -> tuple[tuple[int, float], Recipe]:
     """Prune while an information criterion improves and every selected column stays. A heuristic."""
     fit = Fit.start(data, columns, recipe)
     fit.converge(alpha)
     fit.trim()
-    limit, scored = data.settings.max_weights or np.inf, []
-    for size in fit.prune(alpha, 1):
-        predictor = fit.predictor()
-        if size > limit:
+    limit, n = data.settings.max_weights, data.n * fit.trainer.sizes[-1]
+    scored: list[tuple[int, float, int | None]] = []
+    for size in chain([None], fit.prune(alpha, 1)):
+        if limit is not None and (size is None or size > limit):
             continue
-        loss, n, k = fit.trainer.evaluate()[0], data.n * fit.trainer.sizes[-1], predictor.n_weights
-        labels = fit.trainer.problem.loss.kind in (LOGISTIC, SOFTMAX)
-        deviance = 2 * data.n * loss if labels else n * np.log(loss + 1e-12)
-        score = deviance + _PRICE * k * n / max(n - k - 1, 1)
-        scored.append((len(columns) - len(predictor.columns), score, size))
-        if len(scored) > 1 and scored[-1][:2] > (min(scored)[0], min(scored)[1] + 20):
+        loss, k = fit.trainer.evaluate()[0], fit.n_weights
+        deviance = 2 * data.n * loss if data.classifies else n * np.log(loss + 1e-12)
+        scored.append((len(columns) - fit.n_columns, deviance + _PRICE * k * n / max(n - k - 1, 1), size))
+        lost, score, best = min(scored, key=lambda entry: entry[:2])
+        if scored[-1][:2] > (lost, score + _PATIENCE):
             break
-    lost, score, size = min(scored)
-    return score + 1e9 * lost, replace(recipe, size=size)
+    return (lost, score), replace(recipe, size=best)
 
 
 def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:

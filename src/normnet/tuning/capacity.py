@@ -4,16 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from normnet.solver.minimise import steps_for
 from normnet.tuning.data import Data
 from normnet.tuning.settings import Recipe, Settings
 from normnet.tuning.training import exchange_rate
 
 LARGE = 5000  # rows, from which finer knots and wider layers can pay
 _MOST_PIECES = 800  # knots over all columns
-
-
-def steps_for(n: int) -> int:
-    return int(np.clip(60 * np.sqrt(n), 500, 40_000))
 
 
 def allowed(data: Data, recipe: Recipe) -> Recipe:
@@ -48,18 +45,23 @@ def probe(data: Data, many: bool) -> Recipe:
     return allowed(data, Recipe((32, 16), 0, steps // 2))
 
 
-def recipes(data: Data, n_columns: int) -> list[Recipe]:
-    """Linear, smooth, and with knots for sharp one-column structure; with many columns, a ridge too."""
+def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
+    """Linear, smooth, and with knots for sharp one-column structure; with many columns, a ridge too.
+
+    Where a `sparse` truth is likely, a few units with little shrinkage may be all that there is to find.
+    """
     n, steps = data.n, steps_for(data.n)
     found = [Recipe((), 0, steps // 2), Recipe((64, 32) if n_columns <= 64 else (32, 16), 0, steps)]
-    if n < LARGE and n_columns <= 64:
-        found.append(Recipe((64,), 0, steps, relaxed=True))
+    if sparse and n_columns <= 64:
+        found.append(Recipe((64,), 0, 2 * steps, relaxed=True))
     knots = min(16, n // 15, _MOST_PIECES // max(n_columns, 1))
     if knots >= 4 and (n_columns <= 32 or n >= LARGE):
         found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))
+    elif knots >= 4 and len(data.scaled.design.skewed):
+        found.append(Recipe((32, 16), 4, steps))
     if n >= LARGE and 48 * n_columns <= _MOST_PIECES:
         found.append(Recipe((64, 32), 48, steps))
-    if n_columns > 16 or data.scaled.target.output.get("classes") is not None:
+    if n_columns > 16 or data.classifies:
         found += [probe(data, many=True), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
     return list(dict.fromkeys(allowed(data, recipe) for recipe in found))
 
@@ -72,7 +74,7 @@ def for_all_rows(data: Data, recipe: Recipe, underfitted: bool) -> Recipe:
             recipe, steps=round(recipe.steps * (2.5 if underfitted else 1.5 if data.n >= LARGE else 1))
         )
         free = settings.hidden is None and settings.penalty == "path" and settings.architecture == "plain"
-        if free and data.n >= LARGE and recipe.hidden and recipe.size is None:
+        if free and recipe.hidden and recipe.size is None and not recipe.relaxed:
             recipe = replace(recipe, hidden=tuple(2 * width for width in recipe.hidden), twins=True)
     return replace(recipe, **settings.training)
 
@@ -86,8 +88,8 @@ def alpha_grid(data: Data, recipe: Recipe) -> np.ndarray:
 
 
 def default_grid(data: Data, recipe: Recipe) -> np.ndarray:
-    lowest = -5.5 if data.n > 20_000 else -5.0 if data.n > 100 else -4.0
-    exponents = np.arange(lowest if recipe.hidden else lowest + 0.5, -0.9 if recipe.hidden else -0.4, 0.5)
+    lowest = -5.5 if data.n > 20_000 else -5.0 if data.n > 100 else -4.5
+    exponents = np.arange(lowest, -0.9 if recipe.hidden else -0.4, 0.5)
     if recipe.relaxed:
         exponents = np.arange(-3.0, -0.9, 0.5)  # only a sparse network gains by it
     if data.settings.max_weights is not None:

@@ -29,21 +29,18 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
 
     calibrate = settings.alpha == "cv" and settings.selects and "temperature" not in settings.training
     race = Race(folds, supports, lambda recipe: capacity.alpha_grid(data, recipe), calibrate)
-    if n_columns <= _FEW_COLUMNS or len(selections) == 1:
+    if n_columns <= _FEW_COLUMNS:
         report("choosing the network", 0.05)
-        best = race.run([Candidate(selections[0], recipe) for recipe in recipes])
-        report("choosing columns", 0.45)
-        best = race.run([Candidate(selection, best.candidate.recipe) for selection in selections])
+        recipe = race.run([Candidate(selections[0], recipe) for recipe in recipes]).candidate.recipe
+        candidates = [Candidate(selection, recipe) for selection in selections]
     else:
-        report("choosing columns", 0.05)
-        best = race.run([Candidate(s, capacity.probe(data, many=s.method != "concave")) for s in selections])
-    selection = best.candidate.selection
-    columns = supports(len(folds), selection)
-    if n_columns > _FEW_COLUMNS or selection != selections[0]:
-        report("choosing the network", 0.55)
-        recipes = capacity.recipes(data, len(columns))
-        best = race.run([best.candidate, *(Candidate(selection, recipe) for recipe in recipes)])
-    return _plan(data, columns, best)
+        candidates = [Candidate(s, capacity.probe(data, many=s.method != "concave")) for s in selections]
+    report("choosing columns", 0.3)
+    first = race.run(candidates, refine=False).candidate if len(candidates) > 1 else candidates[0]
+    columns = supports(len(folds), first.selection)
+    report("choosing the network", 0.5)
+    recipes = [first.recipe, *capacity.recipes(data, len(columns), sparse=len(columns) <= n_columns / 2)]
+    return _plan(data, columns, race.run([Candidate(first.selection, recipe) for recipe in recipes]))
 
 
 def _counts(data: Data, n_columns: int) -> list[int]:
@@ -62,14 +59,14 @@ def _counts(data: Data, n_columns: int) -> list[int]:
 
 
 def _selections(data: Data, n_columns: int, counts: list[int]) -> list[Selection]:
-    """From the most columns to the fewest."""
+    """The first keeps the most columns."""
     settings = data.settings
     limited = n_columns > (settings.max_features or n_columns)
     tuned = settings.selects and settings.columns is None
     return [
         *[ALL] * (not limited and not (tuned and n_columns > data.n and counts != [])),
         *(Selection("elimination", count) for count in counts),
-        *[GENEROUS, CONCAVE] * tuned,
+        *[CONCAVE, GENEROUS] * tuned,
     ]
 
 

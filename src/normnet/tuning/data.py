@@ -1,14 +1,15 @@
 """A raw table made ready for fitting, and fitted networks turned back into predictors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from normnet.network import Network
 from normnet.predictor import Column, Predictor, Table
+from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
-from normnet.tuning.canonical import Canonical, canonical
 from normnet.tuning.design import Design, learn_design
 from normnet.tuning.kinds import learn_columns
 from normnet.tuning.settings import Settings
@@ -23,6 +24,7 @@ class View:
 
     design: Design
     target: Target
+    derived: dict[tuple[bytes, int], Design] = field(default_factory=dict)  # the folds share them
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,24 +45,31 @@ class Data:
     def weighted(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)
 
-    @property
+    @cached_property
     def n(self) -> int:
         return int(np.count_nonzero(self.weights))
 
     @property
+    def classifies(self) -> bool:
+        return "classes" in self.scaled.target.output
+
+    @cached_property
     def n_independent(self) -> int:
         """The rows that take part or, with groups, their groups."""
         return self.n if self.groups is None else len(np.unique(self.groups[self.weights > 0]))
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
         """The columns that vary and are not excluded."""
         varying = np.unique(self.scaled.design.features.source)
         return varying[np.isfinite(self.settings.factor[varying])]
 
     def design(self, columns: np.ndarray, knots: int = 0, scaled: bool = False) -> Design:
-        design = (self.scaled if scaled else self.fitted).design
-        return design.take(np.flatnonzero(np.isin(design.features.source, columns))).with_knots(knots)
+        view, key = self.scaled if scaled else self.fitted, (columns.tobytes(), knots)
+        if key not in view.derived:
+            inputs = np.flatnonzero(np.isin(view.design.features.source, columns))
+            view.derived[key] = view.design.take(inputs).with_knots(knots)
+        return view.derived[key]
 
     def problem(self, design: Design, scaled: bool = False) -> Problem:
         target, source = (self.scaled if scaled else self.fitted).target, design.features.source

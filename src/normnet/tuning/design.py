@@ -17,7 +17,6 @@ _CELLS = 1 << 16  # scaled at a time
 _INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
 _DAY = 86_400.0
 _CYCLES = ((_DAY, 12), (7 * _DAY, 7), (365.2425 * _DAY, 12))  # a date's periods, and the pieces in each
-_SKEW_LEVELS = (0.0, 0.25, 0.5, 0.75, 0.95)
 _MOST_SKEWED = 256  # beyond so many skewed columns, their pieces would cost more than they gain
 _HEIGHT = 0.7  # of a piece: a lower one needs a larger weight, so the penalty favours straight lines
 
@@ -27,24 +26,28 @@ class Design:
     features: Features  # one per network input; `source` is the column's place in the table
     rows: Rows
     stored: Features  # one per column of the stored matrix
+    skewed: Any = ()  # the columns whose bulk a few large values squeeze together
 
     def take(self, inputs: np.ndarray) -> Self:
         return replace(self, features=self.features.take(inputs), rows=self.rows.take(inputs))
 
-    def with_knots(self, count: int) -> Self:
-        """Add up to `count` pieces per numeric input, between its quantiles."""
+    def with_knots(self, count: int, columns: np.ndarray | None = None) -> Self:
+        """Up to `count` pieces for each numeric input (of `columns`, if given)."""
         if count == 0 or self.rows.is_sparse:
             return self
         numeric = self.rows.picked[~self.stored.is_flag[self.rows.picked]]
-        return self._with_pieces([(int(j), np.linspace(0, 1, count + 1)) for j in numeric], replacing=True)
+        numeric = numeric if columns is None else numeric[np.isin(self.stored.source[numeric], columns)]
+        return self._with_pieces([(int(j), count) for j in numeric])
 
-    def _with_pieces(self, wanted: list[tuple[int, Any]], replacing: bool = False) -> Self:
-        """For each stored column, a piece between each two neighbouring quantiles."""
-        design = self
-        if replacing:
-            design = self.take(np.flatnonzero(~self.features.is_knot | (self.features.period > 0)))
-        parts = [self._pieces(j, levels) for j, levels in wanted]
-        return design._extended([part for part in parts if len(part[0]) > 1])
+    def straightened(self, but: Any = ()) -> Self:
+        """With a few pieces for each skewed column, whose effect a straight line would miss."""
+        skewed = np.setdiff1d(np.intersect1d(self.skewed, self.features.source), but)
+        return self.with_knots(4, skewed) if 0 < len(skewed) <= _MOST_SKEWED else self
+
+    def _with_pieces(self, wanted: list[tuple[int, int]]) -> Self:
+        """For each stored column, so many pieces between its quantiles."""
+        parts = [self._pieces(j, np.linspace(0, 1, count + 1)) for j, count in wanted]
+        return self._extended([part for part in parts if len(part[0]) > 1])
 
     def _pieces(self, j: int, levels: Any) -> tuple[Features, np.ndarray, np.ndarray]:
         z = np.sort(self.rows.dense[:SAMPLE, j].astype(np.float64))
@@ -111,24 +114,22 @@ def learn_design(
     cycles = [
         (j, *cycle) for j in dates for cycle in _CYCLES if 3 * cycle[0] < scaled.high[j] - scaled.low[j]
     ]
-    source, period, counts = np.reshape(cycles, (-1, 3)).T
+    source, period, counts = np.array(cycles, np.float64).reshape(-1, 3).T
     phases = Features.of(source, period=period, center=period / 2, scale=period / 4)
     stored = Features.join([direct, Features.of(categories, fill=-1), phases])
 
     matrix = Rows.of(_store(values, rows, stored, dtype), dtype)
-    design = Design(direct, matrix._replace(picked=matrix.picked[: len(direct)]), stored)
+    design = Design(
+        direct, matrix._replace(picked=matrix.picked[: len(direct)]), stored, np.flatnonzero(skewed)
+    )
     dummies = [design._dummies(len(direct) + k, len(columns[j].levels)) for k, j in enumerate(categories)]
-    wanted: list[tuple[int, Any]] = [
-        (len(stored) - len(phases) + k, np.linspace(0, 1, int(count) + 1)) for k, count in enumerate(counts)
-    ]
-    if standardize and skewed[numeric].sum() <= _MOST_SKEWED:
-        wanted += [(int(k), _SKEW_LEVELS) for k in np.flatnonzero(skewed[numeric])]
+    wanted = [(len(stored) - len(phases) + k, int(count)) for k, count in enumerate(counts)]
     return design._extended(dummies)._with_pieces(wanted)
 
 
 def _store(values: Any, rows: np.ndarray, stored: Features, dtype: Any) -> Any:
     if hasattr(values, "tocsr"):
-        return replace(stored, fill=0)(values[rows])
+        return stored(values[rows])
     matrix, step = np.empty((len(rows), len(stored)), dtype), max(16, _CELLS // values.shape[1])
     for i in range(0, len(rows), step):
         matrix[i : i + step] = stored(values[rows[i : i + step]])

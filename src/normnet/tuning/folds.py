@@ -59,7 +59,7 @@ def _deal(data: Data, parts: int) -> np.ndarray:
     key = np.bincount(unit, targets @ np.arange(1.0, targets.shape[1] + 1)) / np.bincount(unit)
     order = np.lexsort((rng.random(len(key)), key))
     hands = rng.permuted(np.tile(np.arange(parts), (-(-len(key) // parts), 1)), axis=1)
-    if data.scaled.target.output.get("classes") is not None:
+    if data.classifies:
         hands.sort(axis=1)  # in strict turn, two rows of a rare class never share a part
     part = np.empty(len(key), np.int64)
     part[order] = hands.ravel()[: len(key)]

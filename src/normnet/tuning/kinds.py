@@ -32,7 +32,7 @@ def _learn(name: str, j: int, table: Table, weights: np.ndarray) -> Column:
     present = {
         c: total for c, total in zip(different, totals, strict=True) if total and not cells.is_missing(c)
     }
-    kind = "category" if declared else _kind(name, present)
+    kind: Any = "category" if declared else _kind(name, present)
     if kind != "category":
         return Column(name, j, kind)
     counts: Counter[Any] = Counter()

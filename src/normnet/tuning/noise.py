@@ -24,7 +24,10 @@ def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any)
     units = best_units(X, vectors, activation=shape.activation, depth=depth, euclidean=euclidean, **effort)
     if penalty.form == SUM or penalty.power < 1:
         # The sum of norms is concave along a ray, so the unit's size matters beside its correlation.
-        unit = [PlainNetwork([w, *[[[1.0]]] * depth], None, shape.activation)(X) for w in units.weights]
+        unit = np.array(
+            [PlainNetwork([w, *[[[1.0]]] * depth], None, shape.activation)(X) for w in units.weights]
+        )
+        unit -= unit.mean(axis=1, keepdims=True) * shape.intercept
         c, q, k = units.values, np.square(unit).sum(axis=(1, 2)), 2 * depth + 1
         return 2 * c / k * (2 * depth * c / (k * np.maximum(q, 1e-300))) ** (depth / (depth + 1))
     values = 2 * units.values / (penalty.gain**depth * penalty.scale)
@@ -56,7 +59,7 @@ def effective_noise(
     u = checks.check_targets(u, X.shape[0], "u")
     u = u - u.mean(axis=0) * intercept
     architecture = architecture or ("residual" if penalty == "weighted_path" else "plain")
-    shape = checks.make_shape(hidden, penalty, architecture, activation, 1, constraint)
+    shape = checks.make_shape(hidden, penalty, architecture, activation, 1, constraint, bias, intercept)
     seed, small = checks.draw_seed(random_state), X.shape[0] * X.shape[1] < 1e6
     effort = {"starts": 32, "steps": 100, "random_starts": 32} if small else {"starts": 4, "steps": 30}
     with one_blas_thread():
@@ -66,11 +69,15 @@ def effective_noise(
     r = float(found[0])
     if len(shape.hidden) > 1 and shape.penalty.constraint == "each":
         # Deep units can beat any single one, and every fitted network is a witness.
-        probe = 0.8 * r if r > 1e-9 else 0.01 * float(np.abs(u).sum() * abs(X).max())
         options = {"penalty": penalty, "hidden": hidden, "activation": activation, "bias": bias}
-        network = solve(X, u, r=probe, random_state=seed, **options).network
-        size = layer_norms(network, penalty)[-1]
-        r = max(r, 2 * float(np.sum(u * network(X))) / size if size else 0.0)
+        probe = 0.8 * r if r > 1e-9 else 0.01 * float(np.abs(u).sum() * abs(X).max())
+        for _ in range(8):
+            network = solve(X, u, r=probe, intercept=intercept, random_state=seed, **options).network
+            size = layer_norms(network, penalty)[-1]
+            witnessed = 2 * float(np.sum(u * network(X)) / size) if size else 0.0
+            if witnessed <= 1.001 * r:
+                break
+            r, probe = witnessed, 0.95 * witnessed
     return r / X.shape[0] if architecture == "residual" else r
 
 

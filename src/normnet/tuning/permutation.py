@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.solver.checks import make_shape
-from normnet.solver.problem import Shape
 from normnet.solver.search import with_constant
 from normnet.tuning import screening
 from normnet.tuning.data import Data
@@ -14,23 +13,24 @@ from normnet.tuning.training import nothing_learnt
 
 _CELLS = 1 << 22  # of permuted targets at a time
 _REFINED_CELLS = 60_000  # in a table small enough to refine every draw's r_max by ascent
-ONE_LAYER = make_shape((1,), "path", "plain", "relu", 1)
+_ONE_LAYER = make_shape((1,), "path", "plain", "relu", 1)
 
 
 class Verdict(NamedTuple):
     significant: bool
+    decisive: bool  # y is well clear of every permutation
     noise: float  # the effective noise on alpha's scale, if the noise were as large as y's spread
     spread: float
 
 
-def permutation_test(data: Data, columns: np.ndarray, shape: Shape = ONE_LAYER) -> Verdict:
+def permutation_test(data: Data, columns: np.ndarray) -> Verdict:
     """Rank y among permutations of it, by r_max and by the strongest one-column evidence.
 
     y and the permutations are treated alike, so if y is independent of X and the rows (or groups of equal
     size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability.
     """
     settings, rng = data.settings, data.settings.rng(4)
-    problem = data.problem(data.design(columns, scaled=True), scaled=True)
+    problem = data.problem(data.design(columns, scaled=True).straightened(), scaled=True)
     rows = problem.order[: screening.ROWS]
     X, residuals = problem.rows.matrix(rows), nothing_learnt(problem)[: len(rows)]
     residuals = residuals - residuals.mean(axis=0)
@@ -42,7 +42,7 @@ def permutation_test(data: Data, columns: np.ndarray, shape: Shape = ONE_LAYER) 
         draws = range(first, min(count, first + stride))
         vectors = np.array([_permuted(residuals, groups, rng) if draw else residuals for draw in draws])
         strongest = screening.evidence(X, vectors).max(axis=1)
-        parts.append([critical_strengths(inputs, vectors, shape, **effort), strongest])
+        parts.append([critical_strengths(inputs, vectors, _ONE_LAYER, **effort), strongest])
     statistics = np.concatenate(parts, axis=1)
     middle = np.median(statistics, axis=1, keepdims=True)
     width = np.median(np.abs(statistics - middle), axis=1, keepdims=True)
@@ -52,7 +52,12 @@ def permutation_test(data: Data, columns: np.ndarray, shape: Shape = ONE_LAYER) 
     weights = data.weights[data.weights > 0]
     effective = weights.sum() ** 2 / np.square(weights).sum()
     noise = np.quantile(statistics[0, 1:], 1 - settings.false_alarm) / (2 * np.sqrt(len(rows) * effective))
-    return Verdict(bool(significant), float(noise), float(np.sqrt(np.mean(np.square(residuals)))))
+    return Verdict(
+        bool(significant),
+        bool(scores[0] > scores[1:].max() + 1),
+        float(noise),
+        float(np.sqrt(np.mean(np.square(residuals)))),
+    )
 
 
 def _permuted(values: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:

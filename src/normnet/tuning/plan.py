@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from normnet.losses import NAMES
 from normnet.network import Network
 from normnet.predictor import Path, Predictor
-from normnet.solver.minimise import STEPS, minimise
+from normnet.solver.minimise import minimise
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.capacity import default_grid
 from normnet.tuning.data import Data
@@ -32,14 +32,14 @@ class Plan:
 
     def parameters(self, data: Data) -> dict[str, Any]:
         """The estimator's parameters that repeat this plan."""
-        training = asdict(self.recipe)
-        hidden, knots, settings = training.pop("hidden"), training.pop("knots"), data.settings
-        selection: Any = tuple(self.columns.tolist())
-        if not settings.selects and not settings.max_features:
+        settings, training = data.settings, asdict(self.recipe)
+        hidden, knots = training.pop("hidden"), training.pop("knots")
+        selection: Any = "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist())
+        if settings.exact:
+            training = dict(settings.training)
             selection = False
-        elif len(self.columns) == len(data.usable):
-            selection = "all"
-        chosen = {"alpha": self.alpha, "hidden": hidden, "knots": knots, "selection": selection}
+        alpha = "theory" if settings.alpha == "theory" else self.alpha  # it also stands for a scaling
+        chosen = {"alpha": alpha, "hidden": hidden, "knots": knots, "selection": selection}
         return {**chosen, "training": {**training, "seed": settings.seed}}
 
 
@@ -95,7 +95,7 @@ def _converged(data: Data, plan: Plan, recipe: Recipe, draw: int) -> Fit:
 
 
 def _solved(data: Data, plan: Plan) -> tuple[Fit, float]:
-    settings, steps = data.settings, data.settings.training.get("steps", max(STEPS, plan.recipe.steps))
+    settings, steps = data.settings, data.settings.training.get("steps")
     problem, shape = data.problem(data.design(plan.columns)), shape_for(data, plan.columns, plan.recipe)
     found = minimise(problem, shape, plan.alpha, settings.seed, steps=steps, n_jobs=settings.n_jobs)
     return Fit.start(data, plan.columns, plan.recipe, found.network), found.stationarity
@@ -114,7 +114,7 @@ def _continue(start: Fit, alphas: np.ndarray) -> list[tuple[Predictor, np.ndarra
     for alpha in alphas:
         fit.train(alpha, _PATH_STEPS / fit.recipe.steps + 0.005, pace=0.6)
         fit.trainer.compact()
-        points.append(_finished(fit.copy(effort=0.1)))
+        points.append(_finished(fit.copy(effort=0.1, size=fit.data.settings.max_weights)))
     return points
 
 

@@ -20,14 +20,23 @@ def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:
     signed = _unit_columns(vectors.transpose(1, 0, 2).reshape(n, -1).astype(np.float32))
     if hasattr(X, "tocsr"):
         spread = np.sqrt(np.maximum((X * X).sum(axis=0) - np.square(X.sum(axis=0)) / n, 1e-12))
-        return np.sqrt(n) * np.abs(signed.T @ X).reshape(count, m, -1).max(axis=1) / spread
+        return _pooled(np.sqrt(n) * (signed.T @ X) / spread, m)
     sizes = _unit_columns(np.abs(signed))
-    best, step = np.zeros((count * m, X.shape[1]), np.float32), max(16, _CELLS // n)
+    best, step = np.zeros((count, X.shape[1]), np.float32), max(16, _CELLS // n)
     for j in range(0, X.shape[1], step):
         x, into = X[:, j : j + step].astype(np.float32), best[:, j : j + step]
         for against, shape, discount in _trials(x, signed, sizes):
-            np.maximum(into, discount * np.abs(against.T @ _unit_columns(shape)), out=into)
-    return np.sqrt(n) * best.reshape(count, m, -1).max(axis=1)
+            np.maximum(
+                into,
+                discount * _pooled(np.float32(np.sqrt(n)) * (against.T @ _unit_columns(shape)), m),
+                out=into,
+            )
+    return best
+
+
+def _pooled(z: np.ndarray, m: int) -> np.ndarray:
+    """The length of each m outputs' z-scores, shifted so that in noise it is about as large as one's size."""
+    return np.abs(z) if m == 1 else np.linalg.norm(z.reshape(len(z) // m, m, -1), axis=1) - (m**0.5 - 1)
 
 
 def _trials(

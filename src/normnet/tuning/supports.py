@@ -8,7 +8,8 @@ from joblib import delayed
 
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.data import Data
-from normnet.tuning.selection import concave_selection, eliminate, universal_threshold
+from normnet.tuning.elimination import eliminate
+from normnet.tuning.selection import concave_selection, universal_threshold
 
 
 class Selection(NamedTuple):

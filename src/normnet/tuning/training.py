@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from normnet.tuning.data import Data
 from normnet.tuning.design import Design
 from normnet.tuning.settings import Recipe
 
-_TRIMMED = 0.03  # the share of path mass that can go without changing validation error
+_TRIMMED, _TRIM_COST = (0.03, 0.005, 0.0), 1.01  # shares of the path mass, and the objective's allowed rise
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with
 _SIZES = [round(3 * 1.35**k) for k in range(60, -1, -1)]  # pruning passes through these
 
@@ -32,6 +33,14 @@ def nothing_learnt(problem: Problem) -> np.ndarray:
     constant = PlainNetwork([np.zeros((len(problem.intercept), 0))], [problem.intercept])
     shape, rng = make_shape((), "path", "plain", "relu", 1), np.random.default_rng(0)
     return Trainer(problem.take(np.empty(0, int)), shape, constant, rng).record().residuals
+
+
+def one_layer(data: Data, design: Design, width: int, rng: np.random.Generator) -> Trainer:
+    """A fresh network to select columns with. It is linear at width 0, or if the user's model is."""
+    problem, settings = data.problem(design, scaled=True), data.settings
+    linear = width == 0 or (settings.hidden == () and settings.architecture == "plain")
+    shape = make_shape(() if linear else (width,), "path", "plain", "relu", 1)
+    return Trainer(problem, shape, shape.draw(problem, rng), rng)
 
 
 def exchange_rate(shape: Shape) -> float:
@@ -75,14 +84,25 @@ class Fit:
         paces[-1] *= y_size
         return cls(data, design, recipe, trainer)
 
-    def copy(self, effort: float = 1.0) -> "Fit":
-        """`effort` scales the steps that the copy takes."""
-        recipe = replace(self.recipe, steps=round(effort * self.recipe.steps))
+    def copy(self, effort: float = 1.0, **changes: Any) -> "Fit":
+        """`effort` scales the steps that the copy takes, and `changes` alter its recipe."""
+        recipe = replace(self.recipe, steps=max(1, round(effort * self.recipe.steps)), **changes)
         return Fit(self.data, self.design, recipe, self.trainer.copy())
 
     def predictor(self) -> Predictor:
         design = self.design.take(self.trainer.inputs)
         return self.data.predictor(design, self.trainer.network, self.recipe.temperature)
+
+    @property
+    def n_weights(self) -> int:
+        """As the predictor would count them, once the trainer is compacted."""
+        return int(np.count_nonzero(self.trainer.state.theta)) + self.design.features.n_knots(
+            self.trainer.inputs
+        )
+
+    @property
+    def n_columns(self) -> int:
+        return len(set(self.design.features.source[self.trainer.inputs].tolist()))
 
     @property
     def _batch(self) -> int:
@@ -117,20 +137,29 @@ class Fit:
             self._relax(alpha)
 
     def trim(self) -> None:
-        """Most weights of a noisily trained network carry almost no path mass: drop them, and mend the rest."""
-        carried = self._carried()
+        """Most weights of a noisily trained network carry almost no path mass: drop them, mend the rest.
+
+        On a table with little noise a light path can matter, so if the objective rises, fewer are dropped.
+        """
+        whole, carried = self.trainer, self._carried()
         weakest = np.argsort(carried)[: np.isfinite(carried).sum()]
-        mass = np.cumsum(carried[weakest])
-        if self.trainer.alpha > 0 and len(mass):
-            self._drop(weakest[mass <= _TRIMMED * mass[-1]])
-        self.train(self.trainer.alpha, 0.08, hold=0.2, pace=0.2)
-        self.settle()
+        mass, before = np.cumsum(carried[weakest]), self._objective()
+        for share in _TRIMMED if whole.alpha > 0 and len(mass) else (0.0,):
+            self.trainer = whole.copy()
+            self._drop(weakest[mass < share * mass[-1:].sum()])
+            self.train(whole.alpha, 0.08, hold=0.2, pace=0.2)
+            self.settle()
+            if self._objective() <= _TRIM_COST * before:
+                break
+
+    def _objective(self) -> float:
+        return sum(self.trainer.evaluate(cap=20_000))
 
     def prune(self, alpha: float, size: int) -> Iterator[int]:
         """Shrink step by step to `size` weights, relaxing what remains. Yields each size reached."""
-        count = self.predictor().n_weights
+        count = self.n_weights
         for target in [*(rung for rung in _SIZES if size < rung < count), size]:
-            while (count := self.predictor().n_weights) > target and self.trainer.sizes[0]:
+            while (count := self.n_weights) > target and self.trainer.sizes[0]:
                 carried = self._carried()
                 alive = np.flatnonzero((self.trainer.state.theta != 0) & np.isfinite(carried))
                 # A dropped weight may take others with it, so go most of the way and count again.
@@ -145,9 +174,13 @@ class Fit:
         self.trainer.compact()
 
     def _carried(self) -> np.ndarray:
-        """The path mass through each parameter, in units of the inputs' penalty; the intercept must stay."""
+        """The path mass through each parameter; infinite for the intercept, which must stay."""
         carried = np.abs(self.trainer.state.theta) * self.trainer.path_slopes()
-        self.trainer.blocks(carried)[-1][0] = np.inf
+        blocks = self.trainer.blocks(carried)
+        forced = 1 + np.flatnonzero(self.trainer.problem.factor == 0)
+        if blocks[0].size:  # a forced input keeps its main path to the last
+            blocks[0][forced, blocks[0][forced].argmax(axis=1)] = carried.max()
+        blocks[-1][0] = np.inf
         return carried
 
     def _drop(self, parameters: np.ndarray) -> None:

@@ -18,7 +18,7 @@ TEMPERATURES = np.array([0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0])
 _FIRST, _LATER = 0.4, 0.1  # shares of a recipe's steps, for the first alpha of a path and each later one
 _TURNED = 1.12  # a path ends once its loss is this far above its best, and rising
 _CLEARLY = 2.0  # standard errors behind the best, at which a candidate gets no more folds
-_ALIKE = (0.003, 0.02)  # losses within half a standard error are alike, but within these shares of the best
+_ALIKE = (0.002, 0.01)  # losses within half a standard error are alike, but within these shares of the best
 _WORST_ROW = 10.0  # a cap on a row's log loss, so that one row of an unseen class decides nothing
 
 
@@ -58,10 +58,7 @@ def trace(fold: Fold, columns: np.ndarray, recipe: Recipe, alphas: np.ndarray, c
             point.finish()
         losses.append(_losses(point, fold, calibrate))
         means.append(np.average(losses[-1], axis=1, weights=weights[: losses[-1].shape[1]]).min())
-        theta = point.trainer.state.theta
-        sizes.append(
-            (len(np.unique(fit.design.features.source[point.trainer.inputs])), np.sum(np.abs(theta) > 0.01))
-        )
+        sizes.append((point.n_columns, np.count_nonzero(np.abs(point.trainer.state.theta) > 0.01)))
         if len(means) > 1 and means[-1] > max(means[-2], min(means) + (_TURNED - 1) * abs(min(means))):
             break
     return Trace(np.array(losses), np.array(sizes))
@@ -86,20 +83,28 @@ def _losses(fit: Fit, fold: Fold, calibrate: bool) -> np.ndarray:
 
 
 class Race:
-    """Compares candidates on two folds at a time, and drops those that are clearly behind."""
+    """Compares candidates on more and more folds, dropping those that are clearly behind."""
 
     def __init__(
         self, folds: list[Fold], columns: Supports, alphas: Callable[[Recipe], np.ndarray], calibrate: bool
     ) -> None:
         self.folds, self.columns, self.alphas, self.calibrate = folds, columns, alphas, calibrate
+        # How many folds each round has seen. One fold can rule a candidate out only if it is large.
+        first = 1 if folds[0].validation.n_independent >= 100 and not folds[0].train.settings.scorer else 2
+        self._rounds = sorted({min(count, len(folds)) for count in (first, 2, 4, len(folds))})
         self._traces: dict[tuple[int, bytes, Recipe], Trace] = {}
 
-    def run(self, candidates: Sequence[Candidate]) -> Choice:
-        """The smallest model among those that validate like the best."""
-        n_jobs, alive = self.folds[0].train.settings.n_jobs, list(dict.fromkeys(candidates))
-        for stop in range(2, len(self.folds) + 2, 2):
-            count = min(stop, len(self.folds))
+    def run(self, candidates: Sequence[Candidate], refine: bool = True) -> Choice:
+        """The smallest model among those that validate like the best.
+
+        To `refine` is to go on through the folds for alpha's sake, when only one candidate is left.
+        """
+        n_jobs, alive = self.folds[0].train.settings.n_jobs, list(candidates)
+        for count in self._rounds:
             self.columns.prepare(range(count), [candidate.selection for candidate in alive])
+            # Of candidates that have chosen the same columns so far, the first stands for all.
+            same = {tuple(self._key(k, c) for k in range(count)): c for c in reversed(alive)}
+            alive = [candidate for candidate in dict.fromkeys(alive) if candidate in same.values()]
             wanted = {self._key(k, c): (k, c) for c in alive for k in range(count)}
             # Longest first, so that the workers finish together.
             new = sorted((key for key in wanted if key not in self._traces), key=_cost, reverse=True)
@@ -110,6 +115,8 @@ class Race:
             margin = _ALIKE[0] * abs(best)
             close = {c.candidate for c in choices if c.loss <= best + max(_CLEARLY * c.error, margin)}
             alive = [candidate for candidate in alive if candidate in close]
+            if len(alive) == 1 and not refine:
+                break
         low, high = (share * abs(best) for share in _ALIKE)
         return min(
             (c for c in choices if c.loss <= best + np.clip(c.error / 2, low, high)), key=lambda c: c.size
