@@ -101,7 +101,7 @@ class Features:
             np.mod(x, self.period[at], out=x, where=self.period[at] > 0)
         if has_levels:
             np.copyto(x, x == self.level[at], where=self.level[at] >= 0)
-        np.clip(x, self.low[at], self.high[at], out=x)
+        np.minimum(np.maximum(x, self.low[at], out=x), self.high[at], out=x)
         x -= self.center[at]
         x /= self.scale[at]
         if missing.any():

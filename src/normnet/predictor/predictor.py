@@ -85,13 +85,13 @@ class Predictor:
         n = values.shape[0]
         stays_sparse = hasattr(values, "tocsr") and self.features.keeps_zeros
         widest = max(1, 0 if stays_sparse else len(self.features), *self.network.hidden)
-        step = 4096 if stays_sparse else max(32, _BLOCK // widest)
+        step = 4096 if stays_sparse else max(16 if widest > 4096 else 512, _BLOCK // widest)
         scores = np.empty((n, self.network.n_outputs))
         for i in range(0, n, step):
             scores[i : i + step] = self.network(self.features(values[i : i + step]))
         scores *= self.y_scale
         scores += self.y_center
-        return np.clip(scores, self.y_low, self.y_high, out=scores)
+        return np.minimum(np.maximum(scores, self.y_low, out=scores), self.y_high, out=scores)
 
     def response(self, scores: np.ndarray) -> np.ndarray:
         """The link applied: predictions (n, outputs), or probabilities (n, classes)."""

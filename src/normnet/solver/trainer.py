@@ -112,7 +112,10 @@ class Trainer:
         self, steps: int, rate: float, batch: int | None, hold: float = 0.5, cap: int | None = None
     ) -> None:
         """Take steps on minibatches or, with `batch=None`, on all rows (a random `cap` of them at most)."""
-        rates = rate * _schedule(steps, hold, min(self.age, 1000))
+        # Until a weight has had a gradient its step size is unbounded, and the penalty would erase it.
+        idle = 0 if self.age else min(len(self._order) // 128, 400 if self.problem.rows.is_sparse else 8)
+        rates = np.append(np.zeros(idle), rate * _schedule(steps, hold, min(self.age + idle, 1000)))
+        steps += idle
         sampled = batch is not None and batch < len(self._order)
         order = self._order if sampled else self._order[:cap]
         size = batch if batch and sampled else _chunk(len(order))

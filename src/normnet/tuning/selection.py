@@ -13,11 +13,13 @@ from normnet.tuning.training import nothing_learnt, one_layer
 
 # The concave term's strength rises through these shares of its threshold: a steeper rise drops columns
 # before their interactions are learnt. From _TRUSTED on, the threshold follows the residuals.
-_RAMP, _TRUSTED = (0.03, 0.06, 0.09, 0.13, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0), 0.25
+_RAMP = (0.03, 0.06, 0.09, 0.13, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.0)
+_SHORT_RAMP, _TRUSTED = (0.06, 0.13, 0.25, 0.5, 1.0, 1.0), 0.25
 _BEND = 0.1  # the path mass at which a column's price has halved, in standard deviations of y
 CONVEX_SHARE = 0.1  # the plain path penalty's strength beside the concave term's
-# As a share of the constant model's residuals, for numbers and for labels, whose residuals can vanish.
-_NOISE_FLOOR = (0.02, 0.1)
+# The least noise assumed, as a share of the constant model's residuals. Labels can be memorised with
+# few weights, so small residuals say little about their noise.
+_NOISE_FLOOR, _LABEL_FLOOR = 0.02, 0.7
 _MOST_ROWS = 30_000  # that a threshold is computed for: minibatch noise hides anything finer
 _MOST_INPUTS = 500  # more are screened first, and return if the residuals ask for them
 _STEPS = 120
@@ -62,14 +64,20 @@ def concave_selection(data: Data, threshold: float) -> Selected:
         return source[top[scores[top] > np.sqrt(2 * np.log(40 * len(source)) * data.n / data.n_independent)]]
 
     # A column that was screened out, is dwarfed by others or needs knots still shows in the residuals.
-    missed = suspects(_evidence(whole, residuals), 10)
-    if len(missed):
-        curved = np.union1d(columns, missed) if len(columns) <= 10 else missed
-        design = (
-            data.design(np.union1d(columns, missed), scaled=True).straightened(curved).with_knots(8, curved)
-        )
-        columns, _, strength = _ramp(data, design, _RAMP[1::2], threshold, _size(residuals), rng)
-    generous = np.concatenate([columns, missed, suspects(marginal, max(10, len(columns)))])
+    # Fitting it, with little selection as yet, may bring out more.
+    first, design = columns, None
+    for _ in range(3):
+        missed = suspects(_evidence(whole, residuals), max(10, len(columns) // 2))
+        if not len(missed):
+            break
+        columns = np.union1d(columns, missed)
+        curved = columns if len(columns) <= 16 else missed[:8]
+        design = data.design(columns, scaled=True).straightened(curved).with_knots(8, curved)
+        residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng)[1]
+    tried = np.setdiff1d(columns, first)
+    if design is not None:
+        columns, _, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng)
+    generous = np.concatenate([columns, tried, suspects(marginal, max(10, len(columns)))])
     return Selected(with_companions(data, columns), with_companions(data, generous), strength)
 
 
@@ -90,16 +98,21 @@ def _ramp(
     source = design.features.source
     trainer = one_layer(data, design, int(np.clip(3 * len(source), 24, 64)), rng)
     batch = int(np.clip(data.n // 32, 128, 512))
-    floor = _NOISE_FLOOR[data.classifies] * _size(nothing_learnt(trainer.problem))
-    for share in (*shares, 1.0):
-        strength = share * threshold * max(noise, floor)
-        trainer.aim(CONVEX_SHARE * strength, strength, _BEND)
-        trainer.train(_STEPS, 0.02, batch, hold=0.5 if share == 1 else 1.0)
+    spread = _size(nothing_learnt(trainer.problem))
+    # A log odds moves by about 1 / spread where a standardised target would move by 1.
+    floor, bend = (
+        (_LABEL_FLOOR * spread, _BEND / spread) if data.classifies else (_NOISE_FLOOR * spread, _BEND)
+    )
+    ceiling = 1.3 * noise  # else shrinkage raises the residuals, which raise the shrinkage
+    for share in shares:
+        strength, last = share * threshold * max(noise, floor), share == shares[-1]
+        trainer.aim(CONVEX_SHARE * strength, strength, bend)
+        trainer.train(_STEPS, 0.02, batch, hold=0.5 if last else 1.0)
         if share > _RAMP[1]:
-            trainer.train(8, 0.01 if share < 1 else 0.004, None, hold=1.0, cap=8192)
+            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=8192)
         trainer.compact()
         if share >= _TRUSTED:
-            noise = _size(trainer.record().residuals)
+            noise = min(_size(trainer.record().residuals), ceiling)
     return np.unique(source[trainer.inputs]), trainer.record().residuals, strength
 
 

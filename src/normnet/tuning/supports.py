@@ -1,10 +1,10 @@
 """The columns that each way of selecting leaves, on each fold and on all rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from joblib import delayed
+from joblib import delayed, effective_n_jobs
 
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.data import Data
@@ -36,12 +36,8 @@ def select(data: Data, selection: Selection, counts: Sequence[int]) -> dict[Sele
     if selection.method == "concave":
         found = concave_selection(data, universal_threshold(data))
         return {CONCAVE: within_limit(data, found.columns), GENEROUS: within_limit(data, found.generous)}
-    if selection.method == "elimination":
-        return {
-            Selection("elimination", k): kept
-            for k, kept in zip(counts, eliminate(data, offered(data), counts), strict=True)
-        }
-    return {selection: offered(data)}
+    kept = eliminate(data, offered(data), counts)
+    return {Selection("elimination", count): columns for count, columns in zip(counts, kept, strict=True)}
 
 
 class Supports:
@@ -55,8 +51,18 @@ class Supports:
         self.prepare([k], [selection])
         return self._found[k][selection]
 
-    def prepare(self, which: Iterable[int], selections: Sequence[Selection]) -> None:
-        runs = {(k, s.method): (k, s) for k in which for s in selections if s not in self._found[k]}.values()
+    def prepare(self, which: Sequence[int], selections: Sequence[Selection]) -> None:
+        for k in which:
+            if ALL in selections:
+                self._found[k][ALL] = offered(self.parts[k])
+        wanted = {
+            (k, s.method): (k, s) for k in which for s in reversed(selections) if s not in self._found[k]
+        }
+        runs = list(wanted.values())
+        if len(runs) % effective_n_jobs(self.parts[0].settings.n_jobs) and CONCAVE in selections:
+            # A worker would idle, so it selects on all rows, which the final fit is likely to need.
+            last = len(self.parts) - 1
+            runs += [(last, CONCAVE)] * (CONCAVE not in self._found[last] and (last, CONCAVE) not in runs)
         jobs = [delayed(select)(self.parts[k], selection, self.counts) for k, selection in runs]
         for (k, _), found in zip(runs, run_jobs(jobs, self.parts[0].settings.n_jobs), strict=True):
             self._found[k].update(found)
