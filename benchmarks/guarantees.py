@@ -1,19 +1,10 @@
-"""Measure whether the guarantees hold, how tight they are and what they cost.
+"""Whether the guarantees hold, how tight they are and what they cost: the tables of docs/guarantees.md."""
 
-    python benchmarks/guarantees.py [--suite ../shared] [validity] [tables]
-
-Prints the Markdown tables of docs/guarantees.md. `validity` is simulated and needs no suite.
-"""
-
-import argparse
-import sys
-import time
-from collections.abc import Callable, Iterator
-from importlib import import_module
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from common import fastest, table, timed
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
@@ -37,9 +28,9 @@ def population(noise: str) -> tuple[np.ndarray, np.ndarray]:
         "rare outliers": 100.0 * (rng.random(POPULATION) < 0.02),
         "bounded": rng.uniform(-0.5, 0.5, POPULATION),
     }
-    return X, signal + 0.3 * rng.logistic(size=POPULATION) > 0.5 if noise == "labels" else signal + noises[
-        noise
-    ]
+    if noise == "labels":
+        return X, signal + 0.3 * rng.logistic(size=POPULATION) > 0.5
+    return X, signal + noises[noise]
 
 
 def estimator(y: np.ndarray) -> Any:
@@ -119,27 +110,20 @@ def inside(ends: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (ends[:, 0] <= y) & (y <= ends[:, 1])
 
 
-def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
-    """The result, and the least CPU seconds that it took."""
-    seconds = []
-    for _ in range(repeats):
-        start, result = time.process_time(), call()
-        seconds.append(time.process_time() - start)
-    return result, min(seconds)
-
-
 def hold_out_figures(name: str, task: Any, rows: int) -> Iterator[Row]:
     """Holds `rows` of the training rows out."""
     X, X_new, y, y_new = train_test_split(task.X, task.y, test_size=rows, random_state=0)
     model = NormNetRegressor(random_state=0).fit(X, y)
-    c, seconds = timed(lambda: model.certify(X_new, y_new, cap=y.std()), 20)
-    predicting = timed(lambda: model.predict(X_new), 20)[1]
+    cap = y.std()
+    c = model.certify(X_new, y_new, cap=cap)
+    seconds = fastest(lambda: model.certify(X_new, y_new, cap=cap), 50)
+    predicting = fastest(lambda: model.predict(X_new), 50)
     yield f"`{name}`, {rows:,} held-out rows: bound / observed loss", f"{c.bound / c.empirical:.2f}"
-    yield "... its time, and one `predict`'s", f"{1000 * seconds:.1f} ms, {1000 * predicting:.1f} ms"
+    yield "... its time, and one `predict`'s", f"{1000 * seconds:.2f} ms, {1000 * predicting:.2f} ms"
 
 
 def occam_figures(name: str, model: Any, X: np.ndarray, y: np.ndarray) -> Iterator[Row]:
-    fitting = timed(lambda: model.fit(X, y))[1]
+    fitting = timed(model.fit, X, y)[1]
     cap = None if isinstance(model, NormNetClassifier) else y.std()
     c, seconds = timed(lambda: model.certify(X, y, method="occam", cap=cap))
     figures = f"{c.bound:.3f}, {c.empirical:.3f}, {c.baseline:.3f}"
@@ -166,7 +150,7 @@ def fifths(task: Any) -> Iterator[Row]:
         )
 
 
-def tables(suite: Any) -> Iterator[Row]:
+def real_tables(suite: Any) -> Iterator[Row]:
     cancer = load_breast_cancer(return_X_y=True)
     NormNetClassifier(random_state=0).fit(*cancer)  # so that no timing includes compiling
     yield from hold_out_figures("kin8nm", suite.load("kin8nm"), 1000)
@@ -177,30 +161,12 @@ def tables(suite: Any) -> Iterator[Row]:
     yield from fifths(suite.load("california"))
 
 
-def show(header: Row, *parts: Iterator[Row]) -> None:
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for rows in parts:
-        for row in rows:
-            print(f"| {' | '.join(row)} |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="validity, tables, or by default both")
-    parser.add_argument("--suite", type=Path, default=Path("../shared"), help="the folder of suite.py")
-    arguments = parser.parse_args()
-    parts = arguments.parts or ["validity", "tables"]
-    if unknown := set(parts) - {"validity", "tables"}:
-        parser.error(f"no part is called {', '.join(sorted(unknown))}")
+def measure(suite: Any) -> str:
     with threadpool_limits(1):
-        if "validity" in parts:
-            header = ("Method", "Noise", "Rows", "Failed", "Median risk", "Median bound")
-            show(header, hold_out_validity(), training_validity())
-            show(("Noise", "Calibration rows", "Asked", "Covered"), coverage())
-        if "tables" in parts:
-            sys.path.insert(0, str(arguments.suite))
-            show(("Figure", "Value"), tables(import_module("suite")))
-
-
-if __name__ == "__main__":
-    main()
+        failed = table(
+            ("Method", "Noise", "Rows", "Failed", "Median risk", "Median bound"),
+            [*hold_out_validity(), *training_validity()],
+        )
+        covered = table(("Noise", "Calibration rows", "Asked", "Covered"), coverage())
+        real = table(("Figure", "Value"), real_tables(suite))
+    return f"**Failures**\n\n{failed}\n\n**Coverage**\n\n{covered}\n\n**Real tables**\n\n{real}"

@@ -47,6 +47,17 @@ def test_baseline_is_the_best_constant(tenths):
     assert certify(LINE, np.zeros((len(y), 1)), y, cap=1).baseline == pytest.approx(best, abs=1e-6)
 
 
+@pytest.mark.parametrize("grouped", [False, True])
+def test_baseline_of_many_rows_is_the_best_constant(rng, grouped):
+    y = 1e6 + np.append(rng.exponential(size=3000), 6 + 0.2 * rng.standard_cauchy(2000))
+    groups = np.maximum(np.arange(5000), 2000) if grouped else np.arange(5000)
+    weights = 1 / np.bincount(groups)[groups]
+    constants = 1e6 + np.linspace(0, 7, 701)[:, None]
+    best = (np.minimum((y - constants) ** 2, 1) @ weights).min() / weights.sum()
+    c = certify(LINE, np.zeros((5000, 1)), y, cap=1, groups=groups if grouped else None)
+    assert c.baseline == pytest.approx(best, abs=1e-4)
+
+
 def test_a_range_certifies_the_clipped_predictor(rng):
     X, y = line(rng, 300)
     y = y.clip(-2, 2)
@@ -108,8 +119,11 @@ def test_a_cap_from_the_certified_rows_is_proved_at_the_training_scale(rng):
         y_new = y * factor * y_train.std() / y.std()
         c = certify(LINE, X, y_new, cap=2 * y_new.std(), training=training)
         fixed = certify(LINE, X, y_new, cap=2 * y_train.std(), training=training)
-        assert c.bound == pytest.approx(min(1, fixed.bound * max(1, factor**-2)))
+        direct = betting_bound(np.minimum(((y_new - 2 * X[:, 0]) / c.loss.scale) ** 2, 1))
+        assert c.bound == pytest.approx(min(1, max(direct, fixed.bound * max(1, factor**-2))))
         assert "converted" in str(c)
+        assert "the cap" in fixed.assumptions[-1]
+        assert "the cap" not in c.assumptions[-1]
     assert "converted" in str(certify(LINE, X, y, y_range=(y.min(), y.max()), training=training))
 
 

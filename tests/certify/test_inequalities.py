@@ -77,6 +77,19 @@ def test_fails_no_more_often_than_delta_even_on_sorted_losses(rng, method, sourc
     assert failures <= 100
 
 
+@pytest.mark.parametrize("n", [10, 20, 50, 200])
+def test_betting_on_sorted_zeros_and_ones_fails_within_delta_at_every_risk(n):
+    errors = np.arange(n + 1)
+    bounds = np.array([betting_bound(np.arange(n) >= n - k) for k in errors])
+    risks = bounds[bounds < 1, None] + 1e-9  # the chance of failure peaks just above each possible bound
+    assert (stats.binom.pmf(errors, n, risks) * (bounds < risks)).sum(axis=1).max() <= 0.05
+
+
+def test_betting_never_bounds_the_risk_below_the_observed_loss(rng):
+    for z in rng.random((300, 200)):
+        assert betting_bound(z) >= z.mean()
+
+
 def test_betting_on_sorted_losses_would_be_wrong_without_the_shuffle(rng):
     z = np.sort(rng.random(1000))
     assert bet_in_order(z, 0.05) < 0.4

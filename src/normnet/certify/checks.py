@@ -17,7 +17,7 @@ def unit_losses(losses: Any) -> np.ndarray:
     z = np.asarray(losses, dtype=np.float64)
     if z.ndim != 1 or len(z) == 0:
         raise ValueError(f"losses must be a vector with at least one entry, not shape {z.shape}")
-    if not ((z >= 0) & (z <= 1)).all():
+    if not 0 <= z.min() <= z.max() <= 1:
         raise ValueError("every loss must lie in [0, 1], and none may be NaN: cap and rescale them")
     return z
 

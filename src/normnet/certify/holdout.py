@@ -1,13 +1,11 @@
 """Certificates from rows that played no part in making the predictor."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from normnet.certify.certificate import Certificate
 from normnet.certify.checks import is_from_rows, is_round
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
-from normnet.certify.loss import BoundedLoss
+from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.request import Request
 from normnet.certify.training import TrainingRows
 
@@ -20,35 +18,38 @@ def certify_held_out(request: Request, method: str, training: TrainingRows | Non
     if method == "binomial" and not is_binary:
         raise ValueError("the binomial bound is for a classifier without groups; use method='betting'")
     model = loss.confine(request.predictor)
-    response = request.respond(model)
+    errors = request.errors(model)
+
+    def prove(errors: np.ndarray) -> float:
+        return HOLD_OUT_BOUNDS[method](sample.per_unit(losses_of(errors)), request.risk)
+
+    bound, anchor = prove(errors), _scale_from_training(loss, sample.y, training)
+    if anchor is not None:
+        # For every c, min(e^2/c^2, 1) <= max(1, anchor^2/c^2) min(e^2/anchor^2, 1), and clipping helps.
+        ratio = anchor / loss.scale
+        converted = prove(request.errors(request.predictor) / ratio) * max(1.0, ratio) ** 2
+        bound = max(bound, converted)  # a declared scale can match the rows' by chance, so both must hold
     assumptions = [
         f"These {request.units} played no part in making the model: not in cleaning, imputing, scaling, "
         "choosing columns, tuning or stopping, here or upstream.",
-        _single_use(request),
+        _single_use(request, is_converted=anchor is not None),
     ]
-    anchor = _scale_from_training(loss, sample.y, training)
-    if anchor is None:
-        bound = HOLD_OUT_BOUNDS[method](sample.per_unit(loss(response, sample.y)), request.risk)
-    else:
-        # For every c, min(e^2/c^2, 1) <= max(1, anchor^2/c^2) min(e^2/anchor^2, 1), and clipping helps.
-        losses = replace(loss, kind="capped", scale=anchor)(request.respond(request.predictor), sample.y)
-        bound = HOLD_OUT_BOUNDS[method](sample.per_unit(losses), request.risk)
-        bound *= max(1.0, anchor / loss.scale) ** 2
-        assumptions[-1] += (
-            " The loss's scale visibly came from these rows, so the bound was proved at the training rows' "
-            "scale and converted."
-        )
     change = "" if model is request.predictor else "the model with its predictions clipped to y's range"
-    return request.certificate(method, bound, model, response, assumptions, change=change)
+    return request.certificate(method, bound, model, errors, assumptions, change=change)
 
 
-def _single_use(request: Request) -> str:
+def _single_use(request: Request, is_converted: bool) -> str:
+    scale = {"error": "", "capped": ", the cap", "range": ", y's range"}[request.loss.kind]
+    tries = "this is not the best of several tries on them"
     if request.candidates > 1:
-        return f"At most {request.candidates} certificates, all settled in advance, were tried on these rows."
-    return (
-        "The model, the kind of bound and its settings were fixed before these rows were seen, and this "
-        "is not the best of several tries on them."
-    )
+        tries = f"at most {request.candidates} such certificates were tried on them"
+    fixed = f"and the kind of bound were fixed before these rows were seen, and {tries}."
+    if is_converted:
+        return (
+            f"The model {fixed} The loss's scale visibly came from these rows, so the bound was proved "
+            "at the training rows' scale and converted."
+        )
+    return f"The model{scale} {fixed}"
 
 
 def _scale_from_training(loss: BoundedLoss, y: np.ndarray, training: TrainingRows | None) -> float | None:

@@ -10,6 +10,7 @@ import numpy as np
 from normnet.certify.checks import probability, unit_losses
 
 _MAX_BET = 0.99  # a bet of 1 could lose everything on one row
+_FEW_RUNS = 6  # of equal losses in a row
 
 
 def least(holds: Callable[[float], bool], low: float = 0.0) -> float:
@@ -68,7 +69,11 @@ def binomial_bound(losses: Any, delta: float = 0.05) -> float:
 def betting_bound(losses: Any, delta: float = 0.05) -> float:
     """Waudby-Smith and Ramdas's betting bound, on the losses shuffled once, so they may come sorted."""
     z = unit_losses(losses)
-    return bet_in_order(z[shuffled(z)], probability("delta", delta))
+    bound = bet_in_order(z[shuffled(z)], probability("delta", delta))
+    if np.count_nonzero(z[1:] != z[:-1]) < _FEW_RUNS:
+        # Sorted 0s and 1s have too few checksums to seed a random order. The kl bound needs no order.
+        return max(bound, kl_bound(z, delta))
+    return max(bound, float(z.mean()))  # the gambler can win early, on rows that lost less than the rest
 
 
 def shuffled(values: np.ndarray) -> np.ndarray:
@@ -84,7 +89,7 @@ def bet_in_order(z: np.ndarray, delta: float) -> float:
 
     The order must not depend on the values. Each bet sees only the losses before it.
     """
-    seen = np.arange(2, len(z) + 2)
+    seen = np.arange(2.0, len(z) + 2)
     means = (0.5 + np.cumsum(z)) / seen
     variances = (0.25 + np.cumsum((z - means) ** 2)) / seen
     before = np.append(0.25, variances[:-1])
@@ -94,7 +99,7 @@ def bet_in_order(z: np.ndarray, delta: float) -> float:
     proved, q = 1.0, min(1.0, means[-1] + sqrt(2 * goal * variances[-1] / len(z)))
     for _ in range(50):
         gains = bets * (q - z)
-        wealth = np.cumsum(np.log1p(gains))
+        wealth = np.log1p(gains).cumsum()
         rows = int(wealth.argmax()) + 1
         excess = wealth[rows - 1] - goal
         proved = min(proved, q) if excess >= 0 else proved

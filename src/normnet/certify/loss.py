@@ -9,7 +9,7 @@ import numpy as np
 from normnet.certify.sample import Sample
 from normnet.predictor import Predictor
 
-_WINDOWS = 512
+_SLICES = 512
 
 
 @dataclass(frozen=True)
@@ -71,44 +71,56 @@ class BoundedLoss:
         if self.kind == "error":
             return (response.argmax(axis=1) != y).astype(np.float64)
         with np.errstate(over="ignore"):
-            return np.linalg.norm((response - y) / self.scale, axis=1)
+            return _lengths((response - y) / self.scale)
 
     def __call__(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
-        # fmin: a prediction that overflowed to NaN loses in full.
-        return np.fmin(self.errors(response, y), 1.0) ** 2
+        return losses_of(self.errors(response, y))
 
     def of_best_constant(self, sample: Sample) -> float:
         """The observed loss of the best prediction that ignores X."""
         weights = sample.weights / sample.n_units
         if self.kind == "error":
             return max(0.0, 1 - float(np.bincount(sample.y + 1, weights).max()))
-        y = (sample.y - np.median(sample.y, axis=0)) / self.scale
-        center = weights @ y if self.kind == "range" else _capped_center(y, weights)
-        return sample.mean(replace(self, scale=1.0)(center, y))
+        y = sample.y
+        center = weights @ y if self.kind == "range" else _capped_center(y, weights, self.scale)
+        return sample.mean(self(center, y))
 
 
-def _capped_center(y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The constant of least min(e^2, 1): searched over the whole line for one output; locally for several."""
-    center = np.array([_capped_center_of_one(column, weights) for column in y.T])
+def losses_of(errors: np.ndarray) -> np.ndarray:
+    """From errors in units of the loss's scale. A prediction that overflowed to NaN loses in full."""
+    return np.fmin(errors, 1.0) ** 2
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.abs(vectors[:, 0]) if vectors.shape[1] == 1 else np.linalg.norm(vectors, axis=1)
+
+
+def _capped_center(y: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray:
+    """The constant of least capped loss: searched over the whole line for one output; locally for several."""
+    center = np.array([_capped_center_of_one(column, weights, cap) for column in y.T])
     for _ in range(20 if y.shape[1] > 1 else 0):
-        near = weights * (np.linalg.norm(y - center, axis=1) < 1)
+        near = weights * (_lengths((y - center) / cap) < 1)
         center = near @ y / near.sum() if near.any() else y[0]
     return center
 
 
-def _capped_center_of_one(y: np.ndarray, weights: np.ndarray) -> float:
-    """The best constant is the mean of the targets within 1 of it, so try each window of width 2."""
+def _capped_center_of_one(y: np.ndarray, weights: np.ndarray, cap: float) -> float:
+    """The best constant is the mean of the targets within `cap` of it, so try each such window."""
     # Sorting the values alone is several times faster. Far outliers would swamp the running sums.
-    weights = weights[np.argsort(y)] if np.ptp(weights) else weights
-    y = np.sort(y).clip(-1e6, 1e6)
-    sums = np.zeros((3, len(y) + 1))
-    np.cumsum([weights, weights * y, weights * y * y], axis=1, out=sums[:, 1:])
-    # The window changes where a target enters or leaves it. The loss is flat near its least, so some do.
-    some = y[:: 1 + len(y) // _WINDOWS]
-    changes = np.sort(np.append(some - 1, some + 1))
+    weights = weights[np.argsort(y)] if weights.min() < weights.max() else weights
+    y = np.sort(y)
+    median = y[len(y) // 2]
+    y = ((y - median) / cap).clip(-1e6, 1e6)
+    # Sums over slices of the sorted targets. The loss is flat near its least, so windows of slices do.
+    starts = np.arange(0, len(y), 1 + len(y) // _SLICES)
+    weighted = weights * y
+    sums = np.zeros((3, len(starts) + 1))
+    for row, terms in zip(sums, (weights, weighted, weighted * y), strict=True):
+        np.add.reduceat(terms, starts).cumsum(out=row[1:])
+    some = y[starts]
+    changes = np.sort(np.concatenate([some - 1, some + 1]))  # where a slice enters or leaves the window
     middles = (changes[1:] + changes[:-1]) / 2
-    first, last = np.searchsorted(y, middles - 1), np.searchsorted(y, middles + 1)
-    first, last = first[last > first], last[last > first]
-    mass, total, squares = sums[:, last] - sums[:, first]
-    best = np.argmin(squares - total * total / mass - mass)
-    return float(total[best] / mass[best])
+    first, last = some.searchsorted(middles - 1), some.searchsorted(middles + 1)
+    mass, total, squares = sums.take(last, axis=1) - sums.take(first, axis=1)
+    means = total / np.maximum(mass, 1e-300)
+    return float(median + cap * means[np.argmin(squares - total * means - mass)])

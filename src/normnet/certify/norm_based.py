@@ -15,7 +15,7 @@ import numpy as np
 from normnet import bounds
 from normnet.certify.certificate import Certificate
 from normnet.certify.checks import is_from_rows
-from normnet.certify.loss import BoundedLoss
+from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.request import Request
 from normnet.network import Network
 from normnet.norms import weighted_path_norm
@@ -36,18 +36,18 @@ def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
     options = []
     for features in _confined(predictor.features, box):
         model = replace(predictor, features=features, y_low=low, y_high=high)
-        response = request.respond(model)
-        empirical = sample.mean(request.loss(response, sample.y))
+        errors = request.errors(model)
+        empirical = sample.mean(losses_of(errors))
         for norm, gap in _gaps(model, box, method, request.risk):
-            options.append((empirical + gap(n=sample.n_units), empirical, norm, gap, model, response))
-    bound, empirical, norm, gap, model, response = min(options, key=lambda option: option[0])
+            options.append((empirical + gap(n=sample.n_units), empirical, norm, gap, model, errors))
+    bound, empirical, norm, gap, model, errors = min(options, key=lambda option: option[0])
     assumptions = [
         f"The {predictor.n_columns} columns, x_range and y_range were fixed before the rows were seen: "
         "nothing upstream was fitted to these rows, and the columns in use are never missing.",
         *request.repeats(),
     ]
     change = "the model with its inputs clipped to x_range, and its predictions to y_range"
-    certificate = request.certificate(method, bound, model, response, assumptions, change=change, norm=norm)
+    certificate = request.certificate(method, bound, model, errors, assumptions, change=change, norm=norm)
     return replace(certificate, rows_needed=_rows_needed(gap, certificate.baseline - empirical))
 
 

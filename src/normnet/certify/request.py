@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.certificate import Certificate, figure
-from normnet.certify.loss import BoundedLoss
+from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.sample import Sample
 from normnet.certify.training import hash_sample, spread
 from normnet.predictor import Predictor
@@ -34,23 +34,25 @@ class Request:
     def respond(self, predictor: Predictor) -> np.ndarray:
         return predictor.response(predictor.scores(predictor.read(self.sample.table)))
 
+    def errors(self, predictor: Predictor) -> np.ndarray:
+        return self.loss.errors(self.respond(predictor), self.sample.y)
+
     def certificate(
         self,
         method: str,
         bound: float,
         model: Predictor,
-        response: np.ndarray,
+        errors: np.ndarray,
         assumptions: list[str],
         **details: Any,
     ) -> Certificate:
-        """`response` is `model`'s on the sample; `assumptions` are those special to the method."""
+        """`errors` are `model`'s on the sample; `assumptions` are those special to the method."""
         sample, loss = self.sample, self.loss
-        errors = loss.errors(response, sample.y)
         with np.errstate(over="ignore"):
             plain = sample.mean(errors**2)
         return Certificate(
             bound=min(1.0, float(bound)),
-            empirical=sample.mean(loss(response, sample.y)),
+            empirical=sample.mean(losses_of(errors)),
             baseline=loss.of_best_constant(sample),
             model=model,
             method=method,
@@ -59,7 +61,7 @@ class Request:
             n_rows=sample.n_rows,
             n_groups=sample.n_groups,
             plain_error=plain if loss.kind == "error" else loss.scale * plain**0.5,
-            capped_share=float(np.mean(errors >= 1)) if loss.kind == "capped" else 0.0,
+            capped_share=np.count_nonzero(errors >= 1) / len(errors) if loss.kind == "capped" else 0.0,
             assumptions=(self._independence(), *self._range(), *assumptions),
             **details,
         )

@@ -37,9 +37,10 @@ class Sketch:
     def overlaps(self, hashes: np.ndarray) -> bool:
         """Whether these rows match more training rows than the duplicates in the data explain."""
         ordered = np.sort(hashes)
-        new = np.searchsorted(ordered, self.hashes, side="right") - np.searchsorted(ordered, self.hashes)
-        if not new.any():
+        starts = ordered.searchsorted(self.hashes)
+        if (ordered.take(starts, mode="clip") != self.hashes).all():
             return False
+        new = ordered.searchsorted(self.hashes, side="right") - starts
         first = np.unique(self.hashes, return_index=True)[1]
         old, new = self.counts[first].astype(np.int64), new[first]
         if len(hashes) == self.n_rows and (old == new).all():

@@ -55,7 +55,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     )
     assumptions = [_nothing_upstream(schema), *request.repeats()]
     details = {"change": change, "code": code, "bits": len(code)}
-    return request.certificate("occam", bound, model, request.respond(model), assumptions, **details)
+    return request.certificate("occam", bound, model, request.errors(model), assumptions, **details)
 
 
 def _schema(predictors: Sequence[Predictor]) -> Schema:
