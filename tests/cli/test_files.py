@@ -89,6 +89,8 @@ SAME = {
     "excel separator line": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\nRome", "\n,,,\n  \nRome") + "\n,,,\n",
     "totals": CLEAN + "Total,,1231.5,2040.5\n",
+    "several totals": CLEAN + "Total,,1231.5,2040.5\nAverage,,615.75,680.2\n",
+    "units as signs": CLEAN.replace("\nKöln", "\n,,-,$\nKöln"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "pandas index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
     "r row names": "".join(f"{f'r{i};' if i else ''}{x}\n" for i, x in enumerate(SEMICOLONS.splitlines())),
@@ -120,6 +122,7 @@ REFUSED = {
     "day or month": (with_dates("01/02/2024", "03/02/2024", "05/05/2023"), "row 2.*--dates dmy"),
     "comma of either kind": ("a\tprice\n1\t1,234\n2\t5,678\n", "row 2.*--decimal"),
     "point of either kind": ("a;price\n1;1.234\n2;5.678\n", "row 2.*--decimal"),
+    "points beside hundreds": ("a\tprice\n1\t1.234\n2\t845\n", "row 2.*--decimal"),
     "long row": (CLEAN.replace("-3,", "-3,5,"), "row 4 has 5 cells but the header has 4"),
     "short row": (CLEAN.replace(",-3,30", ""), "row 4 has 2 cells"),
     "stray quote": ('price,a\n1,"5 inch\n2,b\n3,c\n4,d\n', "row 2 opens a quote"),
@@ -276,3 +279,34 @@ def test_quoted_text_survives_any_block_boundary(read, texts, block_size):
     table = read(file.getvalue(), block_size=block_size, separator=",")
     assert table["a"] == labels
     assert table["price"] == np.arange(len(labels)).tolist()
+
+
+def test_letters_may_first_come_after_the_sample_that_tells_the_encoding(read, monkeypatch):
+    monkeypatch.setattr("normnet.cli.files.rows._SAMPLE_BYTES", 8)
+    assert read("a,b\n1,2\nKöln,3\nRome,4\n", separator=",")["a"] == ["1", "Köln", "Rome"]
+    assert read.notes == []
+
+
+def test_columns_aligned_with_spaces(read):
+    assert read("  a  price\n  1     10\n 22      5\n", separator=" ") == {"a": [1, 22], "price": [10, 5]}
+
+
+def test_a_first_row_of_signs_is_data_among_others_like_it(read):
+    assert read("a,price\n+,-\n-,+\n")["a"] == ["+", "-"]
+
+
+def test_only_rows_at_the_end_are_totals(read):
+    assert read("a,price\nGood,1\nAverage,2\nPoor,3\nTotal,6\nSource: us,\n")["price"] == [1, 2, 3, None]
+
+
+def test_a_month_is_a_date(read):
+    assert read("a,price\n02/2024,1\n11/2023,1\n")["a"] == [datetime(2024, 2, 1), datetime(2023, 11, 1)]
+
+
+def test_a_label_that_is_read_as_a_gap_is_named(read):
+    assert read("a,price\nEU,1\nNA,2\nUK,3\n")["a"] == ["EU", None, "UK"]
+    assert read.notes == ["Read as gaps: 'NA'."]
+
+
+def test_letter_case_counts_where_the_models_levels_differ_by_it(stream):
+    assert stream("x,y\naa,1\nAa,1\n", "category", ("AA", "Aa")) == ["aa", "Aa"]

@@ -65,6 +65,13 @@ def test_inspect_drops_figures_that_are_about_another_point_of_the_path(cli, hou
     model.at(0 if model.path_.best else -1).save("other.normnet")
     told = json.loads(cli("inspect", "other.normnet", "--json").out)
     assert (told["target"], told["errors"], told["guarantee"]) == ("price", None, None)
+    assert "summary" not in normnet.load("other.normnet").notes_
+    assert "summary" in model.notes_
+
+
+def test_an_empty_column_is_named(cli, houses, quick_fits):
+    houses.frame.assign(area=None).to_csv("t.csv", index=False)
+    assert "Empty in every row: area." in cli("fit", "t.csv", "-t", "price").out
 
 
 def test_held_out_rows_do_not_reach_the_model(cli, houses, quick_fits):

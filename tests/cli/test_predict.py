@@ -157,3 +157,25 @@ def test_quick_commands_load_nothing_heavy(houses, command):
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.decode().splitlines()}
     assert "typer" in loaded and done.stdout
     assert not loaded & {"sklearn", "scipy", "matplotlib", "numba", *["numpy"] * (command == "--help")}
+
+
+def test_a_footnote_is_pointed_out(cli, houses):
+    Path("t.csv").write_text(houses.frame[:2].to_csv(index=False) + "Source: a survey,,,,,,\n", "utf-8")
+    assert "nothing but gaps: 1 row, first row 4." in cli("predict", houses.model, "t.csv").err
+
+
+def test_a_last_row_of_the_level_average_is_data(cli):
+    grades = np.resize(["Good", "Average", "Poor"], 60)
+    model = normnet.NormNetRegressor(alpha=1e-4, random_state=0).fit({"grade": grades}, np.arange(60) % 3)
+    model.save("m.normnet")
+    Path("t.csv").write_text("grade,n\nGood,1\nAverage,1\n")
+    assert parse(cli("predict", "m.normnet", "t.csv", "-o", "-").out)["prediction"].round().tolist() == [0, 1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs /dev/stdin")
+def test_the_file_behind_standard_input_is_not_replaced(houses, tmp_path):
+    (table := tmp_path / "t.csv").write_bytes(houses.table.read_bytes())
+    with open(table) as stdin:
+        words = [*NORMNET, "predict", houses.model, "-", "-o", table]
+        done = subprocess.run(words, stdin=stdin, capture_output=True, check=False)
+    assert b"would replace" in done.stderr and table.read_bytes() == houses.table.read_bytes()

@@ -206,3 +206,12 @@ def test_columns_that_give_the_target_away():
     assert (
         findings({"a": a, "b": b}, a + b, ["a", "b"], replace(perfect, model=0.1, linear=0.1)).giveaways == []
     )
+
+
+@pytest.mark.parametrize("never", ["0001-01-01", "9999-12-31"])
+def test_a_date_that_stands_for_never_can_be_drawn(ax, never):
+    predictor = Predictor.of_network(PlainNetwork([[[1.0]]]), by_name=True)
+    predictor = replace(predictor, columns=(Column("ends", 0, "date"),))
+    X = {"ends": np.array(["2020-01-01", "2021-01-01", never], "datetime64[s]")}
+    report.plot_effect(predictor, X, "ends", ax).draw_without_rendering()
+    assert any(tick.get_text() for tick in ax.get_xticklabels())

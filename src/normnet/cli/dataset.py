@@ -93,9 +93,12 @@ def _is_gap(values: np.ndarray) -> np.ndarray:
 
 
 def _kinds(columns: dict[str, np.ndarray]) -> list[str]:
-    names = {kind: [name for name, values in columns.items() if values.dtype.kind == kind] for kind in "OM"}
-    nouns = {"O": "categories", "M": "dates"}
-    return [f"Read as {nouns[kind]}: {listed(names[kind])}." for kind in names if names[kind]]
+    names = {
+        "Read as categories": [name for name, values in columns.items() if values.dtype.kind == "O"],
+        "Read as dates": [name for name, values in columns.items() if values.dtype.kind == "M"],
+        "Empty in every row": [name for name, values in columns.items() if _is_gap(values).all()],
+    }
+    return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
 
 
 @dataclass(frozen=True)

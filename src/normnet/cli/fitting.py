@@ -1,7 +1,7 @@
 """`normnet fit`: hold rows out, fit, measure, certify, and write the model that all this describes."""
 
 from dataclasses import asdict
-from importlib.util import find_spec
+from importlib import import_module
 from math import inf
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,7 +55,7 @@ def run(
         "target": data.target,
         "spelling": asdict(data.spelling),
         "ranges": _ranges(model.predictor_, fitted.train),
-        "summary": summaries.as_notes(summary, model.predictor_),
+        "summary": summaries.as_notes(summary),
     }
     notes = (*data.notes, *fitted.notes)
     try:
@@ -87,8 +87,8 @@ def _check_request(testing: Testing, outputs: Outputs) -> None:
         raise ValueError(f"--cap must be a positive number, not {testing.cap:g}")
     if testing.y_range is not None and not -inf < testing.y_range[0] < testing.y_range[1] < inf:
         raise ValueError("--y-range takes two finite numbers, the lower first")
-    if outputs.onnx and find_spec("onnx") is None:
-        raise ValueError("--onnx needs the onnx package: pip install onnx")
+    if outputs.onnx:
+        import_module("normnet.export.onnx_graph")  # without the extra, fail now and not after the fit
 
 
 def _check_target(data: Dataset, testing: Testing) -> None:

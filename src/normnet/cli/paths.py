@@ -30,7 +30,7 @@ def reading(path: Path, notes: Sequence[str]) -> Iterator[Path]:
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    taken = [path.resolve() for path in inputs]
+    taken = [(Path("/dev/stdin") if str(path) == "-" else path).resolve() for path in inputs]
     for path in filter(None, outputs):
         if path.exists() and not path.is_file() and not path.is_dir():
             continue  # a device or a pipe

@@ -33,6 +33,7 @@ def run(
     coverage: float | None,
     as_json: bool,
 ) -> None:
+    out = None if str(out) == "-" else out
     check_outputs([out], [model, table])
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
@@ -131,12 +132,13 @@ def _predictions(
     columns = _locate(saved.predictor, sheet, ids)
     predictor = replace(saved.predictor, by_name=True)
     step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
-    for block in sheet.blocks(list(dict.fromkeys([*columns, *ids]))):
+    levels = {level for column in predictor.columns for level in column.levels}
+    for block in sheet.blocks(list(dict.fromkeys([*columns, *ids])), levels):
         raw = reader.read(block, columns) or {"": block.rows}  # a model of no columns still counts the rows
         for i in range(0, len(block.rows), step):
             X = {name: cells[i : i + step] for name, cells in raw.items()}
             values = predictor.read(X)
-            surprises.count(X, values)
+            surprises.count(X, values, block.rows[i : i + step])
             response = predictor.response(predictor.scores(values))
             if predictor.classes is None:
                 results = _numbers(saved, values, response, coverage)

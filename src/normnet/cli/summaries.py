@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from hashlib import blake2b
 from typing import Any
 
 from normnet.cli.terminal import aligned, option, paragraph, paragraphs
 from normnet.export import SavedModel
-from normnet.predictor import Predictor
 from normnet.report.evaluation import Errors
 from normnet.report.summary import Summary, describe
 from normnet.report.words import percent
@@ -15,10 +13,9 @@ from normnet.report.words import percent
 _LISTED = 25
 
 
-def as_notes(summary: Summary, predictor: Predictor) -> dict[str, Any]:
+def as_notes(summary: Summary) -> dict[str, Any]:
     """What only the data could tell."""
     return {
-        "about": _fingerprint(predictor),
         "errors": summary.errors and asdict(summary.errors),
         "remarks": {column.name: column.remark for column in summary.columns if column.remark},
         "giveaways": summary.giveaways,
@@ -26,17 +23,11 @@ def as_notes(summary: Summary, predictor: Predictor) -> dict[str, Any]:
 
 
 def from_file(saved: SavedModel) -> Summary:
-    """Notes outlive `at(i)` in Python, so they count only if they are about this very predictor."""
-    summary, notes = describe(saved, saved.notes.get("target")), saved.notes.get("summary", {})
-    if notes.get("about") != _fingerprint(saved.predictor):
+    summary, notes = describe(saved, saved.notes.get("target")), saved.notes.get("summary")
+    if notes is None:
         return summary
     summary = summary.with_remarks(notes["remarks"])
     return replace(summary, errors=Errors(**notes["errors"]), giveaways=notes["giveaways"])
-
-
-def _fingerprint(predictor: Predictor) -> str:
-    numbers = b"".join(x.astype("<f8").tobytes() for x in (*predictor.network.weights, predictor.y_center))
-    return blake2b(numbers, digest_size=8).hexdigest()
 
 
 def error_lines(summary: Summary) -> list[str]:

@@ -25,9 +25,13 @@ class Surprises:
             kind: Counter() for kind in ("unseen", "out_of_range", "missing")
         }
         self._examples: dict[str, str] = {}
+        self._n_blank, self._first_blank = 0, 0
 
-    def count(self, raw: Mapping[str, np.ndarray], values: np.ndarray) -> None:
+    def count(self, raw: Mapping[str, np.ndarray], values: np.ndarray, rows: np.ndarray) -> None:
+        """`rows` are the numbers that the rows have in their file."""
         self.n_rows += len(values)
+        if self._columns and len(blank := rows[np.isnan(values).all(axis=1)]):
+            self._n_blank, self._first_blank = self._n_blank + len(blank), self._first_blank or blank[0]
         unseen = (values == UNSEEN) & self._is_category
         outside = ((values < self._low) | (values > self._high)) & ~self._is_category
         for counts, flags in zip(self._counts.values(), (unseen, outside, np.isnan(values)), strict=True):
@@ -39,7 +43,8 @@ class Surprises:
             self._examples.setdefault(name, raw[name][unseen[:, k].argmax()])
 
     def counts(self) -> dict[str, Any]:
-        return {"n_rows": self.n_rows, **{kind: dict(counts) for kind, counts in self._counts.items()}}
+        by_column = {kind: dict(counts) for kind, counts in self._counts.items()}
+        return {"n_rows": self.n_rows, "n_blank": self._n_blank, **by_column}
 
     def sentences(self) -> list[str]:
         headings = {
@@ -47,11 +52,17 @@ class Surprises:
             "out_of_range": f"Outside {self._range}",
             "missing": "Gaps",
         }
-        return [
+        lines = [
             f"{headings[kind]}: {listed(self._item(kind, name, n) for name, n in counts.most_common())}."
             for kind, counts in self._counts.items()
             if counts
         ]
+        if self._n_blank:
+            lines.append(
+                f"Predicted from nothing but gaps: {plural(self._n_blank, 'row')}, first row "
+                f"{self._first_blank}. If that is a note and not data, --skip-row leaves it out."
+            )
+        return lines
 
     def _item(self, kind: str, name: str, n: int) -> str:
         example = f" (such as {self._examples[name][:40]!r})" if kind == "unseen" else ""

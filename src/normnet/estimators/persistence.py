@@ -35,6 +35,7 @@ class ExportMethods:
     """Saving and exporting, for a fitted estimator."""
 
     predictor_: Predictor
+    notes_: dict[str, Any]
     get_params: Callable[..., dict[str, Any]]
 
     def save(self, file: FilePath) -> None:
@@ -79,6 +80,12 @@ class ExportMethods:
         `target` names a regression's output or outputs. Fit with `max_weights` for a short formula.
         """
         return export.formula(self._fitted_predictor(), digits=digits, target=target)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "predictor_" and "notes_" in vars(self) and vars(self).get(name) is not value:
+            # The summary's errors were measured on the earlier predictor. The rest is about the table.
+            self.notes_ = {key: note for key, note in self.notes_.items() if key != "summary"}
+        super().__setattr__(name, value)
 
     def _fitted_predictor(self) -> Predictor:
         check_is_fitted(self, "predictor_")

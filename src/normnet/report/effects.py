@@ -98,6 +98,8 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
     for other in beside:
         heights = other.mean if len(series) > 1 else np.array([other.low, other.mean, other.high])[..., -1]
         ax.update_datalim([(0, heights.min()), (0, heights.max())], updatex=False)
+    if is_date:
+        ax.set_xmargin(0)  # tables use 9999-12-31 for "never", and Matplotlib has no later date
     ax.autoscale_view()
     _label_axes(ax, labels, is_date, predictor.classes is not None)
 

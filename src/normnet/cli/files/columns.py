@@ -138,7 +138,10 @@ class ColumnReader:
         encoded = array.dictionary_encode()
         texts = [cells.label(cell) or "" for cell in encoded.dictionary.to_pylist()]
         known = {_loosely(level): level for level in levels}
+        if len(known) < len(levels):  # as with AA and Aa: the spelling is the meaning
+            known = {}
         exact, gaps = set(levels), {*GAPS, *self._missing}
+        self._gap_words.update(gaps.intersection(texts) - exact)
         labels = [
             text if text in exact else None if text in gaps else known.get(_loosely(text), tidy(text))
             for text in texts
@@ -177,12 +180,16 @@ class ColumnReader:
         first, second = readings.values()
         i = int(np.argmax(np.abs(first - second) > 0))
         cell = block.cells[name][i].as_py()
-        # A point is a decimal point, except in the semicolon files of countries with a decimal comma.
-        if choice is None and kind == "number" and "." in cell and self._sheet.separator != ";":
+        if choice is None and kind == "number" and "." in cell and not self._may_group(first, second):
             choice = "."
         if choice is None:
             raise ValueError(f"row {block.rows[i]}, column {name!r}: {cell!r} {_QUESTIONS[kind]}")
         return self._choose(name, kind, choice)
+
+    def _may_group(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether points may mark thousands: between semicolons, or with 1.234 beside 845 between tabs."""
+        has_hundreds = bool((np.abs(first[first == second]) >= 100).any())
+        return self._sheet.separator == ";" or (has_hundreds and self._sheet.separator not in (",", None))
 
     def _check_unit(self, name: str, column: Column, unit: str) -> None:
         before = self._units.setdefault(name, unit)

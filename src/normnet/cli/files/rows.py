@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from normnet.cli.options import FileOptions
 from normnet.report.words import listed, nearest
@@ -25,7 +24,7 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 20_000  # enough to tell the separator
 _DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]+,\d+\D{0,12}")
 _SEPARATORS = [",", ";", "\t", "|"]
 # Left to choose among all code pages, the detector takes a table with one "ñ" for Russian.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
 
 
 def tidy(text: str) -> str:
@@ -62,7 +61,7 @@ def _encoding(sample: bytes, options: FileOptions, note: Note) -> str:
         raise ValueError("it is not CSV, Parquet or a workbook; if it is text, name its --encoding")
     if encoding == "Windows-1252":
         note("Read as Western European text (cp1252). If letters look wrong, name the --encoding.")
-    return encoding
+    return "utf-8" if encoding == "ascii" else encoding  # other letters may follow the sample
 
 
 def _separator(lines: list[str]) -> str:
@@ -83,10 +82,7 @@ def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Itera
         try:
             while lines := stream.readlines(block_size):
                 lines[0] = lines[0].lstrip("\ufeff")
-                if any('"' in line for line in lines):
-                    block = _split_quoted(lines, stream, separator, n_read)
-                else:  # the same cells, faster
-                    block = pc.split_pattern(pa.array(lines, pa.string()), separator)
+                block = _split(lines, stream, separator, n_read)
                 n_read += len(block)
                 yield block
         except UnicodeError:
@@ -95,7 +91,7 @@ def _blocks(path: Path, encoding: str, separator: str, block_size: int) -> Itera
             ) from None
 
 
-def _split_quoted(lines: list[str], rest: IO[str], separator: str, n_read: int) -> pa.Array:
+def _split(lines: list[str], rest: IO[str], separator: str, n_read: int) -> pa.Array:
     """The rows that start in `lines`. A quoted cell with line breaks may run on into `rest`."""
     reader = csv.reader(chain(lines, rest), delimiter=separator, skipinitialspace=True)
     cells, offsets = list[str](), [0]  # a list per row would keep the garbage collector busy

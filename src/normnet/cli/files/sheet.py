@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from normnet.cli.files.rows import PADDING, Note, fold, text_rows, tidy, workboo
 from normnet.cli.options import FileOptions
 from normnet.report.words import listed, nearest, plural
 
-STREAMED, WHOLE = 1 << 21, 1 << 25  # characters per block; each block costs a call per column
+STREAMED, WHOLE = 1 << 21, 1 << 24  # characters per block; each block costs a call per column
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD = 50  # the header is among this many filled rows
@@ -80,8 +80,8 @@ class Sheet(ABC):
         ]
 
     @abstractmethod
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
-        """The named columns, in blocks of at least one row."""
+    def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
+        """The named columns, in blocks of at least one row. `levels` are data, though they be "Average"."""
 
     def whole(self, names: Sequence[str]) -> Block:
         blocks = list(self.blocks(names))
@@ -122,7 +122,7 @@ class _ParquetSheet(Sheet):
         if self.repeated:
             raise ValueError(f"its columns' names must differ, but {listed(self.repeated)} is repeated")
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+    def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
         stored = [self._stored[self.places[name]] for name in names]
         n_read, size = 0, max(self._block_size // (8 * len(names) + 8), 1)
         for batch in self._file.iter_batches(size, columns=stored or self._stored[:1], use_threads=False):
@@ -200,6 +200,9 @@ class _TextSheet(Sheet):
             header, at = list(default_header), at - 1
         elif separator != "," and _has_row_names(header, body):
             header = ["", *header]
+        if len(header) > 1 and _starts_with_units(body):
+            at, body = at + 1, body[1:]
+            note(f"Left out row {first.numbers[at]}, which holds only signs, as a row of units does.")
         super().__init__(header, note)
         self._width, self._needed = len(header), max(self.places.values(), default=0) + 1
         self._first_row = first.numbers[at] + 1 if at >= 0 else None
@@ -208,9 +211,9 @@ class _TextSheet(Sheet):
         if unnamed := sorted(used.difference(self.places[name] for name in self.names)):
             note(f"Not used, for having no name: column {listed(str(j + 1) for j in unnamed)}.")
 
-    def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+    def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
         previous, n_empty = self._first_row if self._width == 1 else None, 0
-        for rows in self._without_total():
+        for rows in self._without_totals(levels):
             if not len(rows.numbers):
                 continue
             span = np.arange(previous or rows.numbers[0], previous := rows.numbers[-1] + 1)
@@ -226,18 +229,19 @@ class _TextSheet(Sheet):
         if n_empty:
             self.note(f"Left out {plural(n_empty, 'empty row')} between the others.")
 
-    def _without_total(self) -> Iterator[_Rows]:
+    def _without_totals(self, levels: Collection[str]) -> Iterator[_Rows]:
         last = next(self._body)
         for rows in self._body:
             yield last
             last = rows
-        if len(last.numbers) > 1:
-            place, label = next((j, cell) for j, cell in enumerate(last.row(-1)) if cell)
-            others = last.cells.take((last.starts + place)[:-1][last.lengths[:-1] > place])
-            if label == "```" or (_TOTAL.fullmatch(label) and label not in others.to_pylist()):
-                self.note(f"Left out the last row, {last.numbers[-1]}, which is labelled {label!r}.")
-                last = last.take(np.s_[:-1])
-        yield last
+        kept = np.ones(len(last.numbers), bool)
+        for i in range(len(kept) - 1, 0, -1):
+            if (label := _total_label(last, i)) and label not in levels:
+                self.note(f"Left out row {last.numbers[i]}, which is labelled {label!r}.")
+                self._skip, kept[i] = (*self._skip, last.numbers[i]), False
+            elif last.reach[i] > 1 or self._width == 1:  # a footnote may follow the totals, but no data
+                break
+        yield last.take(kept)
 
     def _check_lengths(self, rows: _Rows) -> None:
         ragged = (rows.lengths < self._needed) | (rows.reach > self._width)
@@ -248,6 +252,21 @@ class _TextSheet(Sheet):
                 f"row {rows.numbers[i]} has {plural(int(rows.lengths[i]), 'cell')} but the header has "
                 f"{self._width}, split at {self.separator!r}; {cause}--skip-row {rows.numbers[i]} drops it"
             )
+
+
+def _total_label(rows: _Rows, i: int) -> str | None:
+    """Row i's first filled cell, if it is a word like "Total" that no other row has there."""
+    place, label = next((j, cell) for j, cell in enumerate(rows.row(i)) if cell)
+    if not _TOTAL.fullmatch(label):
+        return None
+    column = rows.cells.take((rows.starts + place)[rows.lengths > place])
+    return label if column.to_pylist().count(label) == 1 else None
+
+
+def _starts_with_units(body: list[list[str]]) -> bool:
+    """Whether a row such as `-,%,$` stands above figures. Its dashes would pass for gaps."""
+    texts = ["".join(row) for row in body[:2]]
+    return len(texts) == 2 and not any(map(str.isalnum, texts[0])) and any(map(str.isdigit, texts[1]))
 
 
 def _is_data(row: list[str], width: int) -> bool:

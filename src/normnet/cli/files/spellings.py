@@ -71,6 +71,7 @@ _PLAIN_DATES = [
     rf"{_NAME}[- /]{_DAY}(?:, ?|[- /]){_YEAR}",
     rf"{_NAME}[- ](?P<y>\d{{4}})",
     r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)",
+    r"(?P<m>0?[1-9]|1[0-2])/(?P<y>(?:19|20)\d\d)",
 ]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = r"(?:,?[ t](?P<clock>\d\d?:[\d:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
