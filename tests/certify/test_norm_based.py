@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from normnet import PlainNetwork, Predictor, bounds, norms
 from normnet.certify import certify
@@ -105,3 +106,12 @@ def test_what_the_proof_does_not_cover_is_refused(rng, random_network, method):
     ]:
         with pytest.raises(ValueError, match=cause):
             certify(**{"model": HALF, "X": X, "y": y, "method": method, **RANGES, **given})
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_the_whole_tables_extremes_are_refused_though_an_unused_column_holds_them(rng, store):
+    X, network = rng.normal(size=(200, 3)) * [1, 10, 10], PlainNetwork([[[1.0, 0, 0]]])
+    given = {"method": "norm", "y_range": (-10, 10)}
+    with pytest.raises(ValueError, match="very rows"):
+        certify(network, store(X), X[:, 0], x_range=(X.min(), X.max()), **given)
+    assert certify(network, store(X), X[:, 0], x_range=(-30 * np.pi, 30 * np.pi), **given).norm > 0

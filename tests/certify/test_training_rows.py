@@ -92,6 +92,22 @@ def test_oversampled_rows_are_refused(rng):
     assert not refuses(training, X[held_out], y[held_out], groups=held_out)
 
 
+def test_a_table_repeated_before_the_fit_is_refused_but_chance_repeats_pass(rng):
+    X, y = rng.normal(size=(100, 4)), rng.normal(size=100)
+    tiled, drawn = np.tile(np.arange(100), 5), rng.integers(100, size=500)
+    training = TrainingRows.of(FIRST_TWO, X[tiled], y[tiled])
+    assert "copies" in refuses(training, X[tiled], y[tiled], method="occam")
+    assert not refuses(training, X[tiled], y[tiled], method="occam", groups=tiled)
+    assert not refuses(TrainingRows.of(FIRST_TWO, X[drawn], y[drawn]), X[drawn], y[drawn], method="occam")
+
+
+def test_balanced_labels_are_no_copies():
+    network = PlainNetwork([np.zeros((20, 1))])
+    empty = Predictor.of_network(network, link="softmax", classes=np.arange(20)).compact()
+    X, y = {"note": np.arange(400).astype(str).astype(object)}, np.arange(400) % 20
+    assert not refuses(TrainingRows.of(empty, X, y), X, y, empty, method="occam")
+
+
 def test_a_grouped_fit_needs_new_groups(rng):
     X, y, groups = rng.normal(size=(200, 4)), rng.normal(size=200), np.arange(200) // 10
     training = TrainingRows.of(FIRST_TWO, X[:105], y[:105], groups=groups[:105])

@@ -89,17 +89,17 @@ def bet_in_order(z: np.ndarray, delta: float) -> float:
 
     The order must not depend on the values. Each bet sees only the losses before it.
     """
-    seen = np.arange(2.0, len(z) + 2)
-    means = (0.5 + np.cumsum(z)) / seen
-    variances = (0.25 + np.cumsum((z - means) ** 2)) / seen
-    before = np.append(0.25, variances[:-1])
-    goal = -log(delta)
-    bets = np.minimum(_MAX_BET, np.sqrt(2 * goal / (len(z) * before)))
+    n, goal = len(z), -log(delta)
+    seen = np.arange(2.0, n + 2)
+    means = (0.5 + z.cumsum()) / seen
+    variances = (0.25 + np.square(z - means).cumsum()) / seen
+    bets = np.minimum(_MAX_BET, np.sqrt(2 * goal / n / np.append(0.25, variances[:-1])))
     # Newton's method, aimed just past the goal. Only a mean that reached the goal is ever returned.
-    proved, q = 1.0, min(1.0, means[-1] + sqrt(2 * goal * variances[-1] / len(z)))
+    proved, q = 1.0, min(1.0, means[-1] + sqrt(2 * goal * variances[-1] / n))
+    gains, wealth = means, variances  # spent, and reused: fresh memory costs as much as the arithmetic
     for _ in range(50):
-        gains = bets * (q - z)
-        wealth = np.log1p(gains).cumsum()
+        np.multiply(bets, np.subtract(q, z, out=gains), out=gains)
+        np.log1p(gains, out=wealth).cumsum(out=wealth)
         rows = int(wealth.argmax()) + 1
         excess = wealth[rows - 1] - goal
         proved = min(proved, q) if excess >= 0 else proved

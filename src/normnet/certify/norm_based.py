@@ -14,12 +14,13 @@ import numpy as np
 
 from normnet import bounds
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import is_from_rows
+from normnet.certify.checks import is_from_rows, is_round
 from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.request import Request
+from normnet.certify.training import numeric_columns
 from normnet.network import Network
 from normnet.norms import weighted_path_norm
-from normnet.predictor import Features, Predictor
+from normnet.predictor import Features, Predictor, Table
 
 Gap = Callable[..., float]  # risk minus observed loss, given n=
 
@@ -31,6 +32,8 @@ def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
     _check_declared("y_range", request.loss.y_range, sample.y)
     box = _box(predictor, x_range)
     _check_inputs(predictor, box, predictor.read(sample.table))
+    if not isinstance(x_range, dict):
+        _check_shared_ends([end for end in x_range if np.ndim(end) == 0], sample.table)
     # The model's own limits on y came from the rows, so the declared ones replace them.
     low, high = request.loss.y_range
     options = []
@@ -97,6 +100,14 @@ def _check_inputs(predictor: Predictor, box: np.ndarray, values: Any) -> None:
         if np.isnan(x).any():
             raise ValueError(f"the norm-based bounds do not cover missing values, as in {column.name!r}")
         _check_declared(f"x_range for {column.name!r}", box[:, j], x)
+
+
+def _check_shared_ends(ends: list[float], table: Table) -> None:
+    """X.min() or X.max() may have come from a column that the model does not use."""
+    if not all(map(is_round, ends)):
+        columns = numeric_columns(table, range(table.shape[1]))
+        values = table.values(columns, [x.position for x in columns])
+        _check_declared("x_range", ends, values.data if hasattr(values, "tocsr") else values)
 
 
 def _check_declared(name: str, ends: Any, values: np.ndarray) -> None:

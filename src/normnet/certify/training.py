@@ -1,5 +1,6 @@
 """What a model remembers of its training rows, in a fixed size, to refuse them as a hold-out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Self
@@ -68,6 +69,13 @@ class Sketch:
         expected = (self.equal_pairs + 5) * (n / self.n_rows) ** 2
         return bool(np.sum(np.diff(np.sort(some)) == 0) > 10 + 3 * expected)
 
+    def is_tiled(self, hashes: np.ndarray) -> bool:
+        """Whether all these rows' counts share a factor. By chance, each is even at most half the time."""
+        if 2 * self.equal_pairs < self.n_rows:
+            return False  # the training rows were not, so `is_oversampled` sees it
+        counts = np.unique(hashes, return_counts=True)[1]
+        return bool(0.5 ** (len(counts) - 2) < _FALSE_ALARM and np.gcd.reduce(counts) > 1)
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
@@ -112,17 +120,21 @@ class TrainingRows:
                 hashes = hash_sample(predictor, sketch.columns, sample, sketch.is_exact)
             except ValueError:
                 continue  # a table need hold, and get right, only the columns that the predictor reads
-            only_labels = sketch.columns == () and predictor.classes is not None
-            if held_out and not only_labels and sketch.overlaps(hashes):
+            if sketch.columns == () and predictor.classes is not None:
+                continue  # labels alone repeat, and a stratified split balances them
+            if held_out and sketch.overlaps(hashes):
                 raise ValueError(
                     "these rows include training rows (more of them match than duplicates in the data "
                     "explain), so they are no hold-out: pass rows that fit never saw, or certify the "
                     "training rows with method='occam'"
                 )
-            if sample.groups is None and sketch.is_oversampled(hashes):
+            is_widest = sketch is self.sketches[-1]
+            if sample.groups is None and (
+                sketch.is_oversampled(hashes) or (is_widest and sketch.is_tiled(hashes))
+            ):
                 raise ValueError(
-                    "these rows repeat each other far more than the training rows did, as after "
-                    "oversampling, so they are not independent: remove the copies, or pass groups="
+                    "these rows repeat each other more than chance explains, as after oversampling, "
+                    "so they are not independent: remove the copies, or pass groups="
                 )
 
     def _check_groups(self, sample: Sample) -> None:
@@ -147,7 +159,8 @@ def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[S
         first = over(own)
         if first.equal_pairs < first.n_rows / 10:
             return (first,)
-    wide = None if sample.table.is_sparse else own + _unused_numbers(predictor, sample.table)
+    unused = spread(np.flatnonzero(~predictor.support).tolist())
+    wide = None if sample.table.is_sparse else own + numeric_columns(sample.table, unused)
     return first, over(wide, is_exact=True)
 
 
@@ -165,9 +178,8 @@ def spread(items: Any, most: int = _COLUMNS) -> tuple[Any, ...]:
     return tuple(items[:: max(1, -(-len(items) // most))])
 
 
-def _unused_numbers(predictor: Predictor, table: Table) -> tuple[Column, ...]:
-    """Some of the numeric columns that the predictor ignores."""
-    places = spread(np.flatnonzero(~predictor.support).tolist())
+def numeric_columns(table: Table, places: Iterable[int]) -> tuple[Column, ...]:
+    """Those of the columns at `places` that hold numbers."""
     numeric = [j for j in places if table.is_numeric_matrix or table.raw(j).dtype.kind in "biuf"]
     return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
 
