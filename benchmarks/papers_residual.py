@@ -119,17 +119,17 @@ def table_psi(depth: int, width: int, n: int = 10**6) -> list[float]:
 
 
 def norms_against_depth(figure: Figure, width: int = 16) -> None:
-    depths, trainable = [2, 4, 8, 16, 32], [2, 3, 4, 6, 8]
+    depths = [2, 4, 8, 16, 32]
     built = np.array([constructed_norms(L, width) for L in depths])
     panels = {
-        "The constructions": (depths, built),
-        "Trained networks": (trainable, [trained_norms(L, width) for L in trainable]),
-        "The constructions, times psi": (depths, built * [table_psi(L, width) for L in depths]),
+        "The constructions": built,
+        "Trained networks": [trained_norms(L, width) for L in depths],
+        "The constructions, times psi": built * [table_psi(L, width) for L in depths],
     }
-    for axes, (title, (sizes, values)) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+    for axes, (title, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         axes.set(xlabel="depth L", title=title)
         for name, line in zip(bounds.TABLE_NORMS, np.transpose(values), strict=True):
-            curve(axes, sizes, line, name.replace("_", " "))
+            curve(axes, depths, line, name.replace("_", " "))
     sharp = built[:, 1] * [bounds.sharp_psi(INPUTS + 1, L) for L in depths]
     curve(figure.axes[-1], depths, sharp, "path, with sharp_psi", "o--", color="C1")
     shared_legend(figure, 5)
