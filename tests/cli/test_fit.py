@@ -69,6 +69,13 @@ def test_inspect_drops_figures_that_are_about_another_point_of_the_path(cli, hou
     assert "summary" in model.notes_
 
 
+def test_subtotals_are_refused(cli):
+    lines = [f"{town},{k * n}" for k, town in enumerate("ABC", 1) for n in (1.5, 2.25, 4, 7.75)]
+    Path("t.csv").write_text("\n".join(["town,sales", *lines, "Grand Total,46.5"]))
+    printed = cli("fit", "t.csv", "-t", "sales", status=1)
+    assert "add --skip-row 5 --skip-row 9 --skip-row 13" in printed.err
+
+
 def test_an_empty_column_is_named(cli, houses, quick_fits):
     houses.frame.assign(area=None).to_csv("t.csv", index=False)
     assert "Empty in every row: area." in cli("fit", "t.csv", "-t", "price").out

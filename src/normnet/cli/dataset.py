@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from normnet.report.words import listed, plural
 
 _MOST_CODES = 10  # a target with no more whole numbers than this is taken for classes
 _FEWEST = 10  # rows or groups: with fewer, nothing is left to tune and test on
+_ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
 _STEM = r"^(.+)[-_./#][^-_./#]+$"  # of "309_1", a mouse's first measurement, it takes "309"
 
 
@@ -138,7 +140,7 @@ def _target(
             raise ValueError(
                 f"a regression needs numbers, but the target {name!r} holds text such as {y[0]!r}"
             )
-        _refuse_total(name, y, source.block.rows[source.known])
+        _refuse_totals(name, y, source.block.rows[source.known])
         notes.append(f"Task: regression{why}.")
         return y, chosen
     if 2 * len(different) > len(y):
@@ -161,12 +163,25 @@ def _classes(name: str, different: list[Any], codes: np.ndarray, source: _Source
     return np.array(labels, object)
 
 
-def _refuse_total(name: str, y: np.ndarray, rows: np.ndarray) -> None:
-    others = y[:-1]
-    if abs(y[-1]) > 3 * np.abs(others).max() and np.isclose(y[-1], others.sum(), rtol=1e-4, atol=0):
+def _refuse_totals(name: str, y: np.ndarray, rows: np.ndarray) -> None:
+    is_total = abs(y[-1]) > 3 * np.abs(y[:-1]).max() and isclose(y[-1], y[:-1].sum(), rel_tol=_ROUNDING)
+    if totals := list(map(str, rows[[-1] if is_total else _subtotals(y)])):
         raise ValueError(
-            f"row {rows[-1]} looks like the total of {name!r}; --skip-row {rows[-1]} leaves it out"
+            f"row {totals[0]} looks like the total of {name!r} in the rows above it; "
+            f"to leave totals out, add {terminal.option('--skip-row', totals)}"
         )
+
+
+def _subtotals(y: np.ndarray) -> list[int]:
+    """Where runs end with their sum, if y is nothing but such runs, and not one run repeated."""
+    ends, running, largest = [], 0.0, 0.0
+    for i, value in enumerate(y.tolist()):
+        if abs(value) > largest and isclose(value, running, rel_tol=_ROUNDING):
+            ends.append(i)
+            running = largest = 0.0
+        else:
+            running, largest = running + value, max(largest, abs(value))
+    return ends if len(set(y[ends])) > 1 and ends[-1] == len(y) - 1 else []
 
 
 def _groups(
