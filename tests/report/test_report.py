@@ -215,3 +215,9 @@ def test_a_date_that_stands_for_never_can_be_drawn(ax, never):
     X = {"ends": np.array(["2020-01-01", "2021-01-01", never], "datetime64[s]")}
     report.plot_effect(predictor, X, "ends", ax).draw_without_rendering()
     assert any(tick.get_text() for tick in ax.get_xticklabels())
+
+
+@pytest.mark.parametrize(("first", "caption"), [(1.0, "1 of 2 units"), (0.0, "0 of 2 units")])
+def test_a_unit_that_no_input_reaches_is_counted_but_not_drawn(ax, first, caption):
+    report.plot_network(PlainNetwork([[[first], [0.0]], [[1.0, 1.0]]], [[0.0, 1.0], [0.0]]), ax)
+    assert caption in [text.get_text() for text in ax.texts]

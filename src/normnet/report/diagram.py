@@ -95,6 +95,7 @@ def _strongest(flows: list[np.ndarray], most: Sequence[int]) -> list[np.ndarray]
     through = [flows[0].sum(axis=0), *(flow.sum(axis=1) for flow in flows)]
     shown = [np.argsort(-mass, kind="stable")[:n] for mass, n in zip(through, most, strict=True)]
     for k, flow in enumerate(flows[:-1]):
+        shown[k + 1] = shown[k + 1][through[k + 1][shown[k + 1]] > 0]  # a unit with only a bias has no edge
         pull = flow[np.ix_(shown[k + 1], shown[k])] ** 2
         shown[k + 1] = shown[k + 1][np.argsort(pull @ np.arange(pull.shape[1]) / (pull.sum(axis=1) + 1e-300))]
     return [*shown[:-1], np.sort(shown[-1])]
