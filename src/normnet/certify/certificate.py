@@ -93,7 +93,7 @@ class Certificate:
 
     def _observed(self) -> str:
         seen = f"It was {self._show(self.empirical)} on the certified rows, against "
-        seen += f"{self._show(self.baseline)} for the best constant prediction."
+        seen += f"{self._show(self.baseline)} for the best constant prediction on those rows."
         if self.loss.kind != "capped":
             return seen
         return (
