@@ -29,7 +29,9 @@ class Loss(NamedTuple):
         return cls(NAMES.index(name), float(width))
 
     def intercept(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The best constant output: exactly, but for the robust losses, which start from the mean."""
+        """The best constant output, or for the robust losses a good start."""
+        if self.kind == HUBER:
+            return np.quantile(targets, 0.5, axis=0, weights=weights, method="inverted_cdf")
         mean = np.average(targets, axis=0, weights=weights)
         if self.kind in (POISSON, SOFTMAX):
             return np.log(np.maximum(mean, 1e-9))

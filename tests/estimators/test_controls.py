@@ -1,6 +1,7 @@
 """Every parameter does what it says."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special
 from sklearn.linear_model import Lasso
@@ -155,6 +156,7 @@ def test_probabilities_are_near_the_true_ones(classifier):
 def test_huber_shrugs_off_wild_targets(regressor, table):
     X, y = table
     wild = y + 300 * (np.arange(300) % 20 == 0)
+    wild[0] = 1e12
     assert regressor(loss="huber").fit(X, wild).score(X, y) > 0.97
 
 
@@ -198,6 +200,23 @@ def test_false_alarm_and_folds_are_not_ignored(regressor, table):
     strict, lax = (regressor(alpha="noise", false_alarm=level).fit(*table).alpha_ for level in (0.01, 0.3))
     assert strict > lax
     assert regressor(cv=2).fit(*table).path_.errors[0] != regressor(cv=3).fit(*table).path_.errors[0]
+
+
+def test_options_keyed_by_column_follow_their_keys(regressor, table):
+    X, y = pd.DataFrame(table[0][:, :4], columns=list("abcd")), table[1]
+    options = {"penalty_factor": pd.Series({"d": 0, "c": 1, "b": np.inf}), "feature_groups": {"c": 1, "a": 1}}
+    assert list(regressor(**options).fit(X, y).get_feature_names_out()) == ["a", "c", "d"]
+
+
+def test_a_scorer_with_a_rare_class(classifier, table):
+    X, y = table
+    assert classifier(scoring="roc_auc").fit(X, y >= np.sort(y)[-3]).get_support()[0]
+
+
+@pytest.mark.parametrize("alpha", [3.0, 100.0])
+def test_a_huge_alpha_leaves_no_dust(regressor, curved, alpha):
+    with pytest.warns(UserWarning, match="constant"):
+        assert regressor(alpha=alpha, selection=False, hidden=(16, 8)).fit(*curved).n_weights_ <= 1
 
 
 def test_trouble_is_reported(regressor, curved):

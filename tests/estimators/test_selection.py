@@ -66,6 +66,20 @@ def test_the_permutation_test_has_its_level(regressor):
     assert 18 <= alarms <= 42
 
 
+def test_weights_and_forced_columns_are_no_evidence_for_others(regressor, classifier):
+    alarms = np.zeros(3)
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, labels, noise = rng.integers(3, size=(300, 3)), rng.random(300) < 0.1, rng.normal(size=300)
+        models = (
+            classifier(alpha="noise", class_weight={True: 10}).fit(X, labels),
+            classifier(alpha="noise").fit(X, labels, sample_weight=np.full(300, 20)),
+            regressor(alpha="noise", penalty_factor={0: 0}).fit(X, 2 * X[:, 0] + noise),
+        )
+        alarms += [model.get_support()[1:].any() for model in models]
+    assert alarms.max() <= 2
+
+
 def subjects(seed, count=40, repeats=10):
     rng = np.random.default_rng(seed)
     groups = np.repeat(np.arange(count), repeats)
@@ -153,6 +167,6 @@ def test_stability_selection(regressor, table):
 @pytest.mark.parametrize("alpha", ["cv", "noise"])
 def test_a_column_dwarfed_by_another_is_kept(regressor, table, alpha):
     X = table[0]
-    y = 100 * X[:, 0] + X[:, 1] + 0.05 * np.random.default_rng(1).normal(size=300)
+    y = 1000 * X[:, 0] + X[:, 1] + 0.05 * np.random.default_rng(1).normal(size=300)
     model = regressor(alpha=alpha).fit(X, y)
     assert list(model.get_support(indices=True)) == [0, 1] and np.std(model.predict(X) - y) < 0.3

@@ -114,23 +114,46 @@ def test_row_order_and_storage_change_nothing(regressor, table):
         assert np.array_equal(other, before)
 
 
-def test_sparse_input_is_as_good(regressor):
-    X = sparse.random(600, 40, 0.3, "csr", random_state=0, data_rvs=np.random.default_rng(0).standard_normal)
-    dense = X.toarray()
-    y = 2 * dense[:, 0] + np.abs(dense[:, 1]) + 0.1 * np.random.default_rng(1).normal(size=600)
-    model = regressor().fit(X[:400], y[:400])
-    assert list(model.get_support(indices=True)) == [0, 1] and rmse(model.predict(X[400:]), y[400:]) < 0.13
+@pytest.mark.parametrize("width", [40, 2000])
+def test_sparse_input_is_as_good(regressor, width):
+    """Beside its rare columns it has a full one far from zero, and one with gaps."""
+    rng = np.random.default_rng(0)
+    dense = rng.normal(size=(3000, width)) * (rng.random((3000, width)) < 0.02)
+    dense[:, 1], dense[:, 2] = 2000 + rng.normal(size=3000), np.where(rng.random(3000) < 0.1, np.nan, 0)
+    signal = 4 * np.abs(dense[:, 0]) + dense[:, 1] + np.isnan(dense[:, 2])
+    X, y = sparse.csr_matrix(dense), signal + 0.2 * rng.normal(size=3000)
+    model = regressor().fit(X[:2000], y[:2000])
+    assert list(model.get_support(indices=True)) == [0, 1, 2] and rmse(model.predict(X), signal) < 0.1
     np.testing.assert_allclose(model.predict(dense), model.predict(X))
-    np.testing.assert_allclose(regressor().fit(X[:400].tocsc(), y[:400]).predict(X), model.predict(X))
-    from_dense = regressor().fit(dense, y)
-    np.testing.assert_allclose(from_dense.predict(X), from_dense.predict(dense))
-    assert np.array_equal(X.toarray(), dense)
+    np.testing.assert_allclose(regressor().fit(X[:2000].tocsc(), y[:2000]).predict(X), model.predict(X))
+    assert np.array_equal(X.toarray(), dense, equal_nan=True)
+
+
+def test_a_long_tail_is_not_mistaken_for_outliers(regressor):
+    rng = np.random.default_rng(1)
+    X = np.exp(2 * rng.normal(size=(500, 3)))
+    X[0, 0] = 5 * X[:, 0].max()
+    assert rmse(regressor().fit(X, X @ [2, 1, 0] + rng.normal(size=500)).predict(X), X @ [2, 1, 0]) < 0.5
 
 
 def test_repeats_of_a_few_patterns_are_evidence(classifier):
     X = np.random.default_rng(0).integers(2, size=(400, 3))
     model = classifier().fit(X, X[:, 0] ^ X[:, 1])
     assert model.score(X, X[:, 0] ^ X[:, 1]) == 1 and list(model.get_support()) == [True, True, False]
+
+
+def test_rare_flags_are_found(classifier):
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 40)) < 0.03
+    y = rng.logistic(size=3000) < -2 + 2.5 * X[:, 0] + 2.5 * X[:, 1]
+    assert list(classifier(alpha="noise").fit(X, y).get_support(indices=True)) == [0, 1]
+
+
+def test_collinear_columns(regressor):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1)) + 0.02 * rng.normal(size=(300, 5))
+    y = 50 * (X[:, 0] - X[:, 1])
+    assert rmse(regressor(hidden=()).fit(X, y + 0.1 * rng.normal(size=300)).predict(X), y) < 0.05
 
 
 def test_target_shapes_and_label_types(regressor, classifier, table):

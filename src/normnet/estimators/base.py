@@ -30,28 +30,29 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
                 setattr(self, name, value)
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
-        """The target as numbers, the classes if there are any, and the rows' weights."""
+        """The target as numbers, the classes if there are any, and each row's class weight."""
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. `groups` labels rows that belong together, such as one patient's."""
         from normnet.estimators.parameters import read_settings
         from normnet.solver import checks
-        from normnet.tuning import tune
+        from normnet.tuning import Task, tune
 
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         table, parameters = Table.of(X), self.get_params(deep=False)
         checks.check_size(table.shape)
-        target, classes, weights = self._read_target(y, checks.check_weights(sample_weight, table.shape[0]))
-        n_outputs = target.size // len(target) if classes is None else len(classes) if len(classes) > 2 else 1
+        weights = checks.check_weights(sample_weight, table.shape[0])
+        target, classes, emphasis = self._read_target(y, weights)
+        task = Task(table, target, classes, weights, emphasis, group_codes(groups, len(target)))
         settings = replace(
-            read_settings(parameters, table, n_outputs),
+            read_settings(parameters, table, task.n_outputs),
             splits=self._splits(parameters["cv"], target, groups),
             scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight),
         )
         with progress(parameters["verbose"]) as report:
-            tuned = tune(table, target, classes, weights, group_codes(groups, len(target)), settings, report)
+            tuned = tune(task, settings, report)
         # Only now, so that a fit that fails leaves the earlier one whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
@@ -102,6 +103,7 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
             raise IndexError(f"the path has points 0 to {len(self.path_) - 1}, not {index!r}")
         other = copy(self)
         other._stand_at(index)
+        other.best_params_ = {**self.best_params_, "alpha": other.alpha_}
         other._forget_guarantees()
         return other
 
@@ -173,7 +175,7 @@ def group_codes(groups: Any, n: int) -> np.ndarray | None:
     labels = np.asarray(groups)
     if labels.shape != (n,):
         raise ValueError(f"groups must hold one label for each of {n} rows, not shape {labels.shape}")
-    different, inverse = cells.distinct(labels)
+    different, inverse = cells.distinct(labels, "groups")
     if any(map(cells.is_missing, different)):
         raise ValueError("groups has a missing label: every row must name its group")
     if len(different) < 2:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         target = checks.check_targets(y, len(weights))
         if self.get_params()["loss"] == "poisson" and (target.min() < 0 or not target.any()):
             raise ValueError("loss 'poisson' needs y >= 0, and not all zero")
-        return target[:, 0] if np.asarray(y).ndim == 1 else target, None, weights
+        return target[:, 0] if np.asarray(y).ndim == 1 else target, None, np.ones(len(weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,14 +142,14 @@ class NormNetClassifier(ClassifierMixin, NormNet):
                 "alpha='theory' is for regression: the papers' theorems are about the squared loss"
             )
         classes, codes = _read_labels(y, len(weights))
-        weights = weights * _class_weights(parameters["class_weight"], classes, codes, weights)[codes]
+        emphasis = _class_weights(parameters["class_weight"], classes, codes, weights)[codes]
         # A class whose rows all have weight 0 was removed with them.
-        present = np.bincount(codes, weights) > 0
+        present = np.bincount(codes, weights * emphasis) > 0
         if present.sum() < 2:
             raise ValueError(
                 f"a classifier needs at least 2 classes, but y has {present.sum()} class with any weight"
             )
-        return (np.cumsum(present) - 1)[codes], classes[present], weights
+        return (np.cumsum(present) - 1)[codes], classes[present], emphasis
 
 
 def _read_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
@@ -167,6 +168,8 @@ def _read_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     different = cells.distinct(labels)[0]
     if labels.dtype.kind == "O" and any(map(cells.is_missing, different)):
         raise ValueError("y has a missing label (None, NaN or blank): drop those rows or name their class")
+    if labels.dtype.kind == "O" and all(isinstance(label, Integral) for label in different):
+        labels = np.array(labels.tolist())
     if len(different) > max(100, n / 2):
         raise ValueError(
             f"y has {len(different):,} different labels in {n:,} rows: is it a regression target or an ID?"

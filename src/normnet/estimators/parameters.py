@@ -29,7 +29,11 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {p['n_jobs']!r}")
     names = _Names(table)
     selects, columns = _selection(p["selection"], names)
-    training = _training(p["training"])
+    training, max_weights = _training(p["training"]), _limit("max_weights", p["max_weights"], n_outputs)
+    if max_weights is not None and "size" in training:
+        training["size"] = min(training["size"], max_weights)
+    if isinstance(alpha, str) and alpha != "cv" and not (p["cv"] is None and p["scoring"] is None):
+        raise ValueError(f"alpha={alpha!r} validates nothing, so cv and scoring must be None")
     settings = Settings(
         alpha=alpha,
         alphas=_grid(p["alphas"]),
@@ -43,7 +47,7 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         selects=selects and not theory,
         columns=columns,
         max_features=_limit("max_features", p["max_features"], 1),
-        max_weights=_limit("max_weights", p["max_weights"], n_outputs),
+        max_weights=max_weights,
         group=_groups(p["feature_groups"], names),
         factor=_factors(p["penalty_factor"], names),
         false_alarm=float(p["false_alarm"]),
@@ -65,6 +69,8 @@ def _check_together(s: Settings) -> None:
         raise ValueError(
             f"penalty_factor forces {forced} columns in, more than max_features={s.max_features}"
         )
+    if s.max_features is not None and (largest := np.bincount(s.group).max()) > s.max_features:
+        raise ValueError(f"a feature group has {largest} columns, more than max_features={s.max_features}")
     if s.training.get("twins") and (s.architecture, s.penalty) != ("plain", "path"):
         raise ValueError("training={'twins': True} needs a plain network and penalty 'path'")
     if s.alpha != "theory":
@@ -95,8 +101,8 @@ class _Names:
     def find(self, parameter: str, key: Any) -> int:
         if isinstance(key, Integral) and not isinstance(key, bool) and 0 <= int(key) < self.count:
             return int(key)
-        if isinstance(key, str) and key in self._places:
-            return self._places[key]
+        if str(key) in self._places:
+            return self._places[str(key)]
         near = get_close_matches(str(key), self._places)
         raise ValueError(
             f"{parameter} names {key!r}, which is not a column of X" + f"; the nearest: {near}" * bool(near)
@@ -109,6 +115,11 @@ def _is_auto(value: Any) -> bool:
 
 def _is_list(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str)
+
+
+def _keyed(value: Any) -> Any:
+    """A pandas Series is read by its index, as a dict is."""
+    return dict(value.items()) if hasattr(value, "items") else value
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -138,6 +149,8 @@ def _knots(value: Any, table: Table) -> int | None:
 
 def _selection(value: Any, names: _Names) -> tuple[bool, np.ndarray | None]:
     if _is_list(value):
+        if np.asarray(value).dtype == bool and len(value) == names.count:
+            value = np.flatnonzero(value)
         return True, np.unique(np.array([names.find("selection", key) for key in value], np.int64))
     if isinstance(value, str):
         checks.check_choice("selection, if not a flag or a list of columns,", value, ("auto", "all"))
@@ -155,10 +168,13 @@ def _grid(values: Any) -> np.ndarray | None:
 
 
 def _groups(value: Any, names: _Names) -> np.ndarray:
-    """From a label per column, or from lists of columns (alone, or as a dict's values)."""
+    """From a label per column (in order, or by column), or from lists of columns (alone, or by label)."""
     group = np.arange(names.count)
     if value is None:
         return group
+    value = _keyed(value)
+    if isinstance(value, Mapping) and not any(map(_is_list, value.values())):
+        value = [[key for key in value if value[key] == label] for label in dict.fromkeys(value.values())]
     listed: Any = value.values() if isinstance(value, Mapping) else value
     members: list[Any] = list(listed) if _is_list(value) else [None]
     if not all(map(_is_list, members)):
@@ -178,7 +194,7 @@ def _groups(value: Any, names: _Names) -> np.ndarray:
 
 
 def _factors(value: Any, names: _Names) -> np.ndarray:
-    factor = np.ones(names.count)
+    factor, value = np.ones(names.count), _keyed(value)
     try:
         if isinstance(value, Mapping):
             factor[[names.find("penalty_factor", key) for key in value]] = list(value.values())

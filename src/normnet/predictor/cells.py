@@ -45,8 +45,10 @@ def as_seconds(times: np.ndarray) -> np.ndarray:
     return span / np.timedelta64(1, "s")
 
 
-def distinct(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
+def distinct(cells: np.ndarray, name: str = "y") -> tuple[list[Any], np.ndarray]:
     """The different cells, and each row's index among them, so that each is read once."""
+    if cells.ndim != 1:
+        raise TypeError(f"{name!r} holds several values in each cell")
     if cells.dtype.kind != "O":
         values, inverse = np.unique(cells, return_inverse=True)
         return list(values) if cells.dtype.kind in "Mm" else values.tolist(), inverse
@@ -54,5 +56,6 @@ def distinct(cells: np.ndarray) -> tuple[list[Any], np.ndarray]:
     try:
         inverse = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int64, len(cells))
     except TypeError as error:
-        raise TypeError(f"each argument must be a string, a date or a number, but found {error}") from None
+        message = f"each argument must be a string, a date or a number, but {name!r} holds an {error}"
+        raise TypeError(message) from None
     return list(seen), inverse

@@ -74,19 +74,26 @@ class Features:
         )
 
     def __call__(self, values: Any) -> Any:
-        """Inputs (n, len(self)) from `Table.values`. Sparse rows stay sparse where zeros map to zeros."""
+        """Inputs (n, len(self)) from `Table.values`. Sparse rows give sparse inputs."""
         if not hasattr(values, "tocsr"):
             # Transposed, each operation runs along contiguous memory.
             return self._apply(values.T[self.source], np.s_[:, None]).T
-        if not self.keeps_zeros:
-            return self(values.toarray())
-        inputs = values[:, self.source]
-        inputs.data = self._apply(inputs.data.astype(np.float64), inputs.indices)
-        return inputs
+        inputs, at_zero = values[:, self.source].astype(np.float64), self._at_zero
+        inputs.data = self._apply(inputs.data, inputs.indices) - at_zero[inputs.indices]
+        if not at_zero.any():
+            return inputs
+        n, filled = inputs.shape[0], np.flatnonzero(at_zero)
+        parts = np.tile(at_zero[filled], n), np.tile(filled, n), len(filled) * np.arange(n + 1)
+        return inputs + type(inputs)(parts, inputs.shape)
 
     @cached_property
-    def keeps_zeros(self) -> bool:
-        return not self._apply(np.zeros(len(self)), np.s_[:]).any()
+    def _at_zero(self) -> np.ndarray:
+        return self._apply(np.zeros(len(self)), np.s_[:])
+
+    @cached_property
+    def n_dense(self) -> int:
+        """How many inputs are not zero where their column is."""
+        return int(np.count_nonzero(self._at_zero))
 
     @cached_property
     def _kinds(self) -> tuple[bool, bool]:

@@ -83,9 +83,9 @@ class Predictor:
     def scores(self, values: Any) -> np.ndarray:
         """Scores (n, outputs) for the numbers that `read` gives."""
         n = values.shape[0]
-        stays_sparse = hasattr(values, "tocsr") and self.features.keeps_zeros
-        widest = max(1, 0 if stays_sparse else len(self.features), *self.network.hidden)
-        step = 4096 if stays_sparse else max(16 if widest > 4096 else 512, _BLOCK // widest)
+        sparse = hasattr(values, "tocsr")
+        widest = max(1, self.features.n_dense if sparse else len(self.features), *self.network.hidden)
+        step = max(16 if widest > 4096 else 2048 if sparse else 512, _BLOCK // widest)
         scores = np.empty((n, self.network.n_outputs))
         for i in range(0, n, step):
             scores[i : i + step] = self.network(self.features(values[i : i + step]))

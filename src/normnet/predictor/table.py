@@ -37,7 +37,7 @@ class Column:
             return raw.astype(np.float64, copy=False)
         if raw.dtype.kind == {"date": "M", "number": "m"}.get(self.kind):
             return cells.as_seconds(raw)
-        different, inverse = cells.distinct(raw)
+        different, inverse = cells.distinct(raw, self.name)
         values = np.empty(len(different))
         for i, cell in enumerate(different):
             try:
@@ -62,6 +62,8 @@ class Table:
         self.names: list[str] | None = None
         self.is_sparse = hasattr(X, "tocsr")
         self._frame: Any = None
+        if getattr(getattr(X, "dtype", None), "names", None):
+            X = {name: X[name] for name in X.dtype.names}
         if isinstance(X, dict) and not self.is_sparse:
             self._data: Any = [np.asarray(column) for column in X.values()]
             lengths = sorted({len(column) for column in self._data})
@@ -81,13 +83,15 @@ class Table:
     def _open_frame(self, X: Any) -> None:
         import narwhals as nw
 
+        if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+            raise ValueError("X is a lazy frame: collect it first")
         try:
             self._frame = nw.from_native(X, eager_only=True)
         except nw.exceptions.DuplicateError:
             repeated = [name for name, count in Counter(X.columns).items() if count > 1]
             raise ValueError(f"column names must differ, but {repeated} are repeated") from None
         self._keys, self.shape = self._frame.columns, self._frame.shape
-        if any(isinstance(key, str) for key in self._keys):
+        if list(self._keys) != list(range(self.shape[1])):  # pandas' default labels name nothing
             self.names = [str(key) for key in self._keys]
 
     @property

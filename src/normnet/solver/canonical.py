@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.predictor import hash_rows
+from normnet.predictor.hashing import hash_rows, scramble
 
 _MOST_COPIES = 2_000_000
 
@@ -31,29 +31,44 @@ class Canonical(NamedTuple):
 
 
 def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Canonical:
-    keys = hash_rows(values, y, *([] if groups is None else [groups]))
+    patterns = hash_rows(values)
+    keys = scramble(patterns) + hash_rows(y, *([] if groups is None else [groups]))
     row = np.flatnonzero(weights)
     row = row[np.argsort(keys[row])]
     merged = Canonical(row, np.append(0, np.cumsum(keys[row][1:] != keys[row][:-1])), weights[row])
-    totals = merged.weights()
-    if not _repeats_by_chance(values, merged.source, totals.sum()):
+    source, counts = merged.source, _as_counts(weights[row], all_distinct=merged.slot[-1] + 1 == len(row))
+    total = len(row) if counts is None else int(counts.sum())
+    if total < 1.02 * len(source) or not _repeats_by_chance(values, source, patterns[source], total):
         return merged
     # Such repeats are independent evidence. Merged, each pattern would be validated without being learnt.
-    share = weights[row]
-    if (share == np.rint(share)).all() and share.sum() <= max(_MOST_COPIES, len(row)):
-        row = np.repeat(row, share.astype(np.int64))
-    shuffled = row[np.random.default_rng(0).permutation(len(row))]
+    row = row if counts is None else np.repeat(row, counts)
+    row = row[np.random.default_rng(0).permutation(total)]
     return Canonical(
-        shuffled, np.arange(len(row)), np.ones(len(row)) if len(row) > len(share) else weights[shuffled]
+        row, np.arange(total), weights[row] if counts is None else np.full(total, weights.sum() / total)
     )
 
 
-def _repeats_by_chance(values: Any, rows: np.ndarray, total: float) -> bool:
-    """Whether the columns take so few values that independent rows would often coincide."""
-    if total < 1.5 * len(rows) or values.shape[1] > 30:
-        return False
-    sample = values[rows[:2000]]
-    levels = [
-        len(np.unique(column)) for column in (sample.toarray() if hasattr(sample, "tocsr") else sample).T
-    ]
-    return bool(max(levels) <= max(12, len(rows) / 2) and np.log(levels).sum() <= np.log(10 * total))
+def _as_counts(weights: np.ndarray, all_distinct: bool) -> np.ndarray | None:
+    """Whole weights count rows if they are small or the table lists each row once; a survey's do not."""
+    if (weights % 1).any() or weights.max() > _MOST_COPIES:
+        return None
+    counts = weights.astype(np.int64)
+    counts //= np.gcd.reduce(counts)
+    plausible = (all_distinct or counts.mean() <= 10) and counts.sum() <= _MOST_COPIES
+    return counts if plausible else None
+
+
+def _repeats_by_chance(values: Any, distinct: np.ndarray, patterns: np.ndarray, total: int) -> bool:
+    """Whether equal inputs come with different targets, or independent rows would often coincide."""
+    if len(np.unique(patterns)) < 0.9 * len(distinct):
+        return True
+    sample = values[distinct[:1000]]
+    if hasattr(sample, "tocsr"):
+        sample = sample[:, np.unique(sample.indices)[:1000]].toarray()
+    coincide, pairs = float(total), max(len(sample) * (len(sample) - 1), 1)
+    for column in sample.T:
+        counts = np.unique(column, return_counts=True)[1]
+        coincide *= counts @ (counts - 1) / pairs
+        if coincide < 0.05:
+            return False
+    return True

@@ -59,6 +59,8 @@ def check_finite(name: str, values: Any) -> np.ndarray:
         array = np.asarray(values)
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported")
+        if array.dtype.kind in "Mm":
+            raise ValueError("it holds dates or durations")
         array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None

@@ -15,7 +15,13 @@ from normnet.tuning.data import Data
 from normnet.tuning.noise import critical_strengths
 from normnet.tuning.permutation import permutation_test
 from normnet.tuning.plan import Plan
-from normnet.tuning.selection import CONVEX_SHARE, concave_selection, least_threshold, with_companions
+from normnet.tuning.selection import (
+    CONVEX_SHARE,
+    concave_selection,
+    least_threshold,
+    universal_threshold,
+    with_companions,
+)
 from normnet.tuning.settings import Recipe
 from normnet.tuning.supports import offered, within_limit
 from normnet.tuning.training import Fit, nothing_learnt, shape_for
@@ -30,13 +36,14 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
     settings, columns = data.settings, offered(data)
     recipe = capacity.allowed(data, Recipe((48,), 0, steps_for(data.n) * 2 // 3))
     nothing = with_companions(data, np.empty(0, np.int64))
-    if not len(columns):
-        return Plan(nothing, recipe, 0.0)
     report("testing whether anything matters", 0.05)
-    verdict = permutation_test(data, columns)
-    unit = capacity.alpha_unit(data, recipe)
+    unit, others = capacity.alpha_unit(data, recipe), np.setdiff1d(columns, nothing)
+    if not len(others):
+        return Plan(nothing, recipe, CONVEX_SHARE * universal_threshold(data) * unit)
+    verdict = permutation_test(data, others, nothing)
     if not verdict.significant:
-        return Plan(nothing, recipe, verdict.noise * unit)
+        # The forced columns' fit must not be shrunk as if they were noise.
+        return Plan(nothing, recipe, verdict.noise * unit * (CONVEX_SHARE if len(nothing) else 1))
     if not settings.selects or settings.columns is not None:
         columns = within_limit(data, columns)
         return Plan(columns, recipe, _bootstrap(data, columns, recipe))
@@ -49,7 +56,8 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
             break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
-    options = dict.fromkeys([recipe, capacity.allowed(data, replace(recipe, knots=8 * (len(columns) <= 16)))])
+    curved = replace(recipe, knots=8 * (len(columns) <= 16))
+    options = dict.fromkeys(capacity.allowed(data, x) for x in (replace(recipe, hidden=()), recipe, curved))
     sized = run_jobs(
         [delayed(_best_size)(data, columns, option, alpha) for option in options], settings.n_jobs
     )
@@ -82,7 +90,7 @@ def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:
     settings, shape = data.settings, shape_for(data, columns, recipe)
     fit = Fit.start(data, columns, recipe)
     problem = fit.trainer.problem
-    rows = problem.order[: screening.ROWS]
+    rows = screening.rows_of(problem)
     X, weights = with_constant(problem.rows.matrix(rows)), problem.unit_weights[rows, None]
     unit = (
         np.arange(len(rows)) if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]

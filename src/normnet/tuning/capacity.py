@@ -54,6 +54,8 @@ def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
     found = [Recipe((), 0, steps // 2), Recipe((64, 32) if n_columns <= 64 else (32, 16), 0, steps)]
     if sparse and n_columns <= 64:
         found.append(Recipe((64,), 0, 2 * steps, relaxed=True))
+    if data.settings.max_weights is not None:  # few weights go further in one layer
+        found += [Recipe((48,), 0, steps), Recipe((48,), 4 * (n_columns <= 32), steps)]
     knots = min(16, n // 15, _MOST_PIECES // max(n_columns, 1))
     if knots >= 4 and (n_columns <= 32 or n >= LARGE):
         found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))

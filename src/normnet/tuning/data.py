@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from normnet.tuning.kinds import learn_columns
 from normnet.tuning.settings import Settings
 from normnet.tuning.target import Target, learn_target
 
-_PROBE_CELLS = 1 << 22
+_PROBE_CELLS, _SMALL = 1 << 22, 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,26 +81,44 @@ class Data:
     def predictor(self, design: Design, network: Network, temperature: float = 1.0) -> Predictor:
         """Compacted. It still lists the forced columns, and the whole of each group that it uses."""
         network, inputs = network.compact()
+        if not len(inputs):  # units that only biases feed add up to an intercept
+            biases = [*[None] * (len(network.layers) - 1), network(np.empty(0))]
+            network = network.with_parameters([0 * weight for weight in network.weights], biases).compact()[0]
         features, group = design.features.take(inputs), self.settings.group
-        listed = np.flatnonzero(np.isin(group, group[features.source]) | (self.settings.factor == 0))
+        factor = self.settings.factor
+        listed = np.flatnonzero(np.isin(group, group[features.source]) & np.isfinite(factor) | (factor == 0))
         features = replace(features, source=np.searchsorted(listed, features.source))
         output = {"y_scale": 1 / temperature, "flat": self.flat, **self.fitted.target.output}
         columns = tuple(self.columns[j] for j in listed)
         return Predictor(columns, features, network, len(self.columns), self.by_name, **output)
 
 
-def prepare(
-    table: Table,
-    y: np.ndarray,
-    classes: np.ndarray | None,
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-    settings: Settings,
-) -> Data:
-    """y holds numbers, as a vector or a column per output; with `classes`, indices among them."""
+class Task(NamedTuple):
+    """What the caller passed to `fit`, checked."""
+
+    table: Table
+    y: np.ndarray  # numbers, as a vector or a column per output; with `classes`, indices among them
+    classes: np.ndarray | None
+    weights: np.ndarray
+    emphasis: np.ndarray  # per row: its class's weight, which unlike `weights` is no evidence of more rows
+    groups: np.ndarray | None
+
+    @property
+    def n_outputs(self) -> int:
+        if self.classes is None:
+            return self.y.size // len(self.y)
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+
+def prepare(task: Task, settings: Settings) -> Data:
+    table, y, classes, weights, emphasis, groups = task
+    weights = weights * (emphasis > 0)
     columns = learn_columns(table, weights)
     values = table.values(columns, list(range(len(columns))))
+    if hasattr(values, "tocsr") and np.prod(values.shape) <= max(_SMALL, 3 * values.nnz):
+        values = values.toarray()  # it takes little or no more room, and can then have knots
     rows = canonical(values, y, weights, groups)
+    rows = rows._replace(share=rows.share * emphasis[rows.row])
     source, weights = rows.source, rows.weights()
     targets = y[source].reshape(len(source), -1)
 

@@ -37,6 +37,11 @@ def make_folds(data: Data) -> list[Fold]:
         parts = used = min(n, 6 if n < 200 else 4)
     else:
         parts, used = (5, 2) if n < 5000 else (max(6, data.n // _MOST_VALIDATION_ROWS), 1)
+    if data.classifies and data.settings.scorer is not None and splits is None:
+        # Most scorers of labels need every class in every fold.
+        targets = data.scaled.target.values
+        rarest = int(min(targets.sum(axis=0).min(), (1 - targets).sum(axis=0).min()))
+        parts, used = min(parts, max(rarest, 2)), min(used, max(rarest, 2))
     part = _deal(data, min(parts, n))
     return [
         Fold(

@@ -10,7 +10,7 @@ import numpy as np
 
 from normnet.predictor import Column, Table, cells
 
-MAX_LEVELS = 256  # the commonest get a dummy each; the rest count as unseen
+MAX_LEVELS = 1024  # the commonest get a dummy each; the rest count as unseen
 _FEW = 12  # text with no more different values than this is a category, even if they look like numbers
 
 
@@ -27,7 +27,7 @@ def _learn(name: str, j: int, table: Table, weights: np.ndarray) -> Column:
         raise ValueError(f"Complex data not supported, as in column {name!r}")
     if raw.dtype.kind in "biufmM" and not declared:
         return Column(name, j, "date" if raw.dtype.kind == "M" else "number")
-    different, inverse = cells.distinct(raw)
+    different, inverse = cells.distinct(raw, name)
     totals = np.bincount(inverse, weights, len(different))
     present = {
         c: total for c, total in zip(different, totals, strict=True) if total and not cells.is_missing(c)

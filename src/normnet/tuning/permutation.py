@@ -9,7 +9,7 @@ from normnet.solver.search import with_constant
 from normnet.tuning import screening
 from normnet.tuning.data import Data
 from normnet.tuning.noise import critical_strengths
-from normnet.tuning.training import nothing_learnt
+from normnet.tuning.training import nothing_learnt, one_layer
 
 _CELLS = 1 << 22  # of permuted targets at a time
 _REFINED_CELLS = 60_000  # in a table small enough to refine every draw's r_max by ascent
@@ -23,16 +23,22 @@ class Verdict(NamedTuple):
     spread: float
 
 
-def permutation_test(data: Data, columns: np.ndarray) -> Verdict:
+def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verdict:
     """Rank y among permutations of it, by r_max and by the strongest one-column evidence.
 
     y and the permutations are treated alike, so if y is independent of X and the rows (or groups of equal
-    size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability.
+    size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability. What the
+    `given` columns explain is taken out of y first, which makes that level approximate.
     """
     settings, rng = data.settings, data.settings.rng(4)
     problem = data.problem(data.design(columns, scaled=True).straightened(), scaled=True)
-    rows = problem.order[: screening.ROWS]
-    X, residuals = problem.rows.matrix(rows), nothing_learnt(problem)[: len(rows)]
+    rows, residuals = screening.rows_of(problem), nothing_learnt(problem)
+    if len(given):
+        adjusted = one_layer(data, data.design(given, scaled=True).straightened(), 16, rng)
+        adjusted.aim(0.1 / np.sqrt(data.n_independent))
+        adjusted.train(800, 0.02, 128)
+        residuals = adjusted.record().residuals
+    X, residuals = problem.rows.matrix(rows), residuals[: len(rows)]
     residuals = residuals - residuals.mean(axis=0)
     groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
     count, stride = max(100, int(np.ceil(2 / settings.false_alarm))), max(1, _CELLS // residuals.size)

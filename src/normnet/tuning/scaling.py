@@ -8,7 +8,10 @@ from normnet.predictor import Features
 
 SAMPLE = 20_000  # rows that quantiles are taken from
 _CELLS = 1 << 20  # examined at a time
-_MARGIN = 0.5  # how far beyond the bulk of a column, as a share of its span, the network extrapolates
+# In spans of a column's bulk: the network extrapolates so far beyond it, or as far as the fence if a
+# training value lies out there.
+_MARGIN, _FENCE, _LONGEST_TAIL = 0.5, 2.0, 15.0
+_DENSE = 0.3  # a sparse matrix's column that is fuller than this, or has gaps, is treated as dense
 
 
 class Scaling(NamedTuple):
@@ -20,7 +23,7 @@ class Scaling(NamedTuple):
 def learn_scaling(values: Any, rows: np.ndarray, weights: np.ndarray) -> Scaling:
     """From `values[rows]`, whose order is random, with these weights."""
     if hasattr(values, "tocsr"):
-        return _sparse(values[rows], weights)
+        return _mixed(values[rows], weights)
     step = max(1, _CELLS // len(rows))
     blocks = (
         np.ascontiguousarray(values[:, j : j + step].T, np.float64) for j in range(0, values.shape[1], step)
@@ -47,8 +50,13 @@ def _dense(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     bottom, top = ranked(spare), ranked(last - spare)
     bottom, top = np.where(top > bottom, bottom, least), np.where(top > bottom, top, most)
     span = top - bottom
-    low = np.maximum(np.minimum(bottom - _MARGIN * span, least), bottom - 2 * span)
-    high = np.minimum(np.maximum(top + _MARGIN * span, most), top + 2 * span)
+    quartiles = ranked(0.75 * last) - ranked(0.25 * last)
+    # A long tail, as of incomes or areas, makes still larger values credible. For a normal column this is 1.
+    tail = np.clip(np.nan_to_num(span / quartiles, posinf=1) / 5, 1, _LONGEST_TAIL)
+    middle = ranked(last / 2)
+    below, above = (span * np.where(3 * side > span, tail, 1) for side in (middle - bottom, top - middle))
+    low = np.clip(least, bottom - _FENCE * below, bottom - _MARGIN * below)
+    high = np.clip(most, top + _MARGIN * above, top + _FENCE * above)
     # In units of the span, so that neither an offset nor a huge or tiny scale costs precision.
     unit = np.where(span > 0, span, 1.0)
     x = (np.clip(x, low[:, None], high[:, None]) - bottom[:, None]) / unit[:, None]
@@ -58,12 +66,25 @@ def _dense(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     x -= mean[:, None]
     x[gaps] = 0
     deviation = np.sqrt(np.square(x) @ share) * unit
-    quartiles = ranked(0.75 * last) - ranked(0.25 * last)
     skewed = (quartiles > 0) & (deviation > 1.5 * quartiles)
     return low, high, bottom + mean * unit, np.where(deviation > 0, deviation, 1.0), missing, skewed
 
 
-def _sparse(X: Any, weights: np.ndarray) -> Scaling:
+def _mixed(X: Any, weights: np.ndarray) -> Scaling:
+    n, d = X.shape
+    full = np.bincount(X.indices, minlength=d) > _DENSE * n
+    gappy = np.unique(X.indices[np.isnan(X.data)])[:100]  # centring each costs n numbers
+    dense = np.union1d(np.flatnonzero(full), gappy)
+    fields, missing = {name: np.array(x) for name, x in _sparse(X, weights).arrays().items()}, np.zeros(d)
+    if len(dense):
+        part = learn_scaling(X[:, dense].toarray(), np.arange(n), weights)
+        missing[dense] = part.missing
+        for name in ("low", "high", "center", "scale"):
+            fields[name][dense] = getattr(part.features, name)
+    return Scaling(Features(**fields), missing, np.zeros(d, bool))
+
+
+def _sparse(X: Any, weights: np.ndarray) -> Features:
     """Zeros stay zeros: no centring. Scaling by the stored values' size keeps rare columns from dominating."""
     d, x = X.shape[1], np.nan_to_num(X.data.astype(np.float64))
     share = np.repeat(weights / weights.sum(), np.diff(X.indptr)) * (x != 0)
@@ -74,7 +95,6 @@ def _sparse(X: Any, weights: np.ndarray) -> Scaling:
 
     typical = np.exp(per_stored(np.log(np.abs(x) + (x == 0))))  # a geometric mean shrugs off an outlier
     limit = 30 * typical * (density > 0)
-    x = np.clip(x, -limit[X.indices], limit[X.indices])
-    size = np.sqrt(per_stored(x * x) * (density[density > 0].mean() if density.any() else 1))
-    features = Features.of(np.arange(d), low=-limit, high=limit, scale=np.where(size > 0, size, 1.0))
-    return Scaling(features, np.zeros(d), np.zeros(d, bool))
+    relative = np.clip(x / typical[X.indices], -30, 30)
+    size = typical * np.sqrt(per_stored(relative**2) * (density[density > 0].mean() if density.any() else 1))
+    return Features.of(np.arange(d), low=-limit, high=limit, scale=np.where(size > 0, size, 1.0))

@@ -5,9 +5,16 @@ from typing import Any
 
 import numpy as np
 
-ROWS = 20_000  # examined at most
+from normnet.solver.problem import Problem
+
 WAVES = (3, 4, 5, 6)  # half-periods across the bulk of a standardised column
 _CELLS = 1 << 18
+
+
+def rows_of(problem: Problem) -> np.ndarray:
+    """The rows to examine: at most 20,000, and fewer of a wide table, to bound the memory."""
+    width = 1 if problem.rows.is_sparse else problem.rows.n_inputs + 1
+    return problem.order[: int(np.clip(10**7 // width, 2000, 20_000))]
 
 
 def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:

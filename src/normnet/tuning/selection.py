@@ -76,13 +76,19 @@ def concave_selection(data: Data, threshold: float) -> Selected:
         residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng)[1]
     tried = np.setdiff1d(columns, first)
     if design is not None:
-        columns, _, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng)
+        columns, residuals, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng)
+    if not data.classifies and _size(residuals) < _NOISE_FLOOR * spread:
+        # Finer effects are beyond the ramp, but not beyond the evidence.
+        columns = np.union1d(
+            columns, np.intersect1d(tried, suspects(_evidence(whole, residuals), len(tried)))
+        )
+        strength = threshold * _size(residuals)
     generous = np.concatenate([columns, tried, suspects(marginal, max(10, len(columns)))])
     return Selected(with_companions(data, columns), with_companions(data, generous), strength)
 
 
 def _evidence(problem: Problem, residuals: np.ndarray) -> np.ndarray:
-    rows = problem.order[: screening.ROWS]
+    rows = screening.rows_of(problem)
     return screening.evidence(problem.rows.matrix(rows), residuals[None, : len(rows)])[0]
 
 

@@ -9,7 +9,7 @@ from joblib import delayed, effective_n_jobs
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.data import Data
 from normnet.tuning.elimination import eliminate
-from normnet.tuning.selection import concave_selection, universal_threshold
+from normnet.tuning.selection import concave_selection, universal_threshold, with_companions
 
 
 class Selection(NamedTuple):
@@ -23,7 +23,7 @@ ALL, CONCAVE, GENEROUS = Selection("all"), Selection("concave"), Selection("conc
 def offered(data: Data) -> np.ndarray:
     """The columns to choose from."""
     given = data.settings.columns
-    return data.usable if given is None else np.intersect1d(given, data.usable)
+    return data.usable if given is None else with_companions(data, given)
 
 
 def within_limit(data: Data, columns: np.ndarray) -> np.ndarray:

@@ -41,4 +41,5 @@ def learn_target(
     for name, limit, side in (("y_low", y.min(axis=0), -1), ("y_high", y.max(axis=0), 1)):
         piled = (y == limit).sum(axis=0) >= max(5, _PILE * len(y))
         output[name] = np.where(piled, limit, side * np.inf)
-    return Target((y - center) / spread, Loss.named(loss, HUBER_WIDTH), output)
+    values = np.clip((y - center) / spread, -1e4, 1e4)  # only Huber's scale can be exceeded so far
+    return Target(values, Loss.named(loss, HUBER_WIDTH), output)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.losses import SQUARED
 from normnet.network import Network, PlainNetwork
 from normnet.penalties.penalty import PATHS, PRODUCT, SUM
 from normnet.predictor import Predictor
@@ -62,6 +63,18 @@ def shape_for(data: Data, columns: np.ndarray, recipe: Recipe) -> Shape:
     )
 
 
+def _least_squares(problem: Problem, shape: Shape, x_size: np.ndarray) -> Network | None:
+    """A start for a small linear regression, which Adam would take long to reach on collinear columns."""
+    rows, d = problem.order[:20_000], problem.rows.n_inputs
+    linear = shape.architecture == "plain" and not shape.hidden and problem.loss.kind == SQUARED
+    if not linear or problem.rows.is_sparse or not 0 < d <= min(200, len(rows) // 5):
+        return None
+    X, share = problem.rows.matrix(rows) / x_size, problem.weights[rows] / problem.weights[rows].sum()
+    X -= (center := share @ X)
+    weights = np.linalg.solve((X.T * share) @ X + 1e-6 * np.eye(d), (X.T * share) @ problem.targets[rows]).T
+    return shape.build([weights / x_size], [share @ problem.targets[rows] - weights @ center])
+
+
 @dataclass
 class Fit:
     """A network in training, with what turns it into a predictor."""
@@ -70,6 +83,7 @@ class Fit:
     design: Design
     recipe: Recipe
     trainer: Trainer
+    dust: float  # a path mass too small to move any prediction
 
     @classmethod
     def start(
@@ -78,16 +92,19 @@ class Fit:
         design, shape = data.design(columns, recipe.knots), shape_for(data, columns, recipe)
         problem, rng = data.problem(design), data.settings.rng(3, draw)
         x_size, y_size = (np.ones(1), 1.0) if data.settings.standardize else problem.sizes(intercept=True)
-        trainer = Trainer(problem, shape, init or shape.draw(problem, rng, x_size, y_size), rng)
+        solved = None if init else _least_squares(problem, shape, x_size)
+        trainer = Trainer(problem, shape, init or solved or shape.draw(problem, rng, x_size, y_size), rng)
         paces = trainer.blocks(trainer.state.pace)
         paces[0][1:] /= x_size[:, None]
         paces[-1] *= y_size
-        return cls(data, design, recipe, trainer)
+        if solved:
+            paces[0][1:] = np.maximum(paces[0][1:], np.abs(solved.weights[0].T) / 2)
+        return cls(data, design, recipe, trainer, 1e-8 * y_size / x_size.max(initial=1e-300))
 
     def copy(self, effort: float = 1.0, **changes: Any) -> "Fit":
         """`effort` scales the steps that the copy takes, and `changes` alter its recipe."""
         recipe = replace(self.recipe, steps=max(1, round(effort * self.recipe.steps)), **changes)
-        return Fit(self.data, self.design, recipe, self.trainer.copy())
+        return replace(self, recipe=recipe, trainer=self.trainer.copy())
 
     def predictor(self) -> Predictor:
         design = self.design.take(self.trainer.inputs)
@@ -107,7 +124,9 @@ class Fit:
     @property
     def _batch(self) -> int:
         n = len(self.trainer.problem.order)
-        return 64 if n < 3000 else 128 if n < 100_000 and not self.design.rows.is_sparse else 256
+        size = 64 if n < 3000 else 128 if n < 100_000 and not self.design.rows.is_sparse else 256
+        # A small linear model can afford the precision of large batches.
+        return size if self.recipe.hidden else max(size, min(1024, 8000 // (self.trainer.sizes[0] + 1)))
 
     def train(self, alpha: float, share: float, hold: float = 0.3, pace: float = 1.0) -> None:
         """Take this share of the recipe's steps."""
@@ -125,7 +144,8 @@ class Fit:
         """Full batches, capped on large tables, zero the weights that only minibatch noise kept alive."""
         cap = int(np.clip(self.recipe.steps * self._batch / 300, 512, 8192))
         self.trainer.train(16, learning_rate(self.trainer) / 10, None, hold=0.7, cap=cap)
-        self.trainer.compact()
+        # Layers that shrink together lower each other's thresholds, and so never quite reach zero.
+        self._drop(np.flatnonzero(self._carried() < self.dust))
 
     def finish(self) -> None:
         """From a network trained at its alpha to the model that the recipe describes."""

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from normnet.predictor import Path, Table
 from normnet.solver.checks import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER
@@ -12,7 +10,7 @@ from normnet.solver.parallel import one_blas_thread
 from normnet.tuning.at_noise import at_noise_level
 from normnet.tuning.capacity import hidden_for
 from normnet.tuning.crossvalidation import cross_validate
-from normnet.tuning.data import prepare
+from normnet.tuning.data import Task, prepare
 from normnet.tuning.plan import execute
 from normnet.tuning.settings import Settings
 from normnet.tuning.theory import by_theory, in_theorems_units
@@ -24,20 +22,12 @@ class Tuned(NamedTuple):
     stationarity: float | None  # where the model was solved to convergence
 
 
-def tune(
-    table: Table,
-    y: np.ndarray,
-    classes: np.ndarray | None,
-    weights: np.ndarray,
-    groups: np.ndarray | None,
-    settings: Settings,
-    report: Callable[[str, float], None],
-) -> Tuned:
+def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -> Tuned:
     """`report` is told what is under way, and roughly what share of the work is done."""
-    _check_room(table, y.size // len(y) if classes is None else len(classes), settings)
+    _check_room(task.table, task.n_outputs, settings)
     with one_blas_thread():
         report("reading the table", 0.0)
-        data = prepare(table, y, classes, weights, groups, settings)
+        data = prepare(task, settings)
         if settings.alpha == "theory":
             data = in_theorems_units(data)
             plan = by_theory(data)

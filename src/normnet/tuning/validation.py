@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import delayed
 
-from normnet.losses import LOGISTIC, SOFTMAX
+from normnet.losses import HUBER, LOGISTIC, SOFTMAX
 from normnet.solver.parallel import run_jobs
 from normnet.tuning.folds import Fold
 from normnet.tuning.settings import Recipe
@@ -20,6 +20,7 @@ _TURNED = 1.12  # a path ends once its loss is this far above its best, and risi
 _CLEARLY = 2.0  # standard errors behind the best, at which a candidate gets no more folds
 _ALIKE = (0.002, 0.01)  # losses within half a standard error are alike, but within these shares of the best
 _WORST_ROW = 10.0  # a cap on a row's log loss, so that one row of an unseen class decides nothing
+_WORST_HUBER = 2.0  # nor do outliers, which no candidate fits, make all candidates look alike
 
 
 class Candidate(NamedTuple):
@@ -72,7 +73,7 @@ def _losses(fit: Fit, fold: Fold, calibrate: bool) -> np.ndarray:
     problem = fit.trainer.problem.weighted(fold.validation.weights)
     record = fit.trainer.record(problem)
     if problem.loss.kind not in (LOGISTIC, SOFTMAX):
-        return record.losses[None]
+        return np.minimum(record.losses, _WORST_HUBER if problem.loss.kind == HUBER else np.inf)[None]
     if not calibrate:
         return np.minimum(record.losses, _WORST_ROW)[None]
     scores, truth = record.outputs, problem.targets[problem.order]
