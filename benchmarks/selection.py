@@ -32,7 +32,7 @@ def null(suite):
         "the suite's `null`": lambda X, y, rng: (X, y),
         "heavy-tailed noise (t, 2 degrees)": lambda X, y, rng: (X, rng.standard_t(2, len(y))),
         "columns correlated 0.8": lambda X, y, rng: (X + 2 * rng.standard_normal((len(y), 1)), y),
-        "binary columns, 2 to 50% ones": lambda X, y, rng: (X > np.linspace(0, 2, X.shape[1]), y),
+        "binary columns, 2 to 50% ones": lambda X, y, rng: (np.linspace(0, 2, X.shape[1]) < X, y),
         "random labels": lambda X, y, rng: (X, y > 0),
     }
     rows = []

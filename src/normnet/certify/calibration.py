@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.checks import probability
-from normnet.predictor import Predictor
+from normnet.predictor import Predictor, dense
 
 
 def conformal_rank(n: int, coverage: float, delta: float | None = None) -> int:
@@ -110,8 +110,7 @@ class Calibration:
 def width_inputs(positions: np.ndarray, values: Any, response: np.ndarray) -> np.ndarray:
     """Columns `positions`, in rising order, of [response | values]."""
     outputs = response.shape[1]
-    chosen = values[:, positions[positions >= outputs] - outputs]
-    chosen = chosen.toarray() if hasattr(chosen, "toarray") else chosen
+    chosen = dense(values[:, positions[positions >= outputs] - outputs])
     return np.hstack([response[:, positions[positions < outputs]], chosen])
 
 

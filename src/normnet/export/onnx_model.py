@@ -7,7 +7,7 @@ import numpy as np
 
 from normnet.export import onnx_predictor
 from normnet.export.atomic import FilePath, atomic_write
-from normnet.predictor import Column, Predictor
+from normnet.predictor import Column, Predictor, dense
 from normnet.predictor.table import UNSEEN
 
 if TYPE_CHECKING:
@@ -69,8 +69,7 @@ def to_onnx(
 
 def onnx_inputs(predictor: Predictor, X: Any) -> dict[str, np.ndarray]:
     """Any table that `predict` takes, as the inputs of the predictor's ONNX model. It needs only NumPy."""
-    values = predictor.read(X)
-    values = np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+    values = dense(predictor.read(X))
     if _takes_matrix(predictor):
         matrix = np.zeros((len(values), predictor.n_columns))
         matrix[:, [column.position for column in predictor.columns]] = values

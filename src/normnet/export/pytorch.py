@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from normnet.extras import needs_extra
-from normnet.predictor import Predictor
+from normnet.predictor import Predictor, dense
 from normnet.predictor.predictor import LOG_MAX
 from normnet.torch import to_module
 
@@ -49,9 +49,7 @@ class PredictorModule(nn.Module):
 
     def encode(self, X: Any) -> Tensor:
         """A table's `columns` as a tensor: a category is its index (-1 if unseen), a date its seconds."""
-        values = self._read(X)
-        values = values.toarray() if hasattr(values, "toarray") else values
-        return torch.from_numpy(np.array(values, np.float64)).to(self.center)
+        return torch.from_numpy(dense(self._read(X)).copy()).to(self.center)
 
     def features(self, X: Any) -> Tensor:
         """The inputs of `network`."""

@@ -4,6 +4,6 @@ from normnet.predictor.features import Features
 from normnet.predictor.hashing import hash_rows
 from normnet.predictor.path import Path
 from normnet.predictor.predictor import Predictor
-from normnet.predictor.table import Column, Table
+from normnet.predictor.table import Column, Table, dense
 
-__all__ = ["Column", "Features", "Path", "Predictor", "Table", "hash_rows"]
+__all__ = ["Column", "Features", "Path", "Predictor", "Table", "dense", "hash_rows"]

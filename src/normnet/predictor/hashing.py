@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_BLOCK = 1 << 16  # cells hashed at a time, to stay in the cache
+_BLOCK = 1 << 13  # cells hashed at a time, to stay in the cache
 
 
 def scramble(bits: np.ndarray) -> np.ndarray:

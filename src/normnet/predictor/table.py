@@ -145,6 +145,11 @@ class Table:
         return values
 
 
+def dense(values: Any) -> np.ndarray:
+    """Dense or sparse numbers as a float64 array, which may be the argument itself."""
+    return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+
+
 def _as_matrix(X: Any) -> Any:
     if not hasattr(X, "tocsr"):
         matrix = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)

@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from normnet.predictor import Column, Predictor
+from normnet.predictor import Column, Predictor, dense
 from normnet.report.findings import only_gaps
 from normnet.report.style import GREY, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved, used_columns
@@ -32,13 +32,13 @@ class Effect(NamedTuple):
 def effects_of(predictor: Predictor, X: Any, names: Sequence[str]) -> list[Effect]:
     """The named columns' effects, on a sample of X's rows."""
     values, known = predictor.read(X), [column.name for column in predictor.columns]
-    sample = _dense(values[np.sort(np.random.default_rng(0).permutation(values.shape[0])[:_ROWS])])
+    sample = dense(values[np.sort(np.random.default_rng(0).permutation(values.shape[0])[:_ROWS])])
     effects = []
     for name in names:
         if name not in known:
             raise ValueError(f"the model does not use a column {name!r}{nearest(name, known)}")
         k = known.index(name)
-        grid, labels = _grid(predictor.columns[k], _dense(values[:, [k]]).ravel(), only_gaps(predictor)[k])
+        grid, labels = _grid(predictor.columns[k], dense(values[:, [k]]).ravel(), only_gaps(predictor)[k])
         effects.append(
             Effect(predictor.columns[k], grid, labels, *_curves(predictor, sample.copy(), k, grid))
         )
@@ -56,10 +56,6 @@ def _curves(predictor: Predictor, rows: np.ndarray, k: int, grid: np.ndarray) ->
     if predictor.classes is not None:
         low, high = low.clip(0, 1), high.clip(0, 1)
     return curves.mean(axis=1), low, high
-
-
-def _dense(values: Any) -> np.ndarray:
-    return np.array(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float64)
 
 
 def _grid(column: Column, cells: np.ndarray, is_only_gaps: bool) -> tuple[np.ndarray, list[str] | None]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.predictor import Column, Predictor, Table
+from normnet.predictor import Column, Predictor, Table, dense
 from normnet.report.evaluation import Rows, targets
 from normnet.report.words import listed
 
@@ -42,11 +42,11 @@ class Survey:
         self.order = np.random.default_rng(0).permutation(n)[: min(_MOST_ROWS, max(_MOST_CELLS // d, 200))]
         if table.is_numeric_matrix:
             values = table.values(self.columns, list(range(d)))[self.order]
-            self.values = np.asarray(values.toarray() if table.is_sparse else values, np.float64)
+            self.values = dense(values)
         else:
             self.values = np.column_stack([x.read(table.raw(x.position)[self.order]) for x in self.columns])
         used = predictor.read(table)[self.order[:_PROBED_ROWS]]
-        self.used = np.array(used.toarray() if table.is_sparse else used, np.float64)
+        self.used = dense(used).copy()
         self.y = targets(predictor, table, rows.y)[self.order]
         self.is_category = np.array([column.kind == "category" for column in self.columns])
 

@@ -68,7 +68,7 @@ def _repeats_by_chance(values: Any, distinct: np.ndarray, patterns: np.ndarray, 
     coincide, pairs = float(total), max(len(sample) * (len(sample) - 1), 1)
     for column in sample.T:
         counts = np.unique(column, return_counts=True)[1]
-        coincide *= counts @ (counts - 1) / pairs
+        coincide *= float(np.sum(counts * (counts - 1))) / pairs
         if coincide < 0.05:
             return False
     return True

@@ -10,6 +10,8 @@ from normnet.tuning.settings import Recipe, Settings
 from normnet.tuning.training import exchange_rate
 
 LARGE = 5000  # rows, from which finer knots and wider layers can pay
+_TINY = 40  # rows, below which a network is too noisy a judge of columns
+_FEW_COLUMNS = 32  # that a small table can give knots to
 _MOST_PIECES = 800  # knots over all columns
 
 
@@ -37,12 +39,23 @@ def hidden_for(settings: Settings, suggested: tuple[int, ...]) -> tuple[int, ...
     return (16,) * 2 * max(1, len(suggested)) if settings.architecture == "residual" else suggested
 
 
-def probe(data: Data, many: bool) -> Recipe:
-    """A quick recipe to judge a selection by: for `many` columns, one that spreads its weights."""
-    steps = steps_for(data.n)
-    if many:
-        return allowed(data, Recipe((32,), 0, steps // 2, ridge=min(1.0 / data.n, 0.01)))
-    return allowed(data, Recipe((32, 16), 0, steps // 2))
+def probe(data: Data, n_offered: int, concave: bool) -> Recipe:
+    """A quick recipe to judge a selection by. It must be able to use what a weak column has to offer."""
+    steps = steps_for(data.n) // 2
+    if data.n < _TINY:
+        return allowed(data, Recipe((), 0, steps))
+    if n_offered <= _FEW_COLUMNS:
+        return allowed(data, Recipe((32, 16), 0 if data.classifies else _knots(data, n_offered), steps))
+    return allowed(data, Recipe((32, 16), 0, steps) if concave else _ridge(data))
+
+
+def _ridge(data: Data) -> Recipe:
+    return Recipe((32,), 0, steps_for(data.n) // 2, ridge=min(1.0 / data.n, 0.01))
+
+
+def _knots(data: Data, n_columns: int) -> int:
+    count = min(16, data.n // 15, _MOST_PIECES // max(n_columns, 1))
+    return count if count >= 4 else 0
 
 
 def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
@@ -51,20 +64,23 @@ def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
     Where a `sparse` truth is likely, a few units with little shrinkage may be all that there is to find.
     """
     n, steps = data.n, steps_for(data.n)
-    found = [Recipe((), 0, steps // 2), Recipe((64, 32) if n_columns <= 64 else (32, 16), 0, steps)]
+    found = [
+        Recipe((), 0, steps // 2),
+        Recipe((32, 16) if n_columns > 64 else (64, 32) if n >= LARGE else (48, 24), 0, steps),
+    ]
     if sparse and n_columns <= 64:
         found.append(Recipe((64,), 0, 2 * steps, relaxed=True))
     if data.settings.max_weights is not None:  # few weights go further in one layer
-        found += [Recipe((48,), 0, steps), Recipe((48,), 4 * (n_columns <= 32), steps)]
-    knots = min(16, n // 15, _MOST_PIECES // max(n_columns, 1))
-    if knots >= 4 and (n_columns <= 32 or n >= LARGE):
+        found += [Recipe((48,), 0, steps), Recipe((48,), 4 * (n_columns <= _FEW_COLUMNS), steps)]
+    knots = _knots(data, n_columns)
+    if knots and (n_columns <= _FEW_COLUMNS or n >= LARGE):
         found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))
-    elif knots >= 4 and len(data.scaled.design.skewed):
+    elif knots and len(data.scaled.design.skewed):
         found.append(Recipe((32, 16), 4, steps))
     if n >= LARGE and 48 * n_columns <= _MOST_PIECES:
         found.append(Recipe((64, 32), 48, steps))
     if n_columns > 16 or data.classifies:
-        found += [probe(data, many=True), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
+        found += [_ridge(data), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
     return list(dict.fromkeys(allowed(data, recipe) for recipe in found))
 
 
@@ -73,7 +89,8 @@ def for_all_rows(data: Data, recipe: Recipe, underfitted: bool) -> Recipe:
     settings = data.settings
     if settings.alpha == "cv" and not settings.exact:
         recipe = replace(
-            recipe, steps=round(recipe.steps * (2.5 if underfitted else 1.5 if data.n >= LARGE else 1))
+            recipe,
+            steps=round(recipe.steps * ((1.6 if data.n >= LARGE else 0.9) * (1.6 if underfitted else 1))),
         )
         free = settings.hidden is None and settings.penalty == "path" and settings.architecture == "plain"
         if free and recipe.hidden and recipe.size is None and not recipe.relaxed:

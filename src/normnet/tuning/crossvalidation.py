@@ -12,8 +12,6 @@ from normnet.tuning.plan import Plan
 from normnet.tuning.supports import ALL, CONCAVE, GENEROUS, Selection, Supports, offered
 from normnet.tuning.validation import Candidate, Choice, Race
 
-_FEW_COLUMNS = 32  # up to here every recipe is tried on all columns, before any is dropped
-
 
 def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     settings, n_columns = data.settings, len(offered(data))
@@ -29,17 +27,12 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
 
     calibrate = settings.alpha == "cv" and settings.selects and "temperature" not in settings.training
     race = Race(folds, supports, lambda recipe: capacity.alpha_grid(data, recipe), calibrate)
-    if n_columns <= _FEW_COLUMNS:
-        report("choosing the network", 0.05)
-        recipe = race.run([Candidate(selections[0], recipe) for recipe in recipes]).candidate.recipe
-        candidates = [Candidate(selection, recipe) for selection in selections]
-    else:
-        candidates = [Candidate(s, capacity.probe(data, many=s.method != "concave")) for s in selections]
-    report("choosing columns", 0.3)
-    first = race.run(candidates, refine=False).candidate if len(candidates) > 1 else candidates[0]
+    report("choosing columns", 0.05)
+    probes = [Candidate(s, capacity.probe(data, n_columns, s.method == "concave")) for s in selections]
+    first = race.winner(probes)
     columns = supports(len(folds), first.selection)
-    report("choosing the network", 0.5)
-    recipes = [first.recipe, *capacity.recipes(data, len(columns), sparse=len(columns) <= n_columns / 2)]
+    report("choosing the network", 0.3)
+    recipes = capacity.recipes(data, len(columns), sparse=len(columns) <= n_columns / 2)
     return _plan(data, columns, race.run([Candidate(first.selection, recipe) for recipe in recipes]))
 
 

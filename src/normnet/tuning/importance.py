@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from normnet.network import ACTIVATIONS, LEAK, Network
-from normnet.predictor import Predictor
+from normnet.predictor import Predictor, dense
 
 
 def importances(predictor: Predictor, values: Any) -> np.ndarray:
@@ -16,8 +16,7 @@ def importances(predictor: Predictor, values: Any) -> np.ndarray:
     shares, positions = np.zeros(predictor.n_columns), [column.position for column in predictor.columns]
     if not len(predictor.features):
         return shares
-    inputs = predictor.features(values[:, positions])
-    inputs = inputs.toarray() if hasattr(inputs, "tocsr") else inputs
+    inputs = dense(predictor.features(values[:, positions]))
     # Random signs add the outputs' effects in quadrature, in one backward pass.
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(inputs), predictor.network.n_outputs))
     effects = _input_gradient(predictor.network, inputs, signs) * (inputs - inputs.mean(axis=0))

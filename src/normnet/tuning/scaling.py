@@ -53,8 +53,10 @@ def _dense(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     quartiles = ranked(0.75 * last) - ranked(0.25 * last)
     # A long tail, as of incomes or areas, makes still larger values credible. For a normal column this is 1.
     tail = np.clip(np.nan_to_num(span / quartiles, posinf=1) / 5, 1, _LONGEST_TAIL)
-    middle = ranked(last / 2)
-    below, above = (span * np.where(3 * side > span, tail, 1) for side in (middle - bottom, top - middle))
+    middle, stretch = ranked(last / 2), 1 + 20 / (last + 1)  # a few rows show little of a column's range
+    below, above = (
+        stretch * span * np.where(3 * side > span, tail, 1) for side in (middle - bottom, top - middle)
+    )
     low = np.clip(least, bottom - _FENCE * below, bottom - _MARGIN * below)
     high = np.clip(most, top + _MARGIN * above, top + _FENCE * above)
     # In units of the span, so that neither an offset nor a huge or tiny scale costs precision.

@@ -14,7 +14,7 @@ from normnet.tuning.selection import concave_selection, universal_threshold, wit
 
 class Selection(NamedTuple):
     method: str
-    count: int = 0  # elimination's columns; 1 adds the concave penalty's runners-up
+    extent: int = 0  # elimination's columns; 1 adds the concave penalty's runners-up
 
 
 ALL, CONCAVE, GENEROUS = Selection("all"), Selection("concave"), Selection("concave", 1)
@@ -58,7 +58,7 @@ class Supports:
         wanted = {
             (k, s.method): (k, s) for k in which for s in reversed(selections) if s not in self._found[k]
         }
-        runs = list(wanted.values())
+        runs: list[tuple[int, Selection]] = list(wanted.values())
         if len(runs) % effective_n_jobs(self.parts[0].settings.n_jobs) and CONCAVE in selections:
             # A worker would idle, so it selects on all rows, which the final fit is likely to need.
             last = len(self.parts) - 1

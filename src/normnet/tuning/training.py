@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from normnet.losses import SQUARED
-from normnet.network import Network, PlainNetwork
+from normnet.network import ACTIVATIONS, Network, PlainNetwork
 from normnet.penalties.penalty import PATHS, PRODUCT, SUM
 from normnet.predictor import Predictor
 from normnet.solver.checks import make_shape
@@ -18,7 +18,11 @@ from normnet.tuning.data import Data
 from normnet.tuning.design import Design
 from normnet.tuning.settings import Recipe
 
-_TRIMMED, _TRIM_COST = (0.03, 0.005, 0.0), 1.01  # shares of the path mass, and the objective's allowed rise
+_TRIMMED = (0.08, 0.025, 0.005, 0.0)  # shares of the path mass to try dropping
+_TRIM_COST = (
+    1.05,
+    1.003,
+)  # the objective's allowed rise; less if a whole column goes, which cannot be mended
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with
 _SIZES = [round(3 * 1.35**k) for k in range(60, -1, -1)]  # pruning passes through these
 
@@ -67,7 +71,7 @@ def _least_squares(problem: Problem, shape: Shape, x_size: np.ndarray) -> Networ
     """A start for a small linear regression, which Adam would take long to reach on collinear columns."""
     rows, d = problem.order[:20_000], problem.rows.n_inputs
     linear = shape.architecture == "plain" and not shape.hidden and problem.loss.kind == SQUARED
-    if not linear or problem.rows.is_sparse or not 0 < d <= min(200, len(rows) // 5):
+    if not linear or problem.rows.is_sparse or not 0 < d <= min(200, len(rows) // 2):
         return None
     X, share = problem.rows.matrix(rows) / x_size, problem.weights[rows] / problem.weights[rows].sum()
     X -= (center := share @ X)
@@ -161,7 +165,8 @@ class Fit:
 
         On a table with little noise a light path can matter, so if the objective rises, fewer are dropped.
         """
-        whole, carried = self.trainer, self._carried()
+        self.trainer.compact()
+        whole, carried, columns = self.trainer, self._carried(), self.n_columns
         weakest = np.argsort(carried)[: np.isfinite(carried).sum()]
         mass, before = np.cumsum(carried[weakest]), self._objective()
         for share in _TRIMMED if whole.alpha > 0 and len(mass) else (0.0,):
@@ -169,7 +174,7 @@ class Fit:
             self._drop(weakest[mass < share * mass[-1:].sum()])
             self.train(whole.alpha, 0.08, hold=0.2, pace=0.2)
             self.settle()
-            if self._objective() <= _TRIM_COST * before:
+            if self._objective() <= _TRIM_COST[self.n_columns < columns] * before:
                 break
 
     def _objective(self) -> float:
@@ -203,10 +208,23 @@ class Fit:
         blocks[-1][0] = np.inf
         return carried
 
+    def _fold_constants(self) -> None:
+        """A unit that only its bias feeds is a part of the next layer's bias, where that layer has one."""
+        trainer, shape = self.trainer, self.trainer.shape
+        blocks, paces = trainer.blocks(trainer.state.theta), trainer.blocks(trainer.state.pace)
+        for k in range(len(blocks) - 1) if shape.architecture == "plain" else ():
+            constant = ~blocks[k][1:].any(axis=0) & (blocks[k][0] != 0)
+            if constant.any() and (shape.penalty.has_hidden_biases or k == len(blocks) - 2):
+                blocks[k + 1][0] += (
+                    ACTIVATIONS[shape.activation](blocks[k][0, constant]) @ blocks[k + 1][1:][constant]
+                )
+                blocks[k][0, constant], paces[k + 1][0] = 0, paces[k + 1].max()
+
     def _drop(self, parameters: np.ndarray) -> None:
         """Set these to zero, and keep every zero where it is from now on."""
         state = self.trainer.state
         state.theta[parameters] = 0
+        self._fold_constants()
         frozen = state.theta == 0
         self.trainer.blocks(frozen)[-1][0] = False
         state.pace[frozen] = 0

@@ -95,33 +95,41 @@ class Race:
         self._rounds = sorted({min(count, len(folds)) for count in (first, 2, 4, len(folds))})
         self._traces: dict[tuple[int, bytes, Recipe], Trace] = {}
 
-    def run(self, candidates: Sequence[Candidate], refine: bool = True) -> Choice:
-        """The smallest model among those that validate like the best.
+    def winner(self, candidates: Sequence[Candidate]) -> Candidate:
+        """As `run`, but it stops after two rounds, or as soon as only one candidate is left."""
+        alive = list(candidates)
+        for count in self._rounds[:2]:
+            if len(alive) == 1 or len(alive := self._distinct(alive, count)) == 1:
+                return alive[0]
+            alive, choice = self._round(alive, count)
+        return choice.candidate
 
-        To `refine` is to go on through the folds for alpha's sake, when only one candidate is left.
-        """
-        n_jobs, alive = self.folds[0].train.settings.n_jobs, list(candidates)
+    def run(self, candidates: Sequence[Candidate]) -> Choice:
+        """The smallest model among those that validate like the best, with its alpha."""
+        alive = list(candidates)
         for count in self._rounds:
-            self.columns.prepare(range(count), [candidate.selection for candidate in alive])
-            # Of candidates that have chosen the same columns so far, the first stands for all.
-            same = {tuple(self._key(k, c) for k in range(count)): c for c in reversed(alive)}
-            alive = [candidate for candidate in dict.fromkeys(alive) if candidate in same.values()]
-            wanted = {self._key(k, c): (k, c) for c in alive for k in range(count)}
-            # Longest first, so that the workers finish together.
-            new = sorted((key for key in wanted if key not in self._traces), key=_cost, reverse=True)
-            jobs = [self._job(*wanted[key]) for key in new]
-            self._traces.update(zip(new, run_jobs(jobs, n_jobs), strict=True))
-            choices = self._compare(alive, count)
-            best = min(choice.loss for choice in choices)
-            margin = _ALIKE[0] * abs(best)
-            close = {c.candidate for c in choices if c.loss <= best + max(_CLEARLY * c.error, margin)}
-            alive = [candidate for candidate in alive if candidate in close]
-            if len(alive) == 1 and not refine:
-                break
+            alive, choice = self._round(self._distinct(alive, count), count)
+        return choice
+
+    def _distinct(self, candidates: list[Candidate], count: int) -> list[Candidate]:
+        """Of candidates that have chosen the same columns so far, the first stands for all."""
+        self.columns.prepare(range(count), [candidate.selection for candidate in candidates])
+        first = {tuple(self._key(k, c) for k in range(count)): c for c in reversed(candidates)}
+        return [candidate for candidate in dict.fromkeys(candidates) if candidate in first.values()]
+
+    def _round(self, candidates: list[Candidate], count: int) -> tuple[list[Candidate], Choice]:
+        """Those that are not clearly behind after `count` folds, and the choice so far."""
+        wanted = {self._key(k, c): (k, c) for c in candidates for k in range(count)}
+        # Longest first, so that the workers finish together.
+        new = sorted((key for key in wanted if key not in self._traces), key=_cost, reverse=True)
+        traces = run_jobs([self._job(*wanted[key]) for key in new], self.folds[0].train.settings.n_jobs)
+        self._traces.update(zip(new, traces, strict=True))
+        choices = self._compare(candidates, count)
+        best = min(choice.loss for choice in choices)
         low, high = (share * abs(best) for share in _ALIKE)
-        return min(
-            (c for c in choices if c.loss <= best + np.clip(c.error / 2, low, high)), key=lambda c: c.size
-        )
+        close = {c.candidate for c in choices if c.loss <= best + max(_CLEARLY * c.error, low)}
+        alike = [c for c in choices if c.loss <= best + np.clip(c.error / 2, low, high)]
+        return [c for c in candidates if c in close], min(alike, key=lambda c: c.size)
 
     def _key(self, k: int, candidate: Candidate) -> tuple[int, bytes, Recipe]:
         return k, self.columns(k, candidate.selection).tobytes(), candidate.recipe

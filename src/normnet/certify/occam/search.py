@@ -18,7 +18,7 @@ from normnet.certify.occam.prune import ladder
 from normnet.certify.occam.rounding import Rounding
 from normnet.certify.request import Request
 from normnet.network import PlainNetwork
-from normnet.predictor import Features, Predictor
+from normnet.predictor import Features, Predictor, dense
 
 _SEARCH_ROWS = 4000  # the search estimates each loss on this many; the bound then uses all rows
 _MOST_REFITTED = 350  # weights; a refit's cost grows with their square
@@ -126,7 +126,7 @@ class _Search:
 
     def _values(self, predictor: Predictor) -> np.ndarray:
         values = predictor.read(self._request.sample.table)[self._rows]
-        return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+        return dense(values)
 
     def _draft(self, predictor: Predictor) -> Draft:
         predictor = _narrowed(predictor, _MOST_INPUTS)
