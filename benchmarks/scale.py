@@ -67,7 +67,8 @@ def cores():
 
 
 def start_up():
-    code = "import normnet, sklearn.datasets as d; normnet.NormNetRegressor().fit(*d.load_diabetes(return_X_y=True))"
+    code = "import normnet, sklearn.datasets as d; "
+    code += "normnet.NormNetRegressor().fit(*d.load_diabetes(return_X_y=True))"
     with tempfile.TemporaryDirectory() as cache:
 
         def run():

@@ -44,7 +44,7 @@ class Loss(NamedTuple):
 def differentiate(
     loss: Loss, z: np.ndarray, y: np.ndarray, size: int, slope: np.ndarray, value: np.ndarray, measure: bool
 ) -> None:
-    """Fill `slope` with dloss/dz and, if `measure`, `value` with each row's loss. z and y: (outputs, size)."""
+    """Fill `slope` with dloss/dz and, to `measure`, `value` with the rows' losses. z, y: (outputs, size)."""
     if loss.kind == SOFTMAX:
         _softmax(z, y, size, slope, value, measure)
         return

@@ -41,7 +41,7 @@ def frame():
         np.log(X["size"])
         + 2 * (X["city"] == "Lima")
         + X["new"]
-        + 2 * (X["day"].dt.weekday > 4)
+        + 2 * (X["day"].dt.day_of_week > 4)
         + 2 * X["test"].isna()
     )
     return X, y + 0.2 * rng.normal(size=n)

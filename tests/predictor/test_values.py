@@ -66,5 +66,6 @@ def test_row_hashes_ignore_storage_and_see_order():
 
 
 def test_predicting_imports_neither_scikit_learn_nor_numba():
-    code = "import sys, normnet; normnet.Predictor, normnet.norms; print({'sklearn', 'numba'} & set(sys.modules))"
+    code = "import sys, normnet; normnet.Predictor, normnet.norms; "
+    code += "print({'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -64,7 +64,7 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
 
 
 def _check_together(s: Settings) -> None:
-    forced = int(np.isin(s.group, s.group[s.factor == 0]).sum())
+    forced = int(s.companions().sum())
     if s.max_features is not None and forced > s.max_features:
         raise ValueError(
             f"penalty_factor forces {forced} columns in, more than max_features={s.max_features}"

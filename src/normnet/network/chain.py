@@ -17,6 +17,13 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+def derivative(activation: str, value: np.ndarray) -> np.ndarray:
+    """An activation's derivative, from its value."""
+    if activation == "tanh":
+        return 1 - value * value
+    return np.maximum(value > 0, value.dtype.type(LEAK if activation == "leaky_relu" else 0))
+
+
 def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
     """A private, read-only copy."""
     array = np.array(values, dtype=dtype, order="C")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from normnet.network import Network, PlainNetwork
-from normnet.solver.search import best_units, with_constant
+from normnet.network import Network
+from normnet.solver.search import best_units, unit_values, with_constant
 from normnet.solver.trainer import Trainer
 
 
@@ -21,7 +21,7 @@ def with_new_unit(trainer: Trainer) -> Network | None:
     residuals = trainer.record().residuals * problem.unit_weights[problem.order, None]
     depth = len(live)
     w = best_units(X, residuals[None], activation=shape.activation, depth=depth).weights[0]
-    h = PlainNetwork([w, *[[[1.0]]] * depth], None, shape.activation)(X)[:, 0]
+    h = unit_values(X, w, shape.activation, depth)
     out = h @ residuals / max(h @ h, 1e-300) / 2
     # Homogeneous units may share their size among the layers; constrained ones need room in the ball.
     share = 0.2 if shape.activation == "tanh" else float(np.abs(out).max() or 1.0) ** (1 / (depth + 1))

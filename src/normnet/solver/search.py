@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.network import ACTIVATIONS, LEAK
+from normnet.network import ACTIVATIONS, derivative
 
 _CELLS = 1 << 22  # in the largest temporary array
 
@@ -77,6 +77,11 @@ def best_units(
     return Units(values, weights)
 
 
+def unit_values(X: Any, w: np.ndarray, activation: str, depth: int) -> np.ndarray:
+    """What the unit that `best_units` found gives on each row."""
+    return _activated(X @ w, activation, depth)
+
+
 def _activated(z: Any, activation: str, depth: int) -> Any:
     """Overwrites z. A homogeneous unit passes through further layers unchanged, or nearly."""
     cells = z.data if hasattr(z, "tocsr") else z
@@ -95,9 +100,7 @@ def _ascend(
         slope = np.ones_like(h)
         for _ in range(depth):
             h = _activated(h, activation, 1)
-            slope *= (
-                1 - h * h if activation == "tanh" else (h > 0) + h.dtype.type(LEAK * (activation != "relu"))
-            )
+            slope *= derivative(activation, h)
         sums = h @ u
         values = dual_norm(sums, euclidean)
         top = values.argmax(axis=1)

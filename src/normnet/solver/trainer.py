@@ -195,7 +195,7 @@ class Trainer:
         return self.state.slope.copy()
 
     def masses(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """For the inputs and each layer's units, the mass of the paths that reach them and that leave them."""
+        """The path mass that reaches, and that leaves, the inputs and each layer's units."""
         self.path_slopes()
         spans = list(zip([self.table[0, IN] + 1, *self.table[:, OUT]], self.sizes, strict=True))
         both = self.terms.inward, self.terms.outward

@@ -18,7 +18,6 @@ from normnet.tuning.plan import Plan
 from normnet.tuning.selection import (
     CONVEX_SHARE,
     concave_selection,
-    least_threshold,
     universal_threshold,
     with_companions,
 )
@@ -48,7 +47,7 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
         columns = within_limit(data, columns)
         return Plan(columns, recipe, _bootstrap(data, columns, recipe))
     report("choosing columns", 0.2)
-    threshold = max(_MARGIN * verdict.noise / verdict.spread, least_threshold(data))
+    threshold = max(_MARGIN * verdict.noise / verdict.spread, universal_threshold(data, np.inf))
     # The threshold allows for the worst case. Where the test leaves no doubt, something must be named.
     for share in (1.0, 0.7, 0.5, 0.35) if verdict.decisive else (1.0,):
         columns, _, strength = concave_selection(data, share * threshold)
@@ -56,6 +55,9 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
             break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
+    # Many interacting columns take much longer to learn than a few.
+    longer = min(round(recipe.steps * (len(columns) / 8) ** 2), 8000)
+    recipe = replace(recipe, steps=max(recipe.steps, longer))
     curved = replace(recipe, knots=8 * (len(columns) <= 16))
     options = dict.fromkeys(capacity.allowed(data, x) for x in (replace(recipe, hidden=()), recipe, curved))
     sized = run_jobs(

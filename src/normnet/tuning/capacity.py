@@ -64,21 +64,19 @@ def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
     Where a `sparse` truth is likely, a few units with little shrinkage may be all that there is to find.
     """
     n, steps = data.n, steps_for(data.n)
-    found = [
-        Recipe((), 0, steps // 2),
-        Recipe((32, 16) if n_columns > 64 else (64, 32) if n >= LARGE else (48, 24), 0, steps),
-    ]
+    smooth = (32, 16) if n_columns > 64 else (64, 32) if n >= LARGE else (48, 24)
+    found = [Recipe((), 0, steps // 2), Recipe(smooth, 0, steps)]
     if sparse and n_columns <= 64:
         found.append(Recipe((64,), 0, 2 * steps, relaxed=True))
     if data.settings.max_weights is not None:  # few weights go further in one layer
         found += [Recipe((48,), 0, steps), Recipe((48,), 4 * (n_columns <= _FEW_COLUMNS), steps)]
     knots = _knots(data, n_columns)
     if knots and (n_columns <= _FEW_COLUMNS or n >= LARGE):
-        found.append(Recipe((64, 32) if n >= LARGE else (40, 20), knots, steps))
+        found.append(Recipe((48, 24) if n >= LARGE else (40, 20), knots, steps))
     elif knots and len(data.scaled.design.skewed):
         found.append(Recipe((32, 16), 4, steps))
     if n >= LARGE and 48 * n_columns <= _MOST_PIECES:
-        found.append(Recipe((64, 32), 48, steps))
+        found.append(Recipe((48, 24), 48, steps))
     if n_columns > 16 or data.classifies:
         found += [_ridge(data), Recipe((), 0, steps // 2, ridge=min(10.0 / n, 0.1))]
     return list(dict.fromkeys(allowed(data, recipe) for recipe in found))
@@ -88,10 +86,8 @@ def for_all_rows(data: Data, recipe: Recipe, underfitted: bool) -> Recipe:
     """The validated recipe with the training that only the final fit can afford."""
     settings = data.settings
     if settings.alpha == "cv" and not settings.exact:
-        recipe = replace(
-            recipe,
-            steps=round(recipe.steps * ((1.6 if data.n >= LARGE else 0.9) * (1.6 if underfitted else 1))),
-        )
+        longer = (1.3 if data.n >= LARGE else 0.9) * (1.5 if underfitted else 1)
+        recipe = replace(recipe, steps=round(longer * recipe.steps))
         free = settings.hidden is None and settings.penalty == "path" and settings.architecture == "plain"
         if free and recipe.hidden and recipe.size is None and not recipe.relaxed:
             recipe = replace(recipe, hidden=tuple(2 * width for width in recipe.hidden), twins=True)

@@ -44,9 +44,7 @@ def _counts(data: Data, n_columns: int) -> list[int]:
         return [limit] * (limit < n_columns)
     if limit > data.n:
         # As with the lasso, rows limit the columns that a model can name: here two for every three rows.
-        limit = max(
-            2 * data.n // 3, int(np.isin(settings.group, settings.group[settings.factor == 0]).sum()), 1
-        )
+        limit = max(2 * data.n // 3, int(settings.companions().sum()), 1)
     counts = [limit, *(count for count in (limit // 3, limit // 9) if count >= 12)]
     return [count for count in counts if count < n_columns]
 
@@ -59,7 +57,8 @@ def _selections(data: Data, n_columns: int, counts: list[int]) -> list[Selection
     return [
         *[ALL] * (not limited and not (tuned and n_columns > data.n and counts != [])),
         *(Selection("elimination", count) for count in counts),
-        *[CONCAVE, GENEROUS] * tuned,
+        *[CONCAVE] * tuned,
+        *[GENEROUS] * (tuned and n_columns > 16),  # with fewer, all columns are about as generous
     ]
 
 

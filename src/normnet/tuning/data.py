@@ -50,6 +50,12 @@ class Data:
         return int(np.count_nonzero(self.weights))
 
     @property
+    def n_effective(self) -> float:
+        """As many rows of equal weight would give a mean the same variance."""
+        share = self.weights / self.weights.sum()
+        return float(1 / (share @ share))
+
+    @property
     def classifies(self) -> bool:
         return "classes" in self.scaled.target.output
 
@@ -84,9 +90,8 @@ class Data:
         if not len(inputs):  # units that only biases feed add up to an intercept
             biases = [*[None] * (len(network.layers) - 1), network(np.empty(0))]
             network = network.with_parameters([0 * weight for weight in network.weights], biases).compact()[0]
-        features, group = design.features.take(inputs), self.settings.group
-        factor = self.settings.factor
-        listed = np.flatnonzero(np.isin(group, group[features.source]) & np.isfinite(factor) | (factor == 0))
+        features = design.features.take(inputs)
+        listed = np.flatnonzero(self.settings.companions(features.source))
         features = replace(features, source=np.searchsorted(listed, features.source))
         output = {"y_scale": 1 / temperature, "flat": self.flat, **self.fitted.target.output}
         columns = tuple(self.columns[j] for j in listed)

@@ -1,4 +1,4 @@
-"""Backward elimination under a ridge penalty: for many columns that each matter a little, or a given count."""
+"""Backward elimination under a ridge penalty: for many weak columns, or a given count of them."""
 
 from collections.abc import Sequence
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.network import ACTIVATIONS, LEAK, Network
+from normnet.network import ACTIVATIONS, Network, derivative
 from normnet.predictor import Predictor, dense
 
 
@@ -36,7 +36,6 @@ def _input_gradient(network: Network, inputs: np.ndarray, delta: np.ndarray) -> 
     bypass: Any = 0.0
     for (weight, _, activated, skip), h in zip(network.layers[::-1], units[::-1], strict=False):
         if activated:
-            leak = LEAK * (network.activation == "leaky_relu")
-            delta = delta * (1 - h * h if network.activation == "tanh" else np.where(h > 0, 1.0, leak))
+            delta = delta * derivative(network.activation, h)
         delta, bypass = delta @ weight + bypass, delta if skip else 0.0
     return delta

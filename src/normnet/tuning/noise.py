@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from normnet.network import PlainNetwork
 from normnet.norms import layer_norms
 from normnet.penalties.penalty import SUM
 from normnet.solver import checks, solve
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Shape
-from normnet.solver.search import best_units, with_constant
+from normnet.solver.search import best_units, unit_values, with_constant
 
 
 def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any) -> np.ndarray:
@@ -24,11 +23,9 @@ def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any)
     units = best_units(X, vectors, activation=shape.activation, depth=depth, euclidean=euclidean, **effort)
     if penalty.form == SUM or penalty.power < 1:
         # The sum of norms is concave along a ray, so the unit's size matters beside its correlation.
-        unit = np.array(
-            [PlainNetwork([w, *[[[1.0]]] * depth], None, shape.activation)(X) for w in units.weights]
-        )
+        unit = np.array([unit_values(X, w, shape.activation, depth) for w in units.weights])
         unit -= unit.mean(axis=1, keepdims=True) * shape.intercept
-        c, q, k = units.values, np.square(unit).sum(axis=(1, 2)), 2 * depth + 1
+        c, q, k = units.values, np.square(unit).sum(axis=1), 2 * depth + 1
         return 2 * c / k * (2 * depth * c / (k * np.maximum(q, 1e-300))) ** (depth / (depth + 1))
     values = 2 * units.values / (penalty.gain**depth * penalty.scale)
     if residual:  # the skip stream also carries each input straight to the output

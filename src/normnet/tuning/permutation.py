@@ -55,9 +55,9 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     scores = ((statistics - middle) / (width + 1e-6 * middle + 1e-30)).max(axis=0)
     # Rounding must not break a tie in y's favour.
     significant = np.mean(scores >= scores[0] - 1e-3) <= settings.false_alarm
-    weights = data.weights[data.weights > 0]
-    effective = weights.sum() ** 2 / np.square(weights).sum()
-    noise = np.quantile(statistics[0, 1:], 1 - settings.false_alarm) / (2 * np.sqrt(len(rows) * effective))
+    noise = np.quantile(statistics[0, 1:], 1 - settings.false_alarm) / (
+        2 * np.sqrt(len(rows) * data.n_effective)
+    )
     return Verdict(
         bool(significant),
         bool(scores[0] > scores[1:].max() + 1),

@@ -87,7 +87,7 @@ def _mixed(X: Any, weights: np.ndarray) -> Scaling:
 
 
 def _sparse(X: Any, weights: np.ndarray) -> Features:
-    """Zeros stay zeros: no centring. Scaling by the stored values' size keeps rare columns from dominating."""
+    """No centring, so zeros stay. Scaling by the stored values' size keeps rare columns from dominating."""
     d, x = X.shape[1], np.nan_to_num(X.data.astype(np.float64))
     share = np.repeat(weights / weights.sum(), np.diff(X.indptr)) * (x != 0)
     density = np.bincount(X.indices, share, d)

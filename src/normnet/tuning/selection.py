@@ -22,20 +22,14 @@ CONVEX_SHARE = 0.1  # the plain path penalty's strength beside the concave term'
 _NOISE_FLOOR, _LABEL_FLOOR = 0.02, 0.7
 _MOST_ROWS = 30_000  # that a threshold is computed for: minibatch noise hides anything finer
 _MOST_INPUTS = 500  # more are screened first, and return if the residuals ask for them
+_FEW = 16  # columns, that can all be given knots when they are fitted again
 _STEPS = 120
 
 
-def universal_threshold(data: Data) -> float:
-    """sqrt(2 log(2d) / n): about the largest correlation of any input with noise."""
-    return float(np.sqrt(2 * np.log(2 * max(len(data.scaled.design.features), 1)) / _effective_rows(data)))
-
-
-def least_threshold(data: Data) -> float:
-    return float(np.sqrt(2 * np.log(2 * max(len(data.scaled.design.features), 1)) / _MOST_ROWS))
-
-
-def _effective_rows(data: Data) -> float:
-    return min(data.weights.sum() ** 2 / np.square(data.weights).sum(), data.n_independent, _MOST_ROWS)
+def universal_threshold(data: Data, rows: float | None = None) -> float:
+    """sqrt(2 log(2d) / rows): about the largest correlation of any input with noise."""
+    rows = min(rows or min(data.n_effective, data.n_independent), _MOST_ROWS)
+    return float(np.sqrt(2 * np.log(2 * max(len(data.scaled.design.features), 1)) / rows))
 
 
 class Selected(NamedTuple):
@@ -68,10 +62,10 @@ def concave_selection(data: Data, threshold: float) -> Selected:
     first, design = columns, None
     for _ in range(3):
         missed = suspects(_evidence(whole, residuals), max(10, len(columns) // 2))
-        if not len(missed):
+        if not len(missed) or (design is not None and len(columns) > 2 * _FEW):
             break
         columns = np.union1d(columns, missed)
-        curved = columns if len(columns) <= 16 else missed[:8]
+        curved = columns if len(columns) <= _FEW else missed[:8]
         design = data.design(columns, scaled=True).straightened(curved).with_knots(8, curved)
         residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng)[1]
     tried = np.setdiff1d(columns, first)
@@ -127,7 +121,5 @@ def _size(residuals: np.ndarray) -> float:
 
 
 def with_companions(data: Data, columns: np.ndarray) -> np.ndarray:
-    """These columns, the rest of their groups, and the forced ones."""
-    group, usable = data.settings.group, data.usable
-    forced = np.flatnonzero(data.settings.factor == 0)
-    return usable[np.isin(group[usable], group[np.append(columns, forced).astype(np.int64)])]
+    """The usable ones among these columns, the rest of their groups, and the forced ones."""
+    return data.usable[data.settings.companions(columns)[data.usable]]

@@ -56,6 +56,11 @@ class Settings:
         """With the additions off, the objective is minimised to convergence, as by `solve`."""
         return not self.selects and self.knots == 0 and self.max_weights is None and self.max_features is None
 
+    def companions(self, columns: Any = ()) -> np.ndarray:
+        """A mask of these columns and the forced ones, with the rest of their groups but for any kept out."""
+        chosen = np.append(columns, np.flatnonzero(self.factor == 0)).astype(np.int64)
+        return np.isin(self.group, self.group[chosen]) & np.isfinite(self.factor)
+
     def shape(self, hidden: tuple[int, ...], skip_width: int = 1) -> Shape:
         return make_shape(hidden, self.penalty, self.architecture, self.activation, skip_width)
 

@@ -16,7 +16,7 @@ from normnet.tuning.target import Target
 
 
 def in_theorems_units(data: Data) -> Data:
-    """For a residual network, x and y in [0, 1] and the paper's loss. The plain theorem takes data as it is."""
+    """For a residual network, x and y in [0, 1] and the paper's loss. A plain one needs no change."""
     if data.settings.architecture == "plain":
         return data
     design, y = data.fitted.design, data.fitted.target.values

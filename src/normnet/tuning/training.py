@@ -7,22 +7,20 @@ from typing import Any
 import numpy as np
 
 from normnet.losses import SQUARED
-from normnet.network import ACTIVATIONS, Network, PlainNetwork
+from normnet.network import Network, PlainNetwork
 from normnet.penalties.penalty import PATHS, PRODUCT, SUM
 from normnet.predictor import Predictor
 from normnet.solver.checks import make_shape
 from normnet.solver.papers import default_skip_width
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.trainer import Trainer
+from normnet.tuning import pruning
 from normnet.tuning.data import Data
 from normnet.tuning.design import Design
 from normnet.tuning.settings import Recipe
 
 _TRIMMED = (0.08, 0.025, 0.005, 0.0)  # shares of the path mass to try dropping
-_TRIM_COST = (
-    1.05,
-    1.003,
-)  # the objective's allowed rise; less if a whole column goes, which cannot be mended
+_TRIM_COST = (1.05, 1.003)  # the objective's allowed rise: less if a whole column goes
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with
 _SIZES = [round(3 * 1.35**k) for k in range(60, -1, -1)]  # pruning passes through these
 
@@ -149,7 +147,7 @@ class Fit:
         cap = int(np.clip(self.recipe.steps * self._batch / 300, 512, 8192))
         self.trainer.train(16, learning_rate(self.trainer) / 10, None, hold=0.7, cap=cap)
         # Layers that shrink together lower each other's thresholds, and so never quite reach zero.
-        self._drop(np.flatnonzero(self._carried() < self.dust))
+        pruning.drop(self.trainer, np.flatnonzero(pruning.carried(self.trainer) < self.dust))
 
     def finish(self) -> None:
         """From a network trained at its alpha to the model that the recipe describes."""
@@ -166,66 +164,36 @@ class Fit:
         On a table with little noise a light path can matter, so if the objective rises, fewer are dropped.
         """
         self.trainer.compact()
-        whole, carried, columns = self.trainer, self._carried(), self.n_columns
+        whole, carried, columns = self.trainer, pruning.carried(self.trainer), self.n_columns
         weakest = np.argsort(carried)[: np.isfinite(carried).sum()]
         mass, before = np.cumsum(carried[weakest]), self._objective()
         for share in _TRIMMED if whole.alpha > 0 and len(mass) else (0.0,):
             self.trainer = whole.copy()
-            self._drop(weakest[mass < share * mass[-1:].sum()])
+            pruning.drop(self.trainer, weakest[mass < share * mass[-1:].sum()])
             self.train(whole.alpha, 0.08, hold=0.2, pace=0.2)
             self.settle()
             if self._objective() <= _TRIM_COST[self.n_columns < columns] * before:
                 break
 
     def _objective(self) -> float:
-        return sum(self.trainer.evaluate(cap=20_000))
+        return sum(self.trainer.evaluate(cap=max(2000, self.recipe.steps)))
 
     def prune(self, alpha: float, size: int) -> Iterator[int]:
         """Shrink step by step to `size` weights, relaxing what remains. Yields each size reached."""
         count = self.n_weights
         for target in [*(rung for rung in _SIZES if size < rung < count), size]:
+            if self.n_weights > target:
+                pruning.merge_parallel_units(self.trainer)
             while (count := self.n_weights) > target and self.trainer.sizes[0]:
-                carried = self._carried()
+                carried = pruning.carried(self.trainer)
                 alive = np.flatnonzero((self.trainer.state.theta != 0) & np.isfinite(carried))
                 # A dropped weight may take others with it, so go most of the way and count again.
                 surplus = max(1, int(0.7 * len(alive) * (1 - target / count)))
-                self._drop(alive[np.argsort(carried[alive])[:surplus]])
+                pruning.drop(self.trainer, alive[np.argsort(carried[alive])[:surplus]])
             self._relax(alpha)
             yield target
 
     def _relax(self, alpha: float) -> None:
-        self._drop(np.empty(0, np.int64))
+        pruning.drop(self.trainer)
         self.train(alpha * _RELAXED, 0.15, hold=0.2, pace=0.5)
-        self.trainer.compact()
-
-    def _carried(self) -> np.ndarray:
-        """The path mass through each parameter; infinite for the intercept, which must stay."""
-        carried = np.abs(self.trainer.state.theta) * self.trainer.path_slopes()
-        blocks = self.trainer.blocks(carried)
-        forced = 1 + np.flatnonzero(self.trainer.problem.factor == 0)
-        if blocks[0].size:  # a forced input keeps its main path to the last
-            blocks[0][forced, blocks[0][forced].argmax(axis=1)] = carried.max()
-        blocks[-1][0] = np.inf
-        return carried
-
-    def _fold_constants(self) -> None:
-        """A unit that only its bias feeds is a part of the next layer's bias, where that layer has one."""
-        trainer, shape = self.trainer, self.trainer.shape
-        blocks, paces = trainer.blocks(trainer.state.theta), trainer.blocks(trainer.state.pace)
-        for k in range(len(blocks) - 1) if shape.architecture == "plain" else ():
-            constant = ~blocks[k][1:].any(axis=0) & (blocks[k][0] != 0)
-            if constant.any() and (shape.penalty.has_hidden_biases or k == len(blocks) - 2):
-                blocks[k + 1][0] += (
-                    ACTIVATIONS[shape.activation](blocks[k][0, constant]) @ blocks[k + 1][1:][constant]
-                )
-                blocks[k][0, constant], paces[k + 1][0] = 0, paces[k + 1].max()
-
-    def _drop(self, parameters: np.ndarray) -> None:
-        """Set these to zero, and keep every zero where it is from now on."""
-        state = self.trainer.state
-        state.theta[parameters] = 0
-        self._fold_constants()
-        frozen = state.theta == 0
-        self.trainer.blocks(frozen)[-1][0] = False
-        state.pace[frozen] = 0
         self.trainer.compact()

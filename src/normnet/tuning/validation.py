@@ -16,7 +16,7 @@ from normnet.tuning.training import Fit
 
 TEMPERATURES = np.array([0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0])
 _FIRST, _LATER = 0.4, 0.1  # shares of a recipe's steps, for the first alpha of a path and each later one
-_TURNED = 1.12  # a path ends once its loss is this far above its best, and rising
+_TURNED = 1.08  # a path ends once its loss is this far above its best, and rising
 _CLEARLY = 2.0  # standard errors behind the best, at which a candidate gets no more folds
 _ALIKE = (0.002, 0.01)  # losses within half a standard error are alike, but within these shares of the best
 _WORST_ROW = 10.0  # a cap on a row's log loss, so that one row of an unseen class decides nothing
