@@ -70,16 +70,16 @@ def measure():
     torch.set_num_threads(1)
     rng, rows = np.random.default_rng(0), []
     with threadpool_limits(1):
-        peak = product_rate()
         for sizes in SHAPES:
             X, Y = (rng.standard_normal((ROWS, size), np.float32) for size in (sizes[0], sizes[-1]))
             steps = 40 if sizes[1] > 100 else 400
             ours, theirs = (fastest(make(X, Y, sizes, steps)) / steps for make in (our_steps, torch_steps))
+            peak = product_rate()  # beside each step, since the clock speed drifts
             # Three products per layer, but the first needs no gradient for its input.
             products = 2 * BATCH * (3 * sum(a * b for a, b in pairwise(sizes)) - sizes[0] * sizes[1])
             name, share = "-".join(map(str, sizes)), f"{products / ours / peak:.0%}"
-            rows.append([name, ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", share])
-    header = ["Layers", "normnet, µs", "PyTorch, µs", "Faster by", f"Share of {peak / 1e9:.0f} GFLOP/s"]
+            rows.append([name, ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", peak / 1e9, share])
+    header = ["Layers", "normnet, µs", "PyTorch, µs", "Faster by", "Peak GFLOP/s", "Share of peak"]
     return table(header, rows)
 
 

@@ -22,14 +22,15 @@ def hash_rows(*blocks: Any) -> np.ndarray:
         n, d = block.shape
         keys = scramble(np.arange(start, start + d, dtype=np.uint64)) | np.uint64(1)
         start += d
-        if hasattr(block, "tocsr"):
-            rows = block.tocsr()
-            sums = np.cumsum(np.append(np.uint64(0), _hash_cells(rows.data, keys[rows.indices])))
-            total += np.diff(sums[rows.indptr])
-            continue
-        step = max(1, _BLOCK // max(d, 1))
+        sparse = hasattr(block, "tocsr")
+        block, step = block.tocsr() if sparse else block, 4096 if sparse else max(1, _BLOCK // max(d, 1))
         for i in range(0, n, step):
-            total[i : i + step] += _hash_cells(block[i : i + step], keys).sum(axis=1, dtype=np.uint64)
+            rows = block[i : i + step]
+            if sparse:
+                sums = np.cumsum(np.append(np.uint64(0), _hash_cells(rows.data, keys[rows.indices])))
+                total[i : i + step] += np.diff(sums[rows.indptr])
+            else:
+                total[i : i + step] += _hash_cells(rows, keys).sum(axis=1, dtype=np.uint64)
     return total
 
 

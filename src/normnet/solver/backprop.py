@@ -12,7 +12,7 @@ import numpy as np
 from normnet.compiled import inner
 from normnet.network import LEAK
 from normnet.network.packed import ACTIVATED, FAN_IN, FAN_OUT, IN, OUT, SKIP, START
-from normnet.solver.blas import gemm
+from normnet.solver.blas import product
 from normnet.solver.rows import Rows, first_backward, first_forward
 
 ACTIVATION_CODES = {"relu": 0, "leaky_relu": 1, "tanh": 2}
@@ -35,7 +35,14 @@ class Batch(NamedTuple):
         dtype, n_units = rows.dense.dtype, table[0, IN]
         n_inputs = table[0, FAN_OUT] if rows.is_sparse else (rows.n_inputs + 2) * size
         lengths = size, table[-1, FAN_OUT] * size, size, n_inputs, n_units * size, n_units * size
-        return cls(np.zeros(size, np.int64), *(np.ones(length, dtype) for length in lengths))
+        return cls(np.zeros(size, np.int64), *(_aligned_ones(length, dtype) for length in lengths))
+
+
+def _aligned_ones(length: int, dtype: np.dtype) -> np.ndarray:
+    """Starting on a cache line, so that no vector load straddles two."""
+    padded = np.ones(length + 16, dtype)
+    start = -padded.ctypes.data % 64 // dtype.itemsize
+    return padded[start : start + length]
 
 
 @inner
@@ -50,7 +57,7 @@ def forward(theta: np.ndarray, table: np.ndarray, activation: int, rows: Rows, b
             if skip:
                 _copy(units[(table[k - 1, IN] + 1) * size :], out)
             shape = width, table[k, FAN_IN] + 1, size
-            gemm(out, theta[table[k, START] :], True, units[table[k, IN] * size :], False, shape, skip)
+            product(out, theta[table[k, START] :], True, units[table[k, IN] * size :], False, shape, skip)
         if table[k, ACTIVATED]:
             _activate(out, activation)
 
@@ -75,11 +82,11 @@ def backward(
             table[k, IN] * size,
         )
         delta, behind = deltas[table[k, OUT] * size :], deltas[first + size : first + (fan_in + 1) * size]
-        gemm(grad[start:], units[first:], False, delta, True, (fan_in + 1, size, width), add)
+        product(grad[start:], units[first:], False, delta, True, (fan_in + 1, size, width), add)
         bypassed = k + 1 < len(table) and table[k + 1, SKIP] != 0
         if bypassed:
             _copy(deltas[table[k + 1, OUT] * size :], behind)
-        gemm(behind, theta[start + width :], False, delta, False, (fan_in, width, size), bypassed)
+        product(behind, theta[start + width :], False, delta, False, (fan_in, width, size), bypassed)
         if table[k - 1, ACTIVATED]:
             _chain(behind, units[first + size :], activation)
     first_backward(

@@ -1,11 +1,14 @@
-"""SciPy's BLAS matrix product, callable from compiled code that stays cacheable."""
+"""Matrix products: SciPy's BLAS, callable from compiled code that stays cacheable."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
+
+from normnet.compiled import inner
 
 # Cached code refers to these by name, so it survives the addresses changing between processes.
 for _name in ("sgemm", "dgemm"):
@@ -47,3 +50,28 @@ def gemm(typing: Any, c: Any, a: Any, a_turned: Any, b: Any, b_turned: Any, shap
 
     flag = types.boolean
     return types.void(c, a, flag, b, flag, types.UniTuple(types.int64, 3), flag), generate
+
+
+@inner
+def product(
+    c: np.ndarray, a: np.ndarray, a_turned: bool, b: np.ndarray, b_turned: bool, shape: tuple, add: bool
+) -> None:
+    """As `gemm`. A single output makes thin products, which take BLAS longer to pack than to compute."""
+    rows, depth, columns = shape
+    if add or min(rows, depth, columns) != 1:
+        gemm(c, a, a_turned, b, b_turned, shape, add)
+    elif columns == 1 and not a_turned:
+        for i in range(rows):
+            row, total = a[i * depth :], c.dtype.type(0)
+            for r in range(depth):
+                total += row[r] * b[r]
+            c[i] = total
+    elif columns > 1 and not b_turned:
+        for i in range(rows):
+            into = c[i * columns :]
+            for r in range(depth):
+                row, weight = b[r * columns :], a[i + r]
+                for j in range(columns):
+                    into[j] = weight * row[j] + (into[j] if r else c.dtype.type(0))
+    else:
+        gemm(c, a, a_turned, b, b_turned, shape, add)

@@ -32,10 +32,12 @@ class Rows(NamedTuple):
             return np.require(values, kind, ["C", "W", "A", "E"])
 
         sparse = hasattr(X, "tocsr")
+        if sparse and X.nnz >= 2**31:
+            raise ValueError(f"X stores {X.nnz:,} values, and the limit for a sparse matrix is {2**31 - 1:,}")
         dense = np.empty((X.shape[0], 0)) if sparse else X
         data, indices, indptr = (X.data, X.indices, X.indptr) if sparse else ((), (), ())
         knots = np.empty(0, np.int32), np.empty((0, 4), dtype)
-        csr = fixed(data, dtype), fixed(indices, np.int32), fixed(indptr, np.int64)
+        csr = fixed(data, dtype), fixed(indices, np.int32), fixed(indptr, np.int32)
         return cls(fixed(dense, dtype), np.arange(X.shape[1], dtype=np.int32), *knots, *csr)
 
     @property
@@ -46,12 +48,13 @@ class Rows(NamedTuple):
     def is_sparse(self) -> bool:
         return len(self.indptr) > 0
 
+    def _csr(self) -> Any:
+        return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))
+
     def matrix(self, which: Any = np.s_[:]) -> Any:
         """The inputs of these rows, as a dense or CSR matrix."""
         if self.is_sparse:
-            return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))[
-                which
-            ]
+            return self._csr()[which]
         stored = self.dense[which]
         direct = stored if len(self.picked) == stored.shape[1] else stored[:, self.picked]
         if not len(self.source):
@@ -65,7 +68,7 @@ class Rows(NamedTuple):
         if len(inputs) == self.n_inputs:
             return self
         if self.is_sparse:
-            return Rows.of(self.matrix()[:, inputs], self.data.dtype)
+            return Rows.of(self._csr()[:, inputs], self.data.dtype)
         stored, pieces = (
             inputs[inputs < len(self.picked)],
             inputs[inputs >= len(self.picked)] - len(self.picked),

@@ -205,6 +205,8 @@ class Trainer:
     def compact(self) -> None:
         """Remove dead units and inputs, so that later steps cost less."""
         live = live_units(as_layers(self.blocks(self.state.theta), self._like))
+        if self.problem.rows.is_sparse and live[0].sum() > max(10_000, len(live[0]) // 2):
+            live[0][:] = True  # dropping a few inputs would copy a large matrix for little gain
         if not all(mask.all() for mask in live):
             self.keep(live)
 

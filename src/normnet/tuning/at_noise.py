@@ -15,12 +15,7 @@ from normnet.tuning.data import Data
 from normnet.tuning.noise import critical_strengths
 from normnet.tuning.permutation import permutation_test
 from normnet.tuning.plan import Plan
-from normnet.tuning.selection import (
-    CONVEX_SHARE,
-    concave_selection,
-    universal_threshold,
-    with_companions,
-)
+from normnet.tuning.selection import CONVEX_SHARE, concave_selection, universal_threshold, with_companions
 from normnet.tuning.settings import Recipe
 from normnet.tuning.supports import offered, within_limit
 from normnet.tuning.training import Fit, nothing_learnt, shape_for
@@ -55,15 +50,18 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
             break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
+    return Plan(columns, _best_recipe(data, columns, recipe, alpha), alpha)
+
+
+def _best_recipe(data: Data, columns: np.ndarray, recipe: Recipe, alpha: float) -> Recipe:
+    """Linear, smooth or with knots, each at its best size."""
     # Many interacting columns take much longer to learn than a few.
     longer = min(round(recipe.steps * (len(columns) / 8) ** 2), 8000)
-    recipe = replace(recipe, steps=max(recipe.steps, longer))
-    curved = replace(recipe, knots=8 * (len(columns) <= 16))
-    options = dict.fromkeys(capacity.allowed(data, x) for x in (replace(recipe, hidden=()), recipe, curved))
-    sized = run_jobs(
-        [delayed(_best_size)(data, columns, option, alpha) for option in options], settings.n_jobs
-    )
-    return Plan(columns, min(sized, key=lambda pair: pair[0])[1], alpha)
+    smooth = replace(recipe, steps=max(recipe.steps, longer))
+    kinds = replace(smooth, hidden=()), smooth, replace(smooth, knots=8 * (len(columns) <= 16))
+    options = dict.fromkeys(capacity.allowed(data, kind) for kind in kinds)
+    jobs = [delayed(_best_size)(data, columns, option, alpha) for option in options]
+    return min(run_jobs(jobs, data.settings.n_jobs), key=lambda pair: pair[0])[1]
 
 
 def _best_size(
@@ -90,13 +88,10 @@ def _best_size(
 def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:
     """Lederer and Vogt's rule: lower alpha while it exceeds the effective noise of its own residuals."""
     settings, shape = data.settings, shape_for(data, columns, recipe)
-    fit = Fit.start(data, columns, recipe)
-    problem = fit.trainer.problem
+    problem = data.problem(data.design(columns, recipe.knots))
     rows = screening.rows_of(problem)
     X, weights = with_constant(problem.rows.matrix(rows)), problem.unit_weights[rows, None]
-    unit = (
-        np.arange(len(rows)) if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
-    )
+    unit = data.units(rows)
     multipliers = settings.rng(5).standard_normal((100, unit.max() + 1, 1))[:, unit]
 
     def noise(residuals: np.ndarray) -> float:

@@ -50,7 +50,8 @@ def probe(data: Data, n_offered: int, concave: bool) -> Recipe:
 
 
 def _ridge(data: Data) -> Recipe:
-    return Recipe((32,), 0, steps_for(data.n) // 2, ridge=min(1.0 / data.n, 0.01))
+    width = 32 if len(data.usable) <= 10_000 else 16  # the first layer is then most of the memory
+    return Recipe((width,), 0, steps_for(data.n) // 2, ridge=min(1.0 / data.n, 0.01))
 
 
 def _knots(data: Data, n_columns: int) -> int:
@@ -83,7 +84,7 @@ def recipes(data: Data, n_columns: int, sparse: bool = False) -> list[Recipe]:
 
 
 def for_all_rows(data: Data, recipe: Recipe, underfitted: bool) -> Recipe:
-    """The validated recipe with the training that only the final fit can afford."""
+    """The final fit's recipe. It runs longer where that pays, and as twins where the widths are ours."""
     settings = data.settings
     if settings.alpha == "cv" and not settings.exact:
         longer = (1.3 if data.n >= LARGE else 0.9) * (1.5 if underfitted else 1)

@@ -49,6 +49,11 @@ class Data:
     def n(self) -> int:
         return int(np.count_nonzero(self.weights))
 
+    def units(self, rows: Any = np.s_[:]) -> np.ndarray:
+        """For these rows, their groups numbered from 0; without groups, each row is one."""
+        labels = np.arange(len(self.weights)) if self.groups is None else self.groups
+        return np.unique(labels[rows], return_inverse=True)[1]
+
     @property
     def n_effective(self) -> float:
         """As many rows of equal weight would give a mean the same variance."""

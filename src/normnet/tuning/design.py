@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import vstack
 
 from normnet.predictor import Column, Features
 from normnet.solver.rows import Rows
@@ -129,7 +130,8 @@ def learn_design(
 
 def _store(values: Any, rows: np.ndarray, stored: Features, dtype: Any) -> Any:
     if hasattr(values, "tocsr"):
-        return stored(values[rows])
+        blocks = np.array_split(rows, 1 + values.nnz // (8 * _CELLS))
+        return vstack([stored(values[block]).astype(dtype) for block in blocks], format="csr")
     matrix, step = np.empty((len(rows), len(stored)), dtype), max(16, _CELLS // values.shape[1])
     for i in range(0, len(rows), step):
         matrix[i : i + step] = stored(values[rows[i : i + step]])

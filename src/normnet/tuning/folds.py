@@ -60,7 +60,7 @@ def _rows(data: Data, chosen: np.ndarray) -> np.ndarray:
 def _deal(data: Data, parts: int) -> np.ndarray:
     """Each row's part. Rows or groups are sorted by their target and dealt, so that the parts are alike."""
     rng, targets = data.settings.rng(0), data.scaled.target.values
-    unit = np.arange(len(targets)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    unit = data.units()
     key = np.bincount(unit, targets @ np.arange(1.0, targets.shape[1] + 1)) / np.bincount(unit)
     order = np.lexsort((rng.random(len(key)), key))
     hands = rng.permuted(np.tile(np.arange(parts), (-(-len(key) // parts), 1)), axis=1)

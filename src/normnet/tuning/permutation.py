@@ -40,7 +40,7 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
         residuals = adjusted.record().residuals
     X, residuals = problem.rows.matrix(rows), residuals[: len(rows)]
     residuals = residuals - residuals.mean(axis=0)
-    groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+    groups = None if data.groups is None else data.units(rows)
     count, stride = max(100, int(np.ceil(2 / settings.false_alarm))), max(1, _CELLS // residuals.size)
     effort = {"starts": 1, "steps": 4 if np.prod(X.shape) <= _REFINED_CELLS else 0}
     inputs, parts = with_constant(X), []
@@ -55,15 +55,10 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     scores = ((statistics - middle) / (width + 1e-6 * middle + 1e-30)).max(axis=0)
     # Rounding must not break a tie in y's favour.
     significant = np.mean(scores >= scores[0] - 1e-3) <= settings.false_alarm
-    noise = np.quantile(statistics[0, 1:], 1 - settings.false_alarm) / (
-        2 * np.sqrt(len(rows) * data.n_effective)
-    )
-    return Verdict(
-        bool(significant),
-        bool(scores[0] > scores[1:].max() + 1),
-        float(noise),
-        float(np.sqrt(np.mean(np.square(residuals)))),
-    )
+    decisive = scores[0] > scores[1:].max() + 1
+    quantile = np.quantile(statistics[0, 1:], 1 - settings.false_alarm)
+    noise = quantile / (2 * np.sqrt(len(rows) * data.n_effective))
+    return Verdict(bool(significant), bool(decisive), float(noise), float(np.sqrt(np.mean(residuals**2))))
 
 
 def _permuted(values: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -72,9 +67,7 @@ def _permuted(values: np.ndarray, groups: np.ndarray | None, rng: np.random.Gene
         return values[rng.permutation(len(values))]
     sizes = np.bincount(groups)
     means = np.column_stack([np.bincount(groups, column) for column in values.T]) / sizes[:, None]
-    within = np.empty_like(values)
-    within[np.argsort(groups, kind="stable")] = (values - means[groups])[
-        np.lexsort((rng.random(len(groups)), groups))
-    ]
+    within, shuffled = np.empty_like(values), np.lexsort((rng.random(len(groups)), groups))
+    within[np.argsort(groups, kind="stable")] = (values - means[groups])[shuffled]
     moved = within + means[rng.permutation(len(sizes))][groups]
     return (moved - moved.mean(axis=0)).astype(values.dtype)

@@ -1,5 +1,6 @@
 """Learn each numeric column's clipping range, centre and scale."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ _CELLS = 1 << 20  # examined at a time
 # In spans of a column's bulk: the network extrapolates so far beyond it, or as far as the fence if a
 # training value lies out there.
 _MARGIN, _FENCE, _LONGEST_TAIL = 0.5, 2.0, 15.0
+_SPARSE_FENCE, _SPARSE_ROWS = 30.0, 8192  # in typical stored values; rows examined at a time
 _DENSE = 0.3  # a sparse matrix's column that is fuller than this, or has gaps, is treated as dense
 
 
@@ -23,7 +25,7 @@ class Scaling(NamedTuple):
 def learn_scaling(values: Any, rows: np.ndarray, weights: np.ndarray) -> Scaling:
     """From `values[rows]`, whose order is random, with these weights."""
     if hasattr(values, "tocsr"):
-        return _mixed(values[rows], weights)
+        return _mixed(values, rows, weights)
     step = max(1, _CELLS // len(rows))
     blocks = (
         np.ascontiguousarray(values[:, j : j + step].T, np.float64) for j in range(0, values.shape[1], step)
@@ -72,31 +74,49 @@ def _dense(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     return low, high, bottom + mean * unit, np.where(deviation > 0, deviation, 1.0), missing, skewed
 
 
-def _mixed(X: Any, weights: np.ndarray) -> Scaling:
-    n, d = X.shape
-    full = np.bincount(X.indices, minlength=d) > _DENSE * n
-    gappy = np.unique(X.indices[np.isnan(X.data)])[:100]  # centring each costs n numbers
+def _mixed(X: Any, rows: np.ndarray, weights: np.ndarray) -> Scaling:
+    n, d = len(rows), X.shape[1]
+    counts, gaps = _column_sums(X, rows, np.ones(n), lambda x, _: (x != 0, np.isnan(x)))
+    full = counts > _DENSE * n
+    gappy = np.flatnonzero(gaps)[:100]  # centring each costs n numbers
     dense = np.union1d(np.flatnonzero(full), gappy)
-    fields, missing = {name: np.array(x) for name, x in _sparse(X, weights).arrays().items()}, np.zeros(d)
+    fields, missing = (
+        {name: np.array(x) for name, x in _sparse(X, rows, weights).arrays().items()},
+        np.zeros(d),
+    )
     if len(dense):
-        part = learn_scaling(X[:, dense].toarray(), np.arange(n), weights)
+        part = learn_scaling(X[:, dense][rows].toarray(), np.arange(n), weights)
         missing[dense] = part.missing
         for name in ("low", "high", "center", "scale"):
             fields[name][dense] = getattr(part.features, name)
     return Scaling(Features(**fields), missing, np.zeros(d, bool))
 
 
-def _sparse(X: Any, weights: np.ndarray) -> Features:
+def _sparse(X: Any, rows: np.ndarray, weights: np.ndarray) -> Features:
     """No centring, so zeros stay. Scaling by the stored values' size keeps rare columns from dominating."""
-    d, x = X.shape[1], np.nan_to_num(X.data.astype(np.float64))
-    share = np.repeat(weights / weights.sum(), np.diff(X.indptr)) * (x != 0)
-    density = np.bincount(X.indices, share, d)
 
-    def per_stored(cells: np.ndarray) -> np.ndarray:
-        return np.bincount(X.indices, share * cells, d) / np.where(density > 0, density, 1)
+    def logs(x: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, ...]:
+        stored = np.abs(x) > 0
+        return stored, np.log(np.where(stored, np.abs(x), 1))
 
-    typical = np.exp(per_stored(np.log(np.abs(x) + (x == 0))))  # a geometric mean shrugs off an outlier
-    limit = 30 * typical * (density > 0)
-    relative = np.clip(x / typical[X.indices], -30, 30)
-    size = typical * np.sqrt(per_stored(relative**2) * (density[density > 0].mean() if density.any() else 1))
-    return Features.of(np.arange(d), low=-limit, high=limit, scale=np.where(size > 0, size, 1.0))
+    def squares(x: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, ...]:
+        return (np.minimum(np.abs(np.nan_to_num(x)) / typical[column], _SPARSE_FENCE) ** 2,)
+
+    density, total = _column_sums(X, rows, weights / weights.sum(), logs)
+    used = density > 0
+    typical = np.exp(total / np.where(used, density, 1))  # a geometric mean shrugs off an outlier
+    power = _column_sums(X, rows, weights / weights.sum(), squares)[0] / np.where(used, density, 1)
+    size = typical * np.sqrt(power * density.sum() / max(used.sum(), 1))
+    limit = _SPARSE_FENCE * typical * used
+    return Features.of(np.arange(len(limit)), low=-limit, high=limit, scale=np.where(size > 0, size, 1.0))
+
+
+def _column_sums(X: Any, rows: np.ndarray, weights: np.ndarray, terms: Callable[..., Any]) -> np.ndarray:
+    """Weighted sums of each of `terms(stored values, their columns)`, a block of rows at a time."""
+    sums: Any = 0.0
+    for i in range(0, len(rows), _SPARSE_ROWS):
+        block = X[rows[i : i + _SPARSE_ROWS]]
+        share = np.repeat(weights[i : i + _SPARSE_ROWS], np.diff(block.indptr))
+        found = terms(block.data.astype(np.float64), block.indices)
+        sums = sums + np.array([np.bincount(block.indices, share * term, X.shape[1]) for term in found])
+    return sums

@@ -45,11 +45,8 @@ def concave_selection(data: Data, threshold: float) -> Selected:
     whole, source = data.problem(everything, scaled=True), everything.features.source
     residuals = nothing_learnt(whole)
     marginal, spread = _evidence(whole, residuals), _size(residuals)
-    if len(source) > _MOST_INPUTS:
-        forced = np.where(data.settings.factor[source] == 0, np.inf, 0)
-        strongest = source[np.argsort(-marginal - forced)[:_MOST_INPUTS]]
-        everything = everything.take(np.flatnonzero(np.isin(source, strongest)))
-    columns, residuals, strength = _ramp(data, everything, _RAMP, threshold, spread, rng)
+    screened = _screened(data, everything, marginal)
+    columns, residuals, strength = _ramp(data, screened, _RAMP, threshold, spread, rng)
 
     def suspects(scores: np.ndarray, count: int) -> np.ndarray:
         """Columns left out whose evidence would be rare in noise."""
@@ -73,12 +70,19 @@ def concave_selection(data: Data, threshold: float) -> Selected:
         columns, residuals, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng)
     if not data.classifies and _size(residuals) < _NOISE_FLOOR * spread:
         # Finer effects are beyond the ramp, but not beyond the evidence.
-        columns = np.union1d(
-            columns, np.intersect1d(tried, suspects(_evidence(whole, residuals), len(tried)))
-        )
+        faint = suspects(_evidence(whole, residuals), len(tried))
+        columns = np.union1d(columns, np.intersect1d(tried, faint))
         strength = threshold * _size(residuals)
     generous = np.concatenate([columns, tried, suspects(marginal, max(10, len(columns)))])
     return Selected(with_companions(data, columns), with_companions(data, generous), strength)
+
+
+def _screened(data: Data, design: Design, evidence: np.ndarray) -> Design:
+    """The columns of the inputs with the most evidence, and the forced ones."""
+    source = design.features.source
+    forced = np.where(data.settings.factor[source] == 0, np.inf, 0)
+    strongest = source[np.argsort(-evidence - forced)[:_MOST_INPUTS]]
+    return design.take(np.flatnonzero(np.isin(source, strongest)))
 
 
 def _evidence(problem: Problem, residuals: np.ndarray) -> np.ndarray:
@@ -100,9 +104,8 @@ def _ramp(
     batch = int(np.clip(data.n // 32, 128, 512))
     spread = _size(nothing_learnt(trainer.problem))
     # A log odds moves by about 1 / spread where a standardised target would move by 1.
-    floor, bend = (
-        (_LABEL_FLOOR * spread, _BEND / spread) if data.classifies else (_NOISE_FLOOR * spread, _BEND)
-    )
+    bend = _BEND / spread if data.classifies else _BEND
+    floor = (_LABEL_FLOOR if data.classifies else _NOISE_FLOOR) * spread
     ceiling = 1.3 * noise  # else shrinkage raises the residuals, which raise the shrinkage
     for share in shares:
         strength, last = share * threshold * max(noise, floor), share == shares[-1]

@@ -1,5 +1,6 @@
 """Fit chosen columns by a recipe: at one alpha, along a path of them, or down to a size."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,12 +58,10 @@ def exchange_rate(shape: Shape) -> float:
 
 
 def shape_for(data: Data, columns: np.ndarray, recipe: Recipe) -> Shape:
-    n_inputs = (
-        len(data.design(columns).features) if data.settings.exact else int(np.clip(len(columns), 15, 31))
-    )
-    return data.settings.shape(
-        recipe.hidden, default_skip_width(n_inputs, data.fitted.target.values.shape[1])
-    )
+    """A residual network has the paper's skip width when it is solved exactly, and else a moderate one."""
+    exact, n_outputs = data.settings.exact, data.fitted.target.values.shape[1]
+    n_inputs = len(data.design(columns).features) if exact else int(np.clip(len(columns), 15, 31))
+    return data.settings.shape(recipe.hidden, default_skip_width(n_inputs, n_outputs))
 
 
 def _least_squares(problem: Problem, shape: Shape, x_size: np.ndarray) -> Network | None:
@@ -115,9 +114,8 @@ class Fit:
     @property
     def n_weights(self) -> int:
         """As the predictor would count them, once the trainer is compacted."""
-        return int(np.count_nonzero(self.trainer.state.theta)) + self.design.features.n_knots(
-            self.trainer.inputs
-        )
+        knots = self.design.features.n_knots(self.trainer.inputs)
+        return int(np.count_nonzero(self.trainer.state.theta)) + knots
 
     @property
     def n_columns(self) -> int:
@@ -154,7 +152,7 @@ class Fit:
         alpha = self.trainer.alpha
         self.trim()
         if self.recipe.size is not None:
-            list(self.prune(alpha, self.recipe.size))
+            deque(self.prune(alpha, self.recipe.size), maxlen=0)
         elif self.recipe.relaxed:
             self._relax(alpha)
 
