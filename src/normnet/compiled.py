@@ -20,9 +20,13 @@ _FILES: set[str] = set()  # that hold compiled functions
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """Compile a function that only compiled code calls."""
+    """Compile a function that only compiled code calls.
+
+    It is always inlined. Else the process that compiles would call its stand-alone copy, which rounds
+    differently from the copy in the cache, and one seed would give two models.
+    """
     _FILES.add(function.__code__.co_filename)
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 class _Notice(event.Listener):

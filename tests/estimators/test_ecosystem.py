@@ -121,8 +121,8 @@ def test_two_first_fits_at_once_with_nowhere_to_cache_beside_the_source(tmp_path
     )
     for source in list(package.rglob("__init__.py")):
         (source.parent / "__pycache__").touch()
-    code = "import normnet, numpy; X = numpy.arange(30.)[:, None]; "
-    code += "print(normnet.NormNetRegressor(random_state=0).fit(X, X[:, 0]).score(X, X[:, 0]) > 0.99)"
+    code = "import normnet, numpy; X = numpy.random.default_rng(0).normal(size=(300, 8)); "
+    code += "print(normnet.NormNetRegressor(random_state=0).fit(X, abs(X[:, 0])).score(X, abs(X[:, 0])))"
     env = {
         **os.environ,
         "PYTHONPATH": str(tmp_path),
@@ -139,5 +139,5 @@ def test_two_first_fits_at_once_with_nowhere_to_cache_beside_the_source(tmp_path
     with ThreadPoolExecutor(2) as pool:
         first = list(pool.map(run, range(2)))
     later = run(2)
-    assert [result.stdout for result in (*first, later)] == ["True\n"] * 3
+    assert [result.stdout for result in first] == [later.stdout] * 2 and float(later.stdout) > 0.99
     assert any("compiling" in result.stderr for result in first) and "compiling" not in later.stderr
