@@ -8,8 +8,8 @@ from common import fastest, table
 from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_limits
 
-from normnet.losses import Loss
 from normnet.solver.checks import make_shape
+from normnet.solver.losses import Loss
 from normnet.solver.problem import Problem
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer

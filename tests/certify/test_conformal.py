@@ -4,7 +4,7 @@ from scipy import sparse, stats
 
 from normnet import PlainNetwork, Predictor
 from normnet.certify import calibrate, conformal_rank, cv_plus_coverage
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 SUM = Predictor.of_network(PlainNetwork([[[1.0, 0.1]]]))
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from normnet import PlainNetwork, Predictor, bounds, norms
 from normnet.certify import certify
 from normnet.certify.norm_based import fold
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 RANGES = {"x_range": (-1, 1), "y_range": (0, 1)}
 HALF = Predictor.of_network(PlainNetwork([[[0.25] + [0] * 8]], [[0.5]])).compact()

@@ -15,7 +15,7 @@ from normnet.certify.occam.bits import Reader, Tally, Writer
 from normnet.certify.occam.blueprint import CodedLayer, Input, coded_cap
 from normnet.certify.occam.code import code_length, read_blueprint
 from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 small, large = st.integers(-9, 9), st.integers(-(2**52), 2**52)
 

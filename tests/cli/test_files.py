@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from normnet.cli.files import ColumnReader, Spelling, open_sheet
 from normnet.cli.files.spellings import read_date, read_number
 from normnet.cli.options import FileOptions
-from normnet.predictor import Column
+from normnet.model import Column
 
 CLEAN = "town,when,size,price\nKöln,2024-01-15,1234.5,10.5\nRome,2024-02-03,,2000\nBath,2023-12-31,-3,30\n"
 EXPECTED = {

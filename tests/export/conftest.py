@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from normnet import PlainNetwork, Predictor, ResidualNetwork
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 DAY = 86_400.0
 COLUMNS = (

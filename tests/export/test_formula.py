@@ -8,7 +8,7 @@ import pytest
 
 from normnet import PlainNetwork, Predictor
 from normnet.export import formula
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 FUNCTIONS = {
     "relu": lambda z: np.maximum(z, 0),

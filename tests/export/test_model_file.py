@@ -14,7 +14,7 @@ from hypothesis.extra import numpy as arrays
 
 from normnet.export import ModelFileError, SavedModel, read_model, write_model
 from normnet.export.container import pack, unpack
-from normnet.predictor import Path
+from normnet.model import Path
 
 
 @pytest.fixture

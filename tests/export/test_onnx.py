@@ -9,7 +9,7 @@ from scipy import sparse
 from normnet import PlainNetwork, Predictor
 from normnet.certify import calibrate
 from normnet.export import onnx_inputs, to_onnx
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 
 
 def run(model, inputs):

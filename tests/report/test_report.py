@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 
 from normnet import NormNetClassifier, NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork, report
 from normnet.export import SavedModel
-from normnet.predictor import Column, Features
+from normnet.model import Column, Features
 from normnet.report.diagram import wiring
 from normnet.report.effects import effects_of
 from normnet.report.evaluation import Errors, Rows, compare

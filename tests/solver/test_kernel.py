@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, special
 
 from normnet import ResidualNetwork, norms
-from normnet.losses import Loss
 from normnet.network.packed import pack
 from normnet.solver import kernel
 from normnet.solver.checks import make_shape
+from normnet.solver.losses import Loss
 from normnet.solver.problem import Problem
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer

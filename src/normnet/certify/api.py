@@ -11,8 +11,8 @@ from normnet.certify.loss import BoundedLoss
 from normnet.certify.request import Request
 from normnet.certify.sample import Sample, as_predictor, group_means, read_groups
 from normnet.certify.training import TrainingRows
+from normnet.model import Predictor
 from normnet.network import Network
-from normnet.predictor import Predictor
 
 _HELD_OUT = ("holdout", *HOLD_OUT_BOUNDS)
 _BY_NORM = ("norm", "theorem")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.checks import probability
-from normnet.predictor import Predictor, dense
+from normnet.model import Predictor, dense
 
 
 def conformal_rank(n: int, coverage: float, delta: float | None = None) -> int:

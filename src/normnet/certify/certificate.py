@@ -8,7 +8,7 @@ from textwrap import fill
 import numpy as np
 
 from normnet.certify.loss import BoundedLoss
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 
 _METHODS = {
     "betting": "a betting bound on {} held out",

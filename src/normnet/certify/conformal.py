@@ -10,8 +10,8 @@ from normnet.certify.inequalities import shuffled
 from normnet.certify.sample import Sample, as_predictor
 from normnet.certify.training import TrainingRows
 from normnet.certify.width import constant_width, fit_width
+from normnet.model import Predictor
 from normnet.network import Network
-from normnet.predictor import Predictor
 
 _ADAPTIVE_FROM = 150  # units; with fewer, giving some up to learn widths costs more than it gains
 _WIDTH_SHARE = 0.5

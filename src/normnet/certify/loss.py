@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from normnet.certify.sample import Sample
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 
 _SLICES = 512
 

@@ -18,9 +18,9 @@ from normnet.certify.checks import is_from_rows, is_round
 from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.request import Request
 from normnet.certify.training import numeric_columns
+from normnet.model import Features, Predictor, Table
 from normnet.network import Network
 from normnet.norms import weighted_path_norm
-from normnet.predictor import Features, Predictor, Table
 
 Gap = Callable[..., float]  # risk minus observed loss, given n=
 

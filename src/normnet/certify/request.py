@@ -9,7 +9,7 @@ from normnet.certify.certificate import Certificate, figure
 from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.sample import Sample
 from normnet.certify.training import hash_sample, spread
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.model import Predictor, Table, cells
 from normnet.network import Network
-from normnet.predictor import Predictor, Table, cells
 
 
 def as_predictor(model: Predictor | Network) -> Predictor:

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.certify.sample import Sample
-from normnet.predictor import Column, Predictor, Table, hash_rows
-from normnet.predictor.hashing import scramble
+from normnet.model import Column, Predictor, Table, hash_rows
+from normnet.model.hashing import scramble
 
 _KEPT = 2048  # rows or groups whose hashes are kept
 _FEW_COLUMNS, _COLUMNS = 3, 32

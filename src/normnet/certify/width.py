@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.calibration import width_inputs
+from normnet.model import Column, Features, Predictor
 from normnet.network import PlainNetwork
-from normnet.predictor import Column, Features, Predictor
 
 _MAX_COLUMNS = 200  # candidates, besides the prediction itself
 _MAX_TERMS = 8  # columns in each of the two additive models

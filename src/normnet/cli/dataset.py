@@ -15,7 +15,7 @@ from normnet.cli.files import Block, ColumnReader, Spelling, open_sheet
 from normnet.cli.files.spellings import BOOLEAN
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
-from normnet.predictor import Table, cells
+from normnet.model import Table, cells
 from normnet.report.evaluation import Rows
 from normnet.report.words import listed, plural
 

@@ -14,7 +14,7 @@ from normnet.cli.dataset import Dataset, load
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 from normnet.cli.paths import check_outputs
 from normnet.export import atomic_write
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 from normnet.report.evaluation import Outcome, Rows, compare
 from normnet.report.summary import Summary, summarize
 from normnet.report.words import listed, plural

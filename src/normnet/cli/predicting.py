@@ -17,7 +17,7 @@ from normnet.cli.options import FileOptions
 from normnet.cli.paths import check_outputs, reading
 from normnet.cli.surprises import Surprises
 from normnet.export import SavedModel, read_model
-from normnet.predictor import Column, Predictor
+from normnet.model import Column, Predictor
 from normnet.report.words import listed, nearest, plural
 
 _COVERAGE = 0.9

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from normnet.predictor import Predictor
-from normnet.predictor.table import UNSEEN
+from normnet.model import Predictor
+from normnet.model.table import UNSEEN
 from normnet.report.words import listed, plural
 
 

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
+from normnet.model import Path, Predictor, Table, cells
 from normnet.network import Network
-from normnet.predictor import Path, Predictor, Table, cells
 
 
 class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
@@ -36,8 +36,8 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Tune and fit. `groups` labels rows that belong together, such as one patient's."""
         from normnet.estimators.parameters import read_settings
+        from normnet.fit import Task, tune
         from normnet.solver import checks
-        from normnet.tuning import Task, tune
 
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")

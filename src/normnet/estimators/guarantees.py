@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from normnet.certify import Calibration, Certificate, TrainingRows, calibrate, certify
-from normnet.predictor import Path, Predictor
+from normnet.model import Path, Predictor
 
 
 def _is(kind: str) -> Any:

@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from normnet.estimators.base import NormNet
-from normnet.predictor import cells
+from normnet.model import cells
 
 
 class NormNetRegressor(RegressorMixin, NormNet):

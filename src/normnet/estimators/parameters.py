@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from normnet.predictor import Table
+from normnet.fit.capacity import hidden_for
+from normnet.fit.settings import Settings
+from normnet.model import Table
 from normnet.solver import checks
-from normnet.tuning.capacity import hidden_for
-from normnet.tuning.settings import Settings
 
 _MOST_KNOTS = 1000
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from normnet import export
 from normnet.export import FilePath, NotSaved, SavedModel
 from normnet.export.codec import Encoder
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 
 if TYPE_CHECKING:
     import onnx

@@ -8,7 +8,7 @@ from joblib import delayed
 from sklearn.base import clone
 
 from normnet.estimators.base import NormNet, group_codes
-from normnet.predictor import Table
+from normnet.model import Table
 
 
 def stability_selection(

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from normnet.model import Column, Features, Predictor
 from normnet.network import LEAK, Network
-from normnet.predictor import Column, Features, Predictor
 
 _WIDTH = 100
 _DAY = 86_400.0

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 
 from normnet.export.atomic import FilePath, atomic_write
 from normnet.export.container import ModelFileError, check_opening, pack, unpack
-from normnet.predictor import Path, Predictor
+from normnet.model import Path, Predictor
 
 if TYPE_CHECKING:
     from normnet.certify import Calibration, Certificate, TrainingRows

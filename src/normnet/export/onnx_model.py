@@ -7,8 +7,8 @@ import numpy as np
 
 from normnet.export import onnx_predictor
 from normnet.export.atomic import FilePath, atomic_write
-from normnet.predictor import Column, Predictor, dense
-from normnet.predictor.table import UNSEEN
+from normnet.model import Column, Predictor, dense
+from normnet.model.table import UNSEEN
 
 if TYPE_CHECKING:
     import onnx

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from normnet.model import Features, Predictor
+from normnet.model.predictor import LOG_MAX
 from normnet.network import LEAK, Network
-from normnet.predictor import Features, Predictor
-from normnet.predictor.predictor import LOG_MAX
 
 if TYPE_CHECKING:
     from normnet.export.onnx_graph import Graph

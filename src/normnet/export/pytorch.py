@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from normnet.extras import needs_extra
-from normnet.predictor import Predictor, dense
-from normnet.predictor.predictor import LOG_MAX
+from normnet.model import Predictor, dense
+from normnet.model.predictor import LOG_MAX
 from normnet.torch import to_module
 
 with needs_extra("torch"):

@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from normnet.model import Predictor
 from normnet.network import Network
-from normnet.predictor import Predictor
 from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label
 from normnet.report.summary import as_saved
 

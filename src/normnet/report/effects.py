@@ -9,7 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from normnet.predictor import Column, Predictor, dense
+from normnet.model import Column, Predictor, dense
 from normnet.report.findings import only_gaps
 from normnet.report.style import GREY, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved, used_columns

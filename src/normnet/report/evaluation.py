@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from normnet.certify.sample import Sample
-from normnet.predictor import Predictor, Table, cells
+from normnet.model import Predictor, Table, cells
 
 
 class Rows(NamedTuple):

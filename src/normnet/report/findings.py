@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.predictor import Column, Predictor, Table, dense
+from normnet.model import Column, Predictor, Table, dense
 from normnet.report.evaluation import Rows, targets
 from normnet.report.words import listed
 
@@ -32,7 +32,7 @@ class Survey:
     """A shuffled sample of the training rows, with every column as numbers."""
 
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
-        from normnet.tuning.kinds import learn_columns
+        from normnet.model.kinds import learn_columns
 
         table = Table.of(rows.X)
         n, d = table.shape

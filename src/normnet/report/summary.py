@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from normnet.export import SavedModel, formula
+from normnet.model import Predictor
 from normnet.network import ResidualNetwork
-from normnet.predictor import Predictor
 from normnet.report.evaluation import Errors, Rows
 from normnet.report.findings import Survey, only_gaps
 from normnet.report.words import listed, number, percent, plural

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.compiled import inner
 from normnet.network import LEAK
 from normnet.network.packed import ACTIVATED, FAN_IN, FAN_OUT, IN, OUT, SKIP, START
 from normnet.solver.blas import product
+from normnet.solver.compiled import inner
 from normnet.solver.rows import Rows, first_backward, first_forward
 
 ACTIVATION_CODES = {"relu": 0, "leaky_relu": 1, "tanh": 2}

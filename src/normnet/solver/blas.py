@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-from normnet.compiled import inner
+from normnet.solver.compiled import inner
 
 # Cached code refers to these by name, so it survives the addresses changing between processes.
 for _name in ("sgemm", "dgemm"):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.predictor.hashing import hash_rows, scramble
+from normnet.model.hashing import hash_rows, scramble
 
 _MOST_COPIES = 2_000_000
 

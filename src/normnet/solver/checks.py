@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from normnet.network import ACTIVATIONS
-from normnet.penalties import Penalty
+from normnet.solver.penalties import Penalty
 from normnet.solver.problem import Shape
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.compiled import entry, inner
-from normnet.losses import Loss, differentiate
 from normnet.network.packed import FAN_OUT, OUT
-from normnet.penalties import Terms, add_ridge, linearise, shrink
 from normnet.solver.backprop import Batch, backward, forward
+from normnet.solver.compiled import entry, inner
+from normnet.solver.losses import Loss, differentiate
+from normnet.solver.penalties import Terms, add_ridge, linearise, shrink
 from normnet.solver.rows import Rows
 
 MOMENTUM, MEMORY = 0.9, 0.99  # Adam's decay rates

@@ -8,10 +8,10 @@ from joblib import delayed
 
 from normnet.network import Network, PlainNetwork
 from normnet.network.rescale import normalize_inner, optimal_rescaling
-from normnet.penalties.penalty import BALLS, PRODUCT
 from normnet.solver.kernel import LINEARISE, SHRINK
 from normnet.solver.moves import passed_through, with_new_unit, with_units_merged
 from normnet.solver.parallel import run_jobs
+from normnet.solver.penalties.penalty import BALLS, PRODUCT
 from normnet.solver.polish import polish, stationarity
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.trainer import Trainer

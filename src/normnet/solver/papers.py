@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from normnet.losses import Loss
 from normnet.network import Network, ResidualNetwork
 from normnet.solver import checks
 from normnet.solver.canonical import canonical
+from normnet.solver.losses import Loss
 from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Problem, Shape

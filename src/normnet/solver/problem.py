@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from normnet.losses import LOGISTIC, POISSON, SOFTMAX, Loss
 from normnet.network import Network, PlainNetwork, ResidualNetwork
-from normnet.penalties import Penalty
+from normnet.solver.losses import LOGISTIC, POISSON, SOFTMAX, Loss
+from normnet.solver.penalties import Penalty
 from normnet.solver.rows import Rows
 
 _SAMPLE = 20_000  # rows that sizes are measured on

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from normnet.compiled import inner
 from normnet.solver.blas import gemm
+from normnet.solver.compiled import inner
 
 
 class Rows(NamedTuple):

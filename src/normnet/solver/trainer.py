@@ -21,10 +21,10 @@ from normnet.network.packed import (
     pack,
     unpack,
 )
-from normnet.penalties.penalty import PATHS
 from normnet.solver import kernel
 from normnet.solver.backprop import ACTIVATION_CODES, Batch
 from normnet.solver.kernel import ADAM, GRADIENT, LINEARISE, MEASURE, SAMPLE, SHRINK, Sample, State
+from normnet.solver.penalties.penalty import PATHS
 from normnet.solver.problem import Problem, Shape
 
 _PRODUCTS_PER_CALL = 2e9  # a tenth of a second or so: Ctrl-C is seen between calls

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from normnet.norms import norm_per_layer
-from normnet.penalties.penalty import PATHS, PRODUCT, SUM, Penalty
+from normnet.solver.penalties.penalty import PATHS, PRODUCT, SUM, Penalty
 from normnet.torch.modules import Chain, ResidualMLP, chain_of
 
 

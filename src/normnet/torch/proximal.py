@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from normnet.penalties.penalty import BALLS, JOINT_BALL
+from normnet.solver.penalties.penalty import BALLS, JOINT_BALL
 from normnet.torch.penalties import matrices, penalised, resolve, sizes, value
 from normnet.torch.steps import step_sizes, wide
 

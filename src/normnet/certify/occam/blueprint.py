@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from normnet.model import Column, Features, Predictor
 from normnet.network import Network, PlainNetwork, ResidualNetwork
-from normnet.predictor import Column, Features, Predictor
 
 FINE = 4  # clips and fills lie on a grid this much finer than their input's scale
 CAP_BITS = 7

@@ -9,7 +9,7 @@ import numpy as np
 
 from normnet.certify.occam.bits import Reader, Tally, Writer
 from normnet.certify.occam.blueprint import CAP_BITS, Blueprint, CodedLayer, Input, Schema, layer_role
-from normnet.predictor import Predictor
+from normnet.model import Predictor
 
 _KINDS: tuple[Any, ...] = ("number", "category", "date")
 _UNUSUAL_NETWORKS = ((True, "relu"), (False, "leaky_relu"), (False, "tanh"))  # residual?, activation

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.certify.loss import BoundedLoss
+from normnet.model import Predictor
 from normnet.network import ACTIVATIONS, LEAK, Network
-from normnet.predictor import Predictor
 
 _LOG_LOSS_SCALE = 0.3  # errors are roughly this share of the log loss, for a calibrated classifier
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.certify.occam.blueprint import FINE, Input, Schema, preprocessing
+from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork, ResidualNetwork
-from normnet.predictor import Features, Predictor
 
 LARGEST = 2.0**52  # integers stay exact as floats up to here
 _IDLE_CLIP = 0.2  # a clip that moves its input by less than this many deviations is not worth its bits

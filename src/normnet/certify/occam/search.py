@@ -17,8 +17,8 @@ from normnet.certify.occam.draft import Draft
 from normnet.certify.occam.prune import ladder
 from normnet.certify.occam.rounding import Rounding
 from normnet.certify.request import Request
+from normnet.model import Features, Predictor, dense
 from normnet.network import PlainNetwork
-from normnet.predictor import Features, Predictor, dense
 
 _SEARCH_ROWS = 4000  # the search estimates each loss on this many; the bound then uses all rows
 _MOST_REFITTED = 350  # weights; a refit's cost grows with their square

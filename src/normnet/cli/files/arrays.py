@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from normnet.cli.files.spellings import read_date, read_number
-from normnet.predictor import cells
+from normnet.model import cells
 
 READERS: dict[str, Callable[[str, str], tuple[float, str] | None]] = {
     "number": read_number,

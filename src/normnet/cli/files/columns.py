@@ -28,7 +28,7 @@ from normnet.cli.files.rows import fold, tidy
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.files.spellings import BOOLEAN, CLOCK, read_number
 from normnet.cli.options import FileOptions
-from normnet.predictor import Column, cells
+from normnet.model import Column, cells
 from normnet.report.words import listed
 
 GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime
 
-from normnet.predictor import cells
+from normnet.model import cells
 
 BOOLEAN, CLOCK = "true or false", "hours:minutes"  # numbers in other guises, which count as units
 

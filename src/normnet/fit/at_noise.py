@@ -1,0 +1,111 @@
+"""alpha="noise": set the penalty at the estimated effective noise, with no validation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+from joblib import delayed
+
+from normnet.fit import capacity, screening
+from normnet.fit.data import Data
+from normnet.fit.noise import critical_strengths
+from normnet.fit.permutation import permutation_test
+from normnet.fit.plan import Plan
+from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold, with_companions
+from normnet.fit.settings import Recipe
+from normnet.fit.supports import offered, within_limit
+from normnet.fit.training import Fit, nothing_learnt, shape_for
+from normnet.solver.minimise import steps_for
+from normnet.solver.parallel import run_jobs
+from normnet.solver.search import with_constant
+
+# One ReLU unit of an input has 0.58 of its spread, but the network can also use the input whole.
+_MARGIN = 1 / 0.58
+_PATIENCE = 20.0  # how much worse the criterion may get before pruning stops
+_PRICE = 3.0  # of a weight in deviance: above Akaike's 2, since the weights were searched for
+
+
+def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
+    settings, columns = data.settings, offered(data)
+    recipe = capacity.allowed(data, Recipe((48,), 0, steps_for(data.n) * 2 // 3))
+    nothing = with_companions(data, np.empty(0, np.int64))
+    report("testing whether anything matters", 0.05)
+    unit, others = capacity.alpha_unit(data, recipe), np.setdiff1d(columns, nothing)
+    if not len(others):
+        return Plan(nothing, recipe, CONVEX_SHARE * universal_threshold(data) * unit)
+    verdict = permutation_test(data, others, nothing)
+    if not verdict.significant:
+        # The forced columns' fit must not be shrunk as if they were noise.
+        return Plan(nothing, recipe, verdict.noise * unit * (CONVEX_SHARE if len(nothing) else 1))
+    if not settings.selects or settings.columns is not None:
+        columns = within_limit(data, columns)
+        return Plan(columns, recipe, _bootstrap(data, columns, recipe))
+    report("choosing columns", 0.2)
+    threshold = max(_MARGIN * verdict.noise / verdict.spread, universal_threshold(data, np.inf))
+    # The threshold allows for the worst case. Where the test leaves no doubt, something must be named.
+    for share in (1.0, 0.7, 0.5, 0.35) if verdict.decisive else (1.0,):
+        columns, _, strength = concave_selection(data, share * threshold)
+        if len(columns) > len(nothing):
+            break
+    columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
+    report("choosing the size", 0.6)
+    return Plan(columns, _best_recipe(data, columns, recipe, alpha), alpha)
+
+
+def _best_recipe(data: Data, columns: np.ndarray, recipe: Recipe, alpha: float) -> Recipe:
+    """Linear, smooth or with knots, each at its best size."""
+    # Many interacting columns take much longer to learn than a few.
+    longer = min(round(recipe.steps * (len(columns) / 8) ** 2), 8000)
+    smooth = replace(recipe, steps=max(recipe.steps, longer))
+    kinds = replace(smooth, hidden=()), smooth, replace(smooth, knots=8 * (len(columns) <= 16))
+    options = dict.fromkeys(capacity.allowed(data, kind) for kind in kinds)
+    jobs = [delayed(_best_size)(data, columns, option, alpha) for option in options]
+    return min(run_jobs(jobs, data.settings.n_jobs), key=lambda pair: pair[0])[1]
+
+
+def _best_size(
+    data: Data, columns: np.ndarray, recipe: Recipe, alpha: float
+) -> tuple[tuple[int, float], Recipe]:
+    """Prune while an information criterion improves and every selected column stays. A heuristic."""
+    fit = Fit.start(data, columns, recipe)
+    fit.converge(alpha)
+    fit.trim()
+    limit, n = data.settings.max_weights, data.n * fit.trainer.sizes[-1]
+    scored: list[tuple[int, float, int | None]] = []
+    for size in chain([None], fit.prune(alpha, 1)):
+        if limit is not None and (size is None or size > limit):
+            continue
+        loss, k = fit.trainer.evaluate()[0], fit.n_weights
+        deviance = 2 * data.n * loss if data.classifies else n * np.log(loss + 1e-12)
+        scored.append((len(columns) - fit.n_columns, deviance + _PRICE * k * n / max(n - k - 1, 1), size))
+        lost, score, best = min(scored, key=lambda entry: entry[:2])
+        if scored[-1][:2] > (lost, score + _PATIENCE):
+            break
+    return (lost, score), replace(recipe, size=best)
+
+
+def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:
+    """Lederer and Vogt's rule: lower alpha while it exceeds the effective noise of its own residuals."""
+    settings, shape = data.settings, shape_for(data, columns, recipe)
+    problem = data.problem(data.design(columns, recipe.knots))
+    rows = screening.rows_of(problem)
+    X, weights = with_constant(problem.rows.matrix(rows)), problem.unit_weights[rows, None]
+    unit = data.units(rows)
+    multipliers = settings.rng(5).standard_normal((100, unit.max() + 1, 1))[:, unit]
+
+    def noise(residuals: np.ndarray) -> float:
+        vectors = multipliers * (residuals[: len(rows)] * weights)
+        strengths = critical_strengths(
+            X, vectors - vectors.mean(axis=1, keepdims=True), shape, starts=1, steps=4
+        )
+        return float(np.quantile(strengths, 1 - settings.false_alarm) / (2 * np.sqrt(len(rows) * data.n)))
+
+    alpha = noise(nothing_learnt(problem))
+    for _ in range(20):
+        fit = Fit.start(data, columns, recipe)
+        fit.converge(0.8 * alpha)
+        if noise(fit.trainer.record().residuals) > 0.8 * alpha:
+            break
+        alpha *= 0.8
+    return alpha

@@ -1,0 +1,86 @@
+"""The effective noise and r_max, on the scale of `solve`'s r."""
+
+from typing import Any
+
+import numpy as np
+
+from normnet.norms import layer_norms
+from normnet.solver import checks, solve
+from normnet.solver.parallel import one_blas_thread
+from normnet.solver.penalties.penalty import SUM
+from normnet.solver.problem import Shape
+from normnet.solver.search import best_units, unit_values, with_constant
+
+
+def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any) -> np.ndarray:
+    """For each of `vectors` (count, n, outputs), the least r at which no one-unit network beats zero.
+
+    The scale is the sum of squares + r * penalty. X includes any constant input.
+    """
+    penalty, residual = shape.penalty, shape.architecture == "residual"
+    depth = min(len(shape.hidden), 1) if residual else len(shape.hidden)
+    euclidean = penalty.grouped[-1]
+    units = best_units(X, vectors, activation=shape.activation, depth=depth, euclidean=euclidean, **effort)
+    if penalty.form == SUM or penalty.power < 1:
+        # The sum of norms is concave along a ray, so the unit's size matters beside its correlation.
+        unit = np.array([unit_values(X, w, shape.activation, depth) for w in units.weights])
+        unit -= unit.mean(axis=1, keepdims=True) * shape.intercept
+        c, q, k = units.values, np.square(unit).sum(axis=1), 2 * depth + 1
+        return 2 * c / k * (2 * depth * c / (k * np.maximum(q, 1e-300))) ** (depth / (depth + 1))
+    values = 2 * units.values / (penalty.gain**depth * penalty.scale)
+    if residual:  # the skip stream also carries each input straight to the output
+        values = np.maximum(values, 2 * best_units(X, vectors, depth=0).values)
+    return values
+
+
+def effective_noise(
+    X: Any,
+    u: Any,
+    *,
+    penalty: Any = "connection",
+    hidden: Any = (32,),
+    architecture: str | None = None,
+    activation: str = "relu",
+    constraint: str = "each",
+    bias: bool = False,
+    intercept: bool = False,
+    random_state: Any = 0,
+) -> float:
+    """The sparsity paper's r* for the noise `u`: twice its largest inner product with a unit network.
+
+    The arguments mean what they do in `solve`, and the result is on the scale of its `r`. For the node
+    penalty it is the exact dual norm, which Theorem 1 needs and which is at most the paper's sqrt(m) form.
+    Exact without hidden layers; otherwise the result of a local search, and so a lower bound.
+    """
+    X = checks.check_matrix(X)
+    u = checks.check_targets(u, X.shape[0], "u")
+    u = u - u.mean(axis=0) * intercept
+    architecture = architecture or ("residual" if penalty == "weighted_path" else "plain")
+    shape = checks.make_shape(hidden, penalty, architecture, activation, 1, constraint, bias, intercept)
+    seed, small = checks.draw_seed(random_state), X.shape[0] * X.shape[1] < 1e6
+    effort = {"starts": 32, "steps": 100, "random_starts": 32} if small else {"starts": 4, "steps": 30}
+    with one_blas_thread():
+        found = critical_strengths(
+            with_constant(X, bias), u[None], shape, rng=np.random.default_rng(seed), **effort
+        )
+    r = float(found[0])
+    if len(shape.hidden) > 1 and shape.penalty.constraint == "each":
+        # Deep units can beat any single one, and every fitted network is a witness.
+        options = {"penalty": penalty, "hidden": hidden, "activation": activation, "bias": bias}
+        probe = 0.8 * r if r > 1e-9 else 0.01 * float(np.abs(u).sum() * abs(X).max())
+        for _ in range(8):
+            network = solve(X, u, r=probe, intercept=intercept, random_state=seed, **options).network
+            size = layer_norms(network, penalty)[-1]
+            witnessed = 2 * float(np.sum(u * network(X)) / size) if size else 0.0
+            if witnessed <= 1.001 * r:
+                break
+            r, probe = witnessed, 0.95 * witnessed
+    return r / X.shape[0] if architecture == "residual" else r
+
+
+def r_max(X: Any, y: Any, **options: Any) -> float:
+    """The least `r` at which `solve` returns the zero network: `effective_noise` with y as the noise.
+
+    It takes the same options, and with hidden layers it is likewise a lower bound.
+    """
+    return effective_noise(X, checks.check_targets(y, checks.check_matrix(X).shape[0]), **options)

@@ -1,0 +1,73 @@
+"""A permutation test of "no column matters", which also estimates the effective noise."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.fit import screening
+from normnet.fit.data import Data
+from normnet.fit.noise import critical_strengths
+from normnet.fit.training import nothing_learnt, one_layer
+from normnet.solver.checks import make_shape
+from normnet.solver.search import with_constant
+
+_CELLS = 1 << 22  # of permuted targets at a time
+_REFINED_CELLS = 60_000  # in a table small enough to refine every draw's r_max by ascent
+_ONE_LAYER = make_shape((1,), "path", "plain", "relu", 1)
+
+
+class Verdict(NamedTuple):
+    significant: bool
+    decisive: bool  # y is well clear of every permutation
+    noise: float  # the effective noise on alpha's scale, if the noise were as large as y's spread
+    spread: float
+
+
+def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verdict:
+    """Rank y among permutations of it, by r_max and by the strongest one-column evidence.
+
+    y and the permutations are treated alike, so if y is independent of X and the rows (or groups of equal
+    size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability. What the
+    `given` columns explain is taken out of y first, which makes that level approximate.
+    """
+    settings, rng = data.settings, data.settings.rng(4)
+    problem = data.problem(data.design(columns, scaled=True).straightened(), scaled=True)
+    rows, residuals = screening.rows_of(problem), nothing_learnt(problem)
+    if len(given):
+        adjusted = one_layer(data, data.design(given, scaled=True).straightened(), 16, rng)
+        adjusted.aim(0.1 / np.sqrt(data.n_independent))
+        adjusted.train(800, 0.02, 128)
+        residuals = adjusted.record().residuals
+    X, residuals = problem.rows.matrix(rows), residuals[: len(rows)]
+    residuals = residuals - residuals.mean(axis=0)
+    groups = None if data.groups is None else data.units(rows)
+    count, stride = max(100, int(np.ceil(2 / settings.false_alarm))), max(1, _CELLS // residuals.size)
+    effort = {"starts": 1, "steps": 4 if np.prod(X.shape) <= _REFINED_CELLS else 0}
+    inputs, parts = with_constant(X), []
+    for first in range(0, count, stride):
+        draws = range(first, min(count, first + stride))
+        vectors = np.array([_permuted(residuals, groups, rng) if draw else residuals for draw in draws])
+        strongest = screening.evidence(X, vectors).max(axis=1)
+        parts.append([critical_strengths(inputs, vectors, _ONE_LAYER, **effort), strongest])
+    statistics = np.concatenate(parts, axis=1)
+    middle = np.median(statistics, axis=1, keepdims=True)
+    width = np.median(np.abs(statistics - middle), axis=1, keepdims=True)
+    scores = ((statistics - middle) / (width + 1e-6 * middle + 1e-30)).max(axis=0)
+    # Rounding must not break a tie in y's favour.
+    significant = np.mean(scores >= scores[0] - 1e-3) <= settings.false_alarm
+    decisive = scores[0] > scores[1:].max() + 1
+    quantile = np.quantile(statistics[0, 1:], 1 - settings.false_alarm)
+    noise = quantile / (2 * np.sqrt(len(rows) * data.n_effective))
+    return Verdict(bool(significant), bool(decisive), float(noise), float(np.sqrt(np.mean(residuals**2))))
+
+
+def _permuted(values: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """With groups, their means change places, and the rows' departures from them move within each group."""
+    if groups is None:
+        return values[rng.permutation(len(values))]
+    sizes = np.bincount(groups)
+    means = np.column_stack([np.bincount(groups, column) for column in values.T]) / sizes[:, None]
+    within, shuffled = np.empty_like(values), np.lexsort((rng.random(len(groups)), groups))
+    within[np.argsort(groups, kind="stable")] = (values - means[groups])[shuffled]
+    moved = within + means[rng.permutation(len(sizes))][groups]
+    return (moved - moved.mean(axis=0)).astype(values.dtype)

@@ -1,0 +1,49 @@
+"""From a raw table to a tuned model and its path."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from normnet.fit.at_noise import at_noise_level
+from normnet.fit.capacity import hidden_for
+from normnet.fit.crossvalidation import cross_validate
+from normnet.fit.data import Task, prepare
+from normnet.fit.plan import execute
+from normnet.fit.settings import Settings
+from normnet.fit.theory import by_theory, in_theorems_units
+from normnet.model import Path, Table
+from normnet.solver.checks import check_memory
+from normnet.solver.minimise import BYTES_PER_PARAMETER
+from normnet.solver.parallel import one_blas_thread
+
+
+class Tuned(NamedTuple):
+    path: Path
+    parameters: dict[str, Any]
+    stationarity: float | None  # where the model was solved to convergence
+
+
+def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -> Tuned:
+    """`report` is told what is under way, and roughly what share of the work is done."""
+    _check_room(task.table, task.n_outputs, settings)
+    with one_blas_thread():
+        report("reading the table", 0.0)
+        data = prepare(task, settings)
+        if settings.alpha == "theory":
+            data = in_theorems_units(data)
+            plan = by_theory(data)
+        else:
+            plan = (at_noise_level if settings.alpha == "noise" else cross_validate)(data, report)
+        report("fitting all rows", 0.75)
+        path, stationarity = execute(data, plan)
+    return Tuned(path, plan.parameters(data), stationarity)
+
+
+def _check_room(table: Table, n_outputs: int, settings: Settings) -> None:
+    (n, d), knots = table.shape, settings.knots or 0
+    size = settings.shape(hidden_for(settings, (32,)), 32).n_parameters(d * (1 + knots), n_outputs)
+    rows = n * (
+        100 + 40 * n_outputs + (0 if table.is_sparse else 4 * d if table.is_numeric_matrix else 12 * d)
+    )
+    check_memory(
+        rows + BYTES_PER_PARAMETER * size, f"fitting {n:,} rows with a network of {size:,} parameters"
+    )

@@ -1,6 +1,0 @@
-"""The penalties. Linearised at the current weights, each is a weighted l1 or group norm."""
-
-from normnet.penalties.penalty import NAMES, Penalty, Terms
-from normnet.penalties.proximal import add_ridge, linearise, shrink
-
-__all__ = ["NAMES", "Penalty", "Terms", "add_ridge", "linearise", "shrink"]
