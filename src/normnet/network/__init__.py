@@ -2,6 +2,7 @@
 
 from normnet.network.architectures import PlainNetwork, ResidualNetwork
 from normnet.network.chain import ACTIVATIONS, LEAK, Layer, Network, derivative, frozen
+from normnet.network.sums import add_networks, split_linear
 
 __all__ = [
     "ACTIVATIONS",
@@ -10,6 +11,8 @@ __all__ = [
     "Network",
     "PlainNetwork",
     "ResidualNetwork",
+    "add_networks",
     "derivative",
     "frozen",
+    "split_linear",
 ]
