@@ -13,8 +13,18 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from normnet.export import ModelFileError, SavedModel, read_model, write_model
-from normnet.export.container import pack, unpack
 from normnet.model import Path
+from normnet.storage import schema
+from normnet.storage.container import unpack
+from normnet.storage.kinds import DICTIONARY, ListOf
+
+
+def round_trip(value, kind=DICTIONARY):
+    return kind.from_document(unpack(kind.to_bytes(value)))
+
+
+def predictor_of(document):
+    return document["shared"]["predictors"][document["content"]["predictor"]]
 
 
 @pytest.fixture
@@ -68,7 +78,7 @@ def test_the_path_is_kept_exactly_or_skipped(build, table, tmp_path):
     path = Path(np.array([0.1, 1, 10]), points, np.eye(3, 6), np.array([1, np.nan, 2]), "RMSE", 1)
     write_model(SavedModel(points[1], path=path), tmp_path / "m")
     loaded = read_model(tmp_path / "m").path
-    assert pack({"path": loaded}) == pack({"path": path})
+    assert schema.PATH.to_bytes(loaded) == schema.PATH.to_bytes(path)
     assert [p.predict(table).tolist() for p in loaded.predictors] == [
         p.predict(table).tolist() for p in points
     ]
@@ -76,14 +86,23 @@ def test_the_path_is_kept_exactly_or_skipped(build, table, tmp_path):
 
 
 def test_equal_predictors_are_stored_once_and_load_as_one(build):
-    twice = pack({"a": build(), "b": build()})
-    assert len(twice) < len(pack({"a": build()})) + 40
-    loaded = unpack(twice)
-    assert loaded["a"] is loaded["b"]
+    kind = ListOf(schema.SHARED_PREDICTOR)
+    assert len(kind.to_bytes([build(), build()])) < len(kind.to_bytes([build()])) + 40
+    first, second, other = round_trip([build(), build(), build(seed=1)], kind)
+    assert first is second and first is not other
+
+
+@pytest.mark.parametrize("shape", [(255,), (16, 16), (256, 256), (600, 500)])
+def test_a_mostly_zero_array_costs_only_its_other_entries(shape):
+    rng = np.random.default_rng(0)
+    array = rng.normal(size=shape) * (rng.random(shape) < 0.02)  # half of the zeros are -0.0
+    array.flat[[0, -1]] = np.nan, -np.inf
+    assert len(DICTIONARY.to_bytes({"x": array.T})) < 12 * np.count_nonzero(array) + 500
+    np.testing.assert_array_equal(round_trip({"x": array.T})["x"], array.T, strict=True)
 
 
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
-tags = st.sampled_from(["tuple", "dict", "record", "tensor", "float", "0" * 64])
+tags = st.sampled_from(["tuple", "dict", "not_saved", "sparse", "tensor", "float", "0" * 64])
 values = st.recursive(
     scalars,
     lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(tags | st.integers(), inner),
@@ -94,7 +113,7 @@ values = st.recursive(
 @given(values)
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 def test_plain_values_come_back_as_they_were(value):
-    assert repr(unpack(pack({"x": value}))["x"]) == repr(value)
+    assert repr(round_trip({"x": value})["x"]) == repr(value)
 
 
 @given(
@@ -105,7 +124,7 @@ def test_plain_values_come_back_as_they_were(value):
 )
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 def test_arrays_come_back_as_they_were(array):
-    loaded = unpack(pack({"x": array.T}))["x"]
+    loaded = round_trip({"x": array.T})["x"]
     np.testing.assert_array_equal(loaded, array.T.astype(array.dtype.newbyteorder("=")), strict=True)
 
 
@@ -139,36 +158,40 @@ def test_a_truncated_file_is_called_damaged(file, length):
 
 
 def test_altered_weights_are_caught(file):
-    rewrite(file, lambda _, tensors: tensors.update({"predictor.y_scale": np.ones(1)}))
+    rewrite(file, lambda _, tensors: tensors.update({"0": tensors["0"] + 1}))
     with pytest.raises(ModelFileError, match="checksum"):
         read_model(file)
 
 
 def test_a_newer_file_asks_for_an_upgrade(file):
-    rewrite(file, lambda document, _: document.update(version=2, sha256=None))
-    with pytest.raises(ModelFileError, match=r"version 2, newer .* upgrade normnet"):
+    rewrite(file, lambda document, _: document.update(version=3, sha256=None))
+    with pytest.raises(ModelFileError, match=r"version 3, newer .* upgrade normnet"):
         read_model(file)
 
 
 def test_the_documented_checksum_is_the_real_one(file):
-    rewrite(file, lambda document, _: document["values"].update(alpha=0.25), resign=True)
+    rewrite(file, lambda document, _: document["content"].update(alpha=0.25), resign=True)
     assert read_model(file).alpha == 0.25
 
 
 @pytest.mark.parametrize(
-    "change",
+    ("change", "cause"),
     [
-        lambda document, _: document["records"][0].update(type="Table"),
-        lambda document, _: document["records"][0]["fields"].update(colour="red"),
-        lambda document, _: document["values"].update(predictor={"record": 99}),
-        lambda document, _: document["values"].update(predictor=3),
-        lambda _, tensors: tensors.update({"predictor.network.weights.0": np.ones((2, 2))}),
+        (lambda d, _: predictor_of(d)["network"].update(architecture="Table"), "Table"),
+        (lambda d, _: predictor_of(d).update(colour="red"), "predictor has the unknown keys.*colour"),
+        (lambda d, _: predictor_of(d).pop("flat"), "predictor lacks.*flat"),
+        (lambda d, _: predictor_of(d).update(n_columns="6"), "n_columns: expected an integer"),
+        (lambda d, _: predictor_of(d).update(columns=3), "columns: expected a list"),
+        (lambda d, _: d["content"].update(predictor=-1), "predictor: expected the index"),
+        (lambda d, _: d["content"].update(predictor=None), "predictor: expected the index"),
+        (lambda d, _: d["content"].update(calibration=[]), "expected a calibration"),
+        (lambda d, _: d["content"].update(path={"tensor": "0"}), "decompressing"),
+        (lambda d, t: predictor_of(d)["network"]["biases"].reverse(), "bias 0 has"),
     ],
-    ids=["unlisted type", "unknown field", "no such record", "no predictor", "wrong shape"],
 )
-def test_a_right_checksum_does_not_excuse_wrong_contents(file, change):
+def test_a_right_checksum_does_not_excuse_wrong_contents(file, change, cause):
     rewrite(file, change, resign=True)
-    with pytest.raises(ModelFileError, match="does not hold a valid normnet model"):
+    with pytest.raises(ModelFileError, match=f"does not hold a valid normnet model.*{cause}"):
         read_model(file)
 
 

@@ -46,6 +46,7 @@ class Certificate:
     bits: int | None = None  # Occam: its length, which is all that is charged
     norm: float | None = None  # norm-based: the path norm in the declared box
     rows_needed: float | None = None  # norm-based: rows (or groups) at which it would beat `baseline`
+    code_version: int | None = None  # Occam: the version of the code, which `decode` takes
 
     @property
     def is_informative(self) -> bool:

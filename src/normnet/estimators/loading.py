@@ -4,14 +4,34 @@ import numpy as np
 
 from normnet.estimators.models import NormNetClassifier, NormNetRegressor
 from normnet.estimators.persistence import SAVED_AS
-from normnet.export import FilePath, read_model
+from normnet.storage import FilePath, read_model
 
 
 def load(file: FilePath) -> NormNetRegressor | NormNetClassifier:
-    """The fitted estimator that `save` or `normnet fit` wrote. Loading runs none of the file as code.
+    """Read a model file of this or any earlier release as a fitted estimator, running none of it as code.
 
-    Raises `normnet.export.ModelFileError`, a `ValueError`, for a file that is truncated, altered,
-    from a newer normnet, or not a model.
+    Parameters
+    ----------
+    file : str or path
+        A file that an estimator's `save` or `normnet fit` wrote.
+
+    Returns
+    -------
+    estimator
+        An estimator of the kind that was saved, with its parameters and fitted attributes.
+
+    Raises
+    ------
+    normnet.export.ModelFileError
+        A `ValueError`, if the file is truncated, altered, from a newer normnet, or not a model.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> model = NormNetRegressor(alpha=0.01, hidden=(), random_state=0).fit(X, X[:, 0])
+    >>> model.save("line.normnet")
+    >>> np.array_equal(load("line.normnet").predict(X), model.predict(X))
+    True
     """
     saved = read_model(file)
     model = (NormNetRegressor if saved.predictor.classes is None else NormNetClassifier)(**saved.params)

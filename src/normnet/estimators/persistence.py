@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from normnet import export
-from normnet.export import FilePath, NotSaved, SavedModel
-from normnet.export.codec import Encoder
 from normnet.model import Predictor
+from normnet.storage import FilePath, NotSaved, SavedModel, is_storable, write_model
 
 if TYPE_CHECKING:
     import onnx
@@ -39,11 +38,23 @@ class ExportMethods:
     get_params: Callable[..., dict[str, Any]]
 
     def save(self, file: FilePath) -> None:
-        """Write the fitted model to one file, atomically and without pickle. `normnet.load` reads it."""
-        export.write_model(self.to_saved(), file)
+        """Write the fitted model to one file, atomically and without pickle. `normnet.load` reads it.
+
+        Parameters
+        ----------
+        file : str or path
+            Where to save it. If saving fails, an earlier file of that name stays as it was.
+        """
+        write_model(self.to_saved(), file)
 
     def to_saved(self) -> SavedModel:
-        """The fitted model as the plain data that `save` writes. Its `notes` are `notes_`, if that is set."""
+        """Return the fitted model as the plain data that `save` writes.
+
+        Returns
+        -------
+        SavedModel
+            The parameters and fitted attributes. Its `notes` are `notes_`, if that is set.
+        """
         self._fitted_predictor()
         state = {field: getattr(self, name) for name, field in SAVED_AS.items() if hasattr(self, name)}
         if "feature_names" in state:
@@ -93,13 +104,11 @@ class ExportMethods:
 
 
 def _as_data(name: str, value: Any) -> Any:
-    """The parameter if it is data, and otherwise a marker that says what it was."""
+    """Return the parameter if it is data, and otherwise a marker that says what it was."""
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # fitting moved it on, so it would not repeat the fit anyway
     if name == "cv" and isinstance(value, Iterable) and not isinstance(value, str):
         return NotSaved("a list of splits")  # they are as long as the training table
-    try:
-        Encoder().encode(value)
-    except TypeError:
+    if not is_storable(value):
         return NotSaved(getattr(value, "__name__", type(value).__name__))
     return value

@@ -3,11 +3,18 @@
 The PyTorch module is in `normnet.export.pytorch`, which importing this package does not load.
 """
 
-from normnet.export.atomic import FilePath, atomic_write
-from normnet.export.container import FORMAT_VERSION, ModelFileError
 from normnet.export.equations import formula
-from normnet.export.model_file import NotSaved, SavedModel, read_model, write_model
 from normnet.export.onnx_model import onnx_inputs, to_onnx
+from normnet.storage import (
+    FORMAT_VERSION,
+    FilePath,
+    ModelFileError,
+    NotSaved,
+    SavedModel,
+    atomic_write,
+    read_model,
+    write_model,
+)
 
 __all__ = [
     "FORMAT_VERSION",

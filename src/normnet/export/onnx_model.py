@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from normnet.export import onnx_predictor
-from normnet.export.atomic import FilePath, atomic_write
 from normnet.model import Column, Predictor, dense
 from normnet.model.table import UNSEEN
+from normnet.storage import FilePath, atomic_write
 
 if TYPE_CHECKING:
     import onnx

@@ -11,6 +11,8 @@ from normnet.certify.occam.bits import Reader, Tally, Writer
 from normnet.certify.occam.blueprint import CAP_BITS, Blueprint, CodedLayer, Input, Schema, layer_role
 from normnet.model import Predictor
 
+CODE_VERSION = 1  # of the words that `encode` writes. Raise it if any word changes its meaning.
+
 _KINDS: tuple[Any, ...] = ("number", "category", "date")
 _UNUSUAL_NETWORKS = ((True, "relu"), (False, "leaky_relu"), (False, "tanh"))  # residual?, activation
 
@@ -29,8 +31,31 @@ def code_length(blueprint: Blueprint, schema: Schema) -> float:
     return tally.bits
 
 
-def decode(code: Iterable[Any], schema: Schema) -> Predictor:
-    """The predictor that a code word describes, preprocessing included."""
+def decode(code: Iterable[Any], schema: Schema, version: int = 1) -> Predictor:
+    """Return the predictor that a code word describes, preprocessing included.
+
+    Parameters
+    ----------
+    code : iterable of 0 and 1
+        The code word, such as a certificate's `code`. Any bits that follow it are ignored.
+    schema : Schema
+        The table's header and the task, which the word does not hold.
+    version : int, default 1
+        The version of the code that the word was written in: a certificate's `code_version`.
+
+    Returns
+    -------
+    Predictor
+
+    Examples
+    --------
+    >>> layer = CodedLayer(np.array([[3]]), np.array([1]), exponent=0, shift=0)
+    >>> word = encode(Blueprint((Input(position=1),), (layer,)), Schema(n_columns=2))
+    >>> decode(word, Schema(n_columns=2)).predict([[0, 2]])
+    array([7.])
+    """
+    if version != CODE_VERSION:
+        raise ValueError(f"this normnet reads code words of version {CODE_VERSION}, not {version!r}")
     return read_blueprint(Reader(code), schema).predictor(schema)
 
 

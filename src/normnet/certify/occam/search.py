@@ -11,7 +11,7 @@ from normnet.certify.certificate import Certificate
 from normnet.certify.inequalities import occam_bound
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.occam.blueprint import Blueprint, Schema, coded_cap
-from normnet.certify.occam.code import code_length, decode, encode
+from normnet.certify.occam.code import CODE_VERSION, code_length, decode, encode
 from normnet.certify.occam.curvature import Objective
 from normnet.certify.occam.draft import Draft
 from normnet.certify.occam.prune import ladder
@@ -44,7 +44,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     outcomes = []
     for blueprint in _Search(request, loss, schema).finalists(predictors):
         code = encode(blueprint, schema)
-        decoded = decode(code, schema)  # the bound is about this, whatever the search believed
+        decoded = decode(code, schema, CODE_VERSION)  # the bound is about this, whatever the search believed
         observed = sample.mean(loss(request.respond(decoded), sample.y))
         outcomes.append((occam_bound(observed, sample.n_units, len(code), request.risk), code, decoded))
     bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
@@ -54,7 +54,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
         "not the fitted model, whose predictions differ"
     )
     assumptions = [_nothing_upstream(schema), *request.repeats()]
-    details = {"change": change, "code": code, "bits": len(code)}
+    details = {"change": change, "code": code, "code_version": CODE_VERSION, "bits": len(code)}
     return request.certificate("occam", bound, model, request.errors(model), assumptions, **details)
 
 

@@ -13,9 +13,30 @@ FilePath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_write(path: FilePath, mode: str = "wb", **options: Any) -> Iterator[IO[Any]]:
-    """Like `open(path, mode, **options)`, but `path` changes only once the block has ended without error.
+    """Open a file for writing, so that it changes only once the `with` block has ended without error.
 
     Ctrl-C, a full disk or any other exception leaves the old file as it was, and no new one.
+
+    Parameters
+    ----------
+    path : str or path
+        The file to write.
+    mode : {"wb", "w"}, default "wb"
+        Whether to write bytes or text.
+    **options
+        Passed to `open`, such as `encoding`.
+
+    Yields
+    ------
+    file
+        The open file.
+
+    Examples
+    --------
+    >>> with atomic_write("note.txt", "w", encoding="utf-8") as file:
+    ...     print("done", file=file)
+    >>> Path("note.txt").read_text().strip()
+    'done'
     """
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
         with open(path, mode, **options) as stream:

@@ -1,0 +1,22 @@
+"""The model file. docs/model-file.md describes its format. Importing this needs NumPy and safetensors alone.
+
+`schema` lists every saved field, and `upgrade` gives each its value for a file of format 1.
+"""
+
+from normnet.storage.atomic import FilePath, atomic_write
+from normnet.storage.container import FORMAT_VERSION, ModelFileError
+from normnet.storage.model_file import read_model, write_model
+from normnet.storage.saved_model import SavedModel
+from normnet.storage.values import NotSaved, is_storable
+
+__all__ = [
+    "FORMAT_VERSION",
+    "FilePath",
+    "ModelFileError",
+    "NotSaved",
+    "SavedModel",
+    "atomic_write",
+    "is_storable",
+    "read_model",
+    "write_model",
+]

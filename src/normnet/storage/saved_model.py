@@ -1,0 +1,59 @@
+"""Everything that a fitted estimator knows, as data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from normnet.certify import Calibration, Certificate, TrainingRows
+from normnet.model import Path, Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """The contents of a model file. Only `predictor` is needed to predict.
+
+    Attributes
+    ----------
+    predictor : Predictor
+        The function from raw columns to predictions.
+    params : dict
+        The estimator's constructor arguments.
+    alpha : float or None
+        The strength of the penalty that was used.
+    best_params : dict
+        The settings that tuning chose.
+    feature_names : tuple of str or None
+        The names of all the training columns, if they had names.
+    importances : ndarray of shape (n_columns,) or None
+        The importance of each training column.
+    path : Path or None
+        The models along the regularisation path.
+    calibration : Calibration or None
+        The conformal scores behind intervals and prediction sets.
+    certificate : Certificate or None
+        The latest bound on the model's error.
+    training_rows : TrainingRows or None
+        Hashes by which `certify` recognises training rows.
+    notes : dict
+        Free data, such as how the command line read each column.
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> saved = SavedModel(Predictor.of_network(PlainNetwork([[[2, 1]]])), notes={"owner": "Ada"})
+    >>> saved.predictor.predict([[3, 4]])
+    array([10.])
+    """
+
+    predictor: Predictor
+    params: dict[str, Any] = field(default_factory=dict)
+    alpha: float | None = None
+    best_params: dict[str, Any] = field(default_factory=dict)
+    feature_names: tuple[str, ...] | None = None
+    importances: np.ndarray | None = None
+    path: Path | None = None
+    calibration: Calibration | None = None
+    certificate: Certificate | None = None
+    training_rows: TrainingRows | None = None
+    notes: dict[str, Any] = field(default_factory=dict)

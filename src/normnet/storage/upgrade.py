@@ -1,0 +1,99 @@
+"""From format 1 to format 2, as data. Nothing else in normnet knows about format 1.
+
+A format 1 header has `values`, and a list of `records` that each give a `type` and its `fields`.
+A value `{"record": i}` stands for record i, and a record refers only to earlier ones.
+"""
+
+from typing import Any
+
+from normnet.storage.container import Document
+
+_SHARED = {"Column": "columns", "Predictor": "predictors"}
+_FREE_DATA = ("params", "best_params", "notes")
+
+
+def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
+    """Return a record's fields as format 2 has them. Each key that format 1 lacks gets its value here."""
+    new = dict(old)
+    match kind:
+        case "Column":
+            pass
+
+        case "Predictor":
+            pass
+
+        case "PlainNetwork":
+            new["architecture"] = "plain"
+
+        case "ResidualNetwork":
+            new["architecture"] = "residual"
+
+        case "Path":
+            pass
+
+        case "Calibration":
+            pass
+
+        case "Certificate":
+            new["code_version"] = None if old["code"] is None else 1
+
+        case "SavedModel":
+            pass
+
+        case "BoundedLoss" | "Features" | "NotSaved" | "Ranking" | "Sketch" | "TrainingRows":
+            pass
+
+        case _:
+            raise ValueError(f"format 1 has no record of type {kind!r}")
+    return new
+
+
+def upgrade(document: Document) -> Document:
+    """Return the format 2 document that holds the same model as a format 1 document.
+
+    The tensors stay as they are. One of them is the path's own file, which is upgraded by this
+    function too, when it is opened.
+    """
+    records, values = document.header["records"], document.header["values"]
+    shared: dict[str, list[Any]] = {name: [] for name in _SHARED.values()}
+    parts: list[Any] = []  # what stands for each record in format 2
+    for record in records:
+        kind = record["type"]
+        part = _upgrade_part(kind, {key: _field(node, parts) for key, node in record["fields"].items()})
+        if kind in _SHARED:
+            entries = shared[_SHARED[kind]]
+            parts.append(len(entries))
+            entries.append(part)
+        else:
+            parts.append(part)
+    fields = {
+        key: _free_data(node, records) if key in _FREE_DATA else _field(node, parts)
+        for key, node in values.items()
+    }
+    content = fields["path"] if list(fields) == ["path"] else _upgrade_part("SavedModel", fields)
+    header = {"version": 2, "written_by": document.header["written_by"], "content": content, "shared": shared}
+    return Document(header, document.tensors)
+
+
+def _field(node: Any, parts: list[Any]) -> Any:
+    """Return a field of the schema with its records replaced by their parts, and its tuples by lists."""
+    match node:
+        case {"record": number}:
+            return parts[number]
+        case {"tuple": items} | [*items]:
+            return [_field(item, parts) for item in items]
+    return node
+
+
+def _free_data(node: Any, records: list[Any]) -> Any:
+    """Return parameters or notes without records: any but the marker becomes a dictionary of its fields."""
+    match node:
+        case {"record": number} if records[number]["type"] == "NotSaved":
+            return {"not_saved": records[number]["fields"]["was"]}
+        case {"record": number}:
+            return _free_data({"dict": [list(pair) for pair in records[number]["fields"].items()]}, records)
+        case dict():
+            return {tag: _free_data(item, records) for tag, item in node.items()}
+        case list():
+            return [_free_data(item, records) for item in node]
+    return node
