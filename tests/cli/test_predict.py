@@ -97,7 +97,7 @@ def test_a_model_of_no_columns_predicts_every_row(cli, houses):
 def test_a_classifier_gives_probabilities_and_sets_and_its_text_stays_text(cli):
     network = PlainNetwork([[[1.0]]])
     predictor = replace(Predictor.of_network(network), link="logistic", classes=np.array(["-", "=1+1"]))
-    calibration = calibrate(predictor, np.ones((30, 1)), ["-"] * 30)
+    calibration = calibrate(predictor, np.ones((60, 1)), ["-", "=1+1"] * 30)
     write_model(SavedModel(predictor, calibration=calibration), "m.normnet")
     Path("t.csv").write_text("id,x0\n@SUM(A1),-9\n-5,0.5\n")
     found = parse(cli("predict", "m.normnet", "t.csv", "--id", "id", "--coverage", 0.9).out)

@@ -92,7 +92,7 @@ def test_intervals_match_the_calibration(build, table, network, output, n_rows):
     calibration = calibrate(predictor, table[:n_rows], (exact + noise)[:n_rows])
     outputs = run(to_onnx(predictor, calibration=calibration, coverage=0.88), onnx_inputs(predictor, table))
     expected = calibration.predict_interval(table, 0.88)
-    assert np.isinf(expected).all() == (n_rows == 5)
+    assert np.isinf(expected[..., 1]).all() == (n_rows == 5)
     np.testing.assert_allclose(
         np.stack([outputs["lower"], outputs["upper"]], -1), expected, 1e-12, 1e-10, strict=True
     )

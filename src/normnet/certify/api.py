@@ -1,10 +1,9 @@
 """Certify a predictor, a bare network or an array of losses."""
 
-from numbers import Integral
 from typing import Any
 
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import probability, unit_losses
+from normnet.certify.checks import count, probability, unit_losses
 from normnet.certify.holdout import certify_held_out
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
 from normnet.certify.loss import BoundedLoss
@@ -61,7 +60,7 @@ def certify(
         raise ValueError(f"x_range is for the methods {list(_BY_NORM)}, not {method!r}")
     predictor = as_predictor(model)
     loss, sample = BoundedLoss.of(predictor, y_range, cap), Sample.of(predictor, X, y, groups)
-    request = Request(predictor, sample, loss, probability("delta", delta), _count(candidates))
+    request = Request(predictor, sample, loss, probability("delta", delta), count("candidates", candidates))
     loss.check_targets(sample.y)
     if training is not None:
         training.check(predictor, sample, held_out=method in _HELD_OUT)
@@ -89,10 +88,4 @@ def risk_bound(
         if method == "binomial" and len(names) < len(z):
             raise ValueError("a group's mean loss is not 0 or 1, as the binomial bound needs")
         z = group_means(z, index)
-    return HOLD_OUT_BOUNDS[method](z, probability("delta", delta) / _count(candidates))
-
-
-def _count(candidates: Any) -> int:
-    if not isinstance(candidates, Integral) or int(candidates) < 1:
-        raise ValueError(f"candidates must be a whole number, at least 1, not {candidates!r}")
-    return int(candidates)
+    return HOLD_OUT_BOUNDS[method](z, probability("delta", delta) / count("candidates", candidates))

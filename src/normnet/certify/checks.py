@@ -1,7 +1,7 @@
 """Checks on the arguments that every guarantee shares."""
 
 from math import isclose
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,12 @@ def probability(name: str, value: Any) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must be a number strictly between 0 and 1, not {value!r}")
     return float(value)
+
+
+def count(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f"{name} must be a whole number, at least 1, not {value!r}")
+    return int(value)
 
 
 def unit_losses(losses: Any) -> np.ndarray:

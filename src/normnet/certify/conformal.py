@@ -1,15 +1,17 @@
 """Split conformal calibration on held-out rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from normnet.certify.calibration import Calibration, Ranking, widths
-from normnet.certify.checks import probability
+from normnet.certify.calibration import Calibration
+from normnet.certify.checks import count, probability
 from normnet.certify.inequalities import shuffled
-from normnet.certify.sample import Sample, as_predictor
+from normnet.certify.ranking import Ranking
+from normnet.certify.sample import Sample, as_predictor, group_shares
 from normnet.certify.training import TrainingRows
-from normnet.certify.width import constant_width, fit_width
+from normnet.certify.width import constant_width, fit_width, widths
 from normnet.model import Predictor
 from normnet.network import Network
 
@@ -17,38 +19,93 @@ _ADAPTIVE_FROM = 150  # units; with fewer, giving some up to learn widths costs 
 _WIDTH_SHARE = 0.5
 _MAX_WIDTH_ROWS = 5000
 _ROUNDING = 1e-14  # added to scores, or rounding could push a new row that ties with one outside
-_KEPT_SCORES = 1000  # evenly spaced, so that thinning adds at most 0.1% of coverage
 
 
 def calibrate(
-    model: Predictor | Network, X: Any, y: Any, *, groups: Any = None, training: TrainingRows | None = None
+    model: Predictor | Network,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    candidates: int = 1,
+    sample_weight: Any = None,
+    training: TrainingRows | None = None,
+    heuristic: str = "",
 ) -> Calibration:
-    """Calibrate intervals or sets on rows that played no part in making `model`.
+    """Calibrate intervals or prediction sets on rows that played no part in making `model`.
 
-    With `groups`, coverage is for a row of a new group. With `training`, training rows are refused.
+    Parameters
+    ----------
+    model : Predictor or network
+        A bare network is a regression on the columns of X.
+    X, y : table and targets
+        The held-out rows.
+    groups : array-like, optional
+        A label per row. Coverage is then for a row of a new group, each group counting alike.
+    candidates : int, default 1
+        How many models are compared on these rows. Each gets that share of the miss rate, or of `delta`
+        where one is given, so that the chosen model's coverage holds.
+    sample_weight : array-like, optional
+        Rows of weight 0 are left out. The others count alike, since coverage is for one new row.
+    training : TrainingRows, optional
+        What the fit remembered. Its rows are refused, and if none of its targets was negative, no interval
+        starts below 0.
+    heuristic : str, optional
+        A sentence that says why no guarantee holds, such as that the rows are ordered in time. The
+        calibration then claims none, and `Calibration.moved_to` can put it around a refitted model.
+
+    Returns
+    -------
+    Calibration
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> calibrate(PlainNetwork([[[1.0]]]), np.zeros((19, 1)), np.arange(19))
+    Calibration(19 rows)
     """
-    predictor = as_predictor(model)
-    sample = Sample.of(predictor, X, y, groups)
+    predictor, candidates = as_predictor(model), count("candidates", candidates)
+    sample = Sample.of(predictor, X, y, groups, sample_weight)
     values = predictor.read(sample.table)
     if training is not None:
         training.check(predictor, sample, held_out=True)
     response = predictor.response(predictor.scores(values))
+    y, index = sample.y, sample.groups
+    if sample.weights is not None:
+        kept = np.flatnonzero(sample.weights)
+        values, response, y = values[kept], response[kept], y[kept]
+        index = None if index is None else np.unique(index[kept], return_inverse=True)[1]
     if predictor.classes is not None:
-        chances = response[np.arange(sample.n_rows), sample.y]
-        scores = np.where(sample.y < 0, np.inf, 1 - chances + _ROUNDING)
-        plain, scaled = _rank(scores, sample.weights, None), None
+        calibration = _for_sets(predictor, response, y, index)
     else:
-        errors = sample.y - response
-        plain = _rank_errors(constant_width(predictor), values, response, errors, sample.weights)
-        scaled = _adapt(predictor, sample, values, response) if sample.n_units >= _ADAPTIVE_FROM else None
-    return Calibration(predictor, plain, scaled, sample.n_rows, sample.n_groups)
+        floor = _floor(predictor, training)
+        if heuristic:  # these rows will train the refitted model, so a negative one lifts the floor
+            floor[y.min(axis=0) < 0] = -np.inf
+        calibration = _for_intervals(predictor, values, response, y, index, floor)
+    is_weighted = sample.weights is not None or (training is not None and training.is_weighted)
+    return replace(calibration, candidates=candidates, is_weighted=is_weighted, heuristic=heuristic)
 
 
 def cv_plus_coverage(n: int, folds: int, coverage: float = 0.9) -> float:
-    """What CV+ intervals (Barber et al.), such as MAPIE's, are proved to cover when asked for `coverage`.
+    """Return the coverage that is proved for CV+ intervals (Barber et al.), such as MAPIE's.
 
-    It needs equal folds, with all tuning inside each. That it is so far below `coverage` is why
-    `calibrate` holds rows out instead.
+    It is so far below what was asked for that `calibrate` holds rows out instead.
+
+    Parameters
+    ----------
+    n, folds : int
+        The number of rows, and of equal folds. All tuning must happen inside each fold.
+    coverage : float, default 0.9
+        The coverage that was asked for.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(cv_plus_coverage(1000, 10, 0.9), 2)
+    0.78
     """
     if not 2 <= folds <= n:
         raise ValueError(f"folds must be from 2 to n = {n}, not {folds}")
@@ -56,35 +113,67 @@ def cv_plus_coverage(n: int, folds: int, coverage: float = 0.9) -> float:
     return max(0.0, 2 * probability("coverage", coverage) - 1 - slack)
 
 
-def _adapt(predictor: Predictor, sample: Sample, values: Any, response: np.ndarray) -> Ranking:
-    """Learn widths on some units and score the others: a width that saw a row would flatter its score."""
-    errors = sample.y - response
-    order = shuffled(sample.per_unit(sample.y[:, 0]))
-    teaches = order < min(_WIDTH_SHARE * len(order), _MAX_WIDTH_ROWS)
-    teaches = teaches if sample.groups is None else teaches[sample.groups]
-    first, rest = np.flatnonzero(teaches), np.flatnonzero(~teaches)
-    first = first[:: -(-len(first) // _MAX_WIDTH_ROWS)]
-    width = fit_width(predictor, values[first], response[first], errors[first])
-    return _rank_errors(width, values[rest], response[rest], errors[rest], sample.weights[rest])
+def _for_sets(
+    predictor: Predictor, chances: np.ndarray, y: np.ndarray, groups: np.ndarray | None
+) -> Calibration:
+    """Rank the scores of all rows, and of each class's rows apart."""
+    scores = 1 - chances[np.arange(len(y)), y] + _ROUNDING
+    scores[chances.argmax(axis=1) == y] = 0  # the likeliest label is in every set
+    scores[y < 0] = np.inf
+
+    def rank(rows: np.ndarray) -> Ranking:
+        return Ranking.of(scores[rows], _shares(groups, rows))
+
+    order = np.argsort(y, kind="stable")
+    by_class = np.split(order, np.searchsorted(y[order], np.arange(chances.shape[1])))[1:]
+    plain = rank(order)
+    n_groups = None if groups is None else plain.n
+    return Calibration(predictor, plain, None, len(y), n_groups, by_class=tuple(map(rank, by_class)))
 
 
-def _rank_errors(
-    width: Predictor, values: Any, response: np.ndarray, errors: np.ndarray, weights: np.ndarray
-) -> Ranking:
-    below, above = widths(width, values, response)
+def _for_intervals(
+    predictor: Predictor,
+    values: Any,
+    response: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    floor: np.ndarray,
+) -> Calibration:
+    """Rank the errors of all rows at a fixed width and, given enough rows, of half at a learnt one."""
+    errors = y - response
     sizes = np.abs(errors) + _ROUNDING * (np.abs(errors) + np.abs(response))
-    return _rank((sizes / np.where(errors < 0, below, above)).max(axis=1), weights, width)
+    sizes[y < floor] = np.inf
+
+    def rank(width: Predictor, rows: np.ndarray) -> Ranking:
+        below, above = widths(width, values[rows], response[rows])
+        scores = (sizes[rows] / np.where(errors[rows] < 0, below, above)).max(axis=1)
+        return Ranking.of(scores, _shares(groups, rows), width)
+
+    plain, scaled = rank(constant_width(predictor), np.arange(len(y))), None
+    if plain.n >= _ADAPTIVE_FROM:
+        first, rest = _halves(y, groups)
+        scaled = rank(fit_width(predictor, values[first], response[first], errors[first]), rest)
+    return Calibration(predictor, plain, scaled, len(y), None if groups is None else plain.n, floor=floor)
 
 
-def _rank(scores: np.ndarray, weights: np.ndarray, width: Predictor | None) -> Ranking:
-    """Rows count as their share of their group: Lee, Barber and Willett's hierarchical conformal rule."""
-    order = np.argsort(scores)
-    ranks = np.cumsum(weights[order]).round(6)  # so that 3 thirds make a whole group
-    n = round(ranks[-1])
-    ranks[-1] = n
-    kept = np.arange(len(ranks))
-    if len(ranks) > 2 * _KEPT_SCORES:
-        # The top scores are spaced ever closer, for coverages such as 99.99%.
-        missed = np.append(np.linspace(0, n, _KEPT_SCORES + 1), np.geomspace(1, n, _KEPT_SCORES // 2).round())
-        kept = np.unique(np.searchsorted(ranks, n - missed))
-    return Ranking(scores[order][kept], ranks[kept], n, width)
+def _halves(y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows that the width is learnt from, and the rows to score. No group is in both."""
+    order = shuffled(y[:, 0] if groups is None else np.bincount(groups, y[:, 0]))
+    teaches = order < min(_WIDTH_SHARE * len(order), _MAX_WIDTH_ROWS)
+    teaches = teaches if groups is None else teaches[groups]
+    first = np.flatnonzero(teaches)
+    return first[:: -(-len(first) // _MAX_WIDTH_ROWS)], np.flatnonzero(~teaches)
+
+
+def _shares(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray:
+    """Return each of these rows' share of its group, counting only these rows."""
+    return np.ones(len(rows)) if groups is None else group_shares(groups[rows])
+
+
+def _floor(predictor: Predictor, training: TrainingRows | None) -> np.ndarray:
+    """Return 0 for each output whose training targets were never negative, and -inf for the others."""
+    if training is not None and training.y_ends is not None:
+        is_non_negative = training.y_ends[0] >= 0
+    else:  # without a record of the targets, go by what the predictor can predict
+        is_non_negative = (predictor.y_low >= 0) | (predictor.link == "log")
+    return np.where(is_non_negative, 0.0, -np.inf)

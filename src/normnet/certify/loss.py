@@ -78,7 +78,7 @@ class BoundedLoss:
 
     def of_best_constant(self, sample: Sample) -> float:
         """The observed loss of the best prediction that ignores X."""
-        weights = sample.weights / sample.n_units
+        weights = sample.shares / sample.n_units
         if self.kind == "error":
             return max(0.0, 1 - float(np.bincount(sample.y + 1, weights).max()))
         y = sample.y

@@ -24,15 +24,17 @@ class Sample:
     y: np.ndarray  # (rows, outputs) numbers, or each row's class index, -1 for a label never trained on
     groups: np.ndarray | None = None  # each row's index in `group_names`
     group_names: tuple[str, ...] = ()
+    weights: np.ndarray | None = None  # the caller's sample weights
 
     @classmethod
-    def of(cls, predictor: Predictor, X: Any, y: Any, groups: Any = None) -> Self:
+    def of(cls, predictor: Predictor, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         table = Table.of(X)
         if table.shape[0] == 0:
             raise ValueError("X has no rows")
         y = _per_row("y", y, table.shape[0])
         y = _numbers(y, predictor) if predictor.classes is None else _class_indices(y, predictor.classes)
-        return cls(table, y) if groups is None else cls(table, y, *read_groups(groups, len(y)))
+        index, names = (None, ()) if groups is None else read_groups(groups, len(y))
+        return cls(table, y, index, names, read_weights(sample_weight, len(y)))
 
     @property
     def n_rows(self) -> int:
@@ -47,9 +49,9 @@ class Sample:
         return self.n_groups or self.n_rows
 
     @cached_property
-    def weights(self) -> np.ndarray:
+    def shares(self) -> np.ndarray:
         """Each row's share of its unit."""
-        return np.ones(self.n_rows) if self.groups is None else 1 / np.bincount(self.groups)[self.groups]
+        return np.ones(self.n_rows) if self.groups is None else group_shares(self.groups)
 
     def per_unit(self, losses: np.ndarray) -> np.ndarray:
         return losses if self.groups is None else group_means(losses, self.groups)
@@ -61,6 +63,24 @@ class Sample:
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.bincount(groups, values) / np.bincount(groups)
+
+
+def group_shares(groups: np.ndarray) -> np.ndarray:
+    """Return 1 over the size of each row's group."""
+    _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return 1 / sizes[index]
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    """Return the checked sample weights, or None if there are none. A single number is every row's weight."""
+    if sample_weight is None:
+        return None
+    if np.ndim(sample_weight) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = _vector("sample_weight", _per_row("sample_weight", sample_weight, n_rows)).astype(np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("sample_weight must be finite and not negative, and not all zero")
+    return weights
 
 
 def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, tuple[str, ...]]:

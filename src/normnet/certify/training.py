@@ -86,6 +86,7 @@ class TrainingRows:
     is_weighted: bool
     y_spread: float  # standard deviation; 0 for a classifier
     y_width: float  # highest minus lowest
+    y_ends: np.ndarray | None = None  # (2, outputs): each output's lowest and highest target, if recorded
 
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -100,7 +101,8 @@ class TrainingRows:
         targets = sample.y[used] if predictor.classes is None else np.zeros(1)
         with np.errstate(over="ignore", invalid="ignore"):
             deviation, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
-        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width)
+        ends = np.array([targets.min(axis=0), targets.max(axis=0)]) if predictor.classes is None else None
+        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width, ends)
 
     def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
         """Refuse rows that visibly are not independent draws or, if `held_out`, are not new."""

@@ -3,12 +3,12 @@
 It decides only how well intervals adapt. Their coverage holds whatever it learns.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from normnet.certify.calibration import width_inputs
-from normnet.model import Column, Features, Predictor
+from normnet.model import Column, Features, Predictor, dense
 from normnet.network import PlainNetwork
 
 _MAX_COLUMNS = 200  # candidates, besides the prediction itself
@@ -19,6 +19,45 @@ _TAIL = (0.5, 2.5)  # errors of these many widths are near the ends of the usual
 _DAMPING = 0.8
 _RIDGE, _SMOOTHING = 1.0, 10.0  # in rows' worth of evidence
 _MAX_LOG_WIDTH = 3.0  # widths stay within exp(3) = 20 times the mean error, either way
+
+
+def widths(width: Predictor, values: Any, response: np.ndarray) -> list[np.ndarray]:
+    """Return the unit of error below and above each prediction: the two halves of `width`'s outputs."""
+    positions = np.array([column.position for column in width.columns], dtype=np.int64)
+    return np.hsplit(width.response(width.scores(width_inputs(positions, values, response))), 2)
+
+
+def width_inputs(positions: np.ndarray, values: Any, response: np.ndarray) -> np.ndarray:
+    """Return the columns `positions`, in rising order, of the matrix [response | values]."""
+    outputs = response.shape[1]
+    chosen = dense(values[:, positions[positions >= outputs] - outputs])
+    return np.hstack([response[:, positions[positions < outputs]], chosen])
+
+
+def move_width(width: Predictor, old: Predictor, new: Predictor) -> Predictor:
+    """Return `width` as a function of the columns that `new` reads, which may differ from those of `old`.
+
+    A number that `new` does not read is held at its median, and a level that it does not know is dropped.
+    """
+    outputs, features = old.network.n_outputs, width.features
+    places = {(column.position, column.kind): j for j, column in enumerate(new.columns)}
+    source = np.array([width.columns[j].position for j in features.source], dtype=np.int64)
+    level = features.level.copy()
+    for k in np.flatnonzero(source >= outputs):
+        column = old.columns[source[k] - outputs]
+        j = places.get((column.position, column.kind))
+        if j is not None and level[k] >= 0:
+            label = column.levels[level[k]]
+            if label in new.columns[j].levels:
+                level[k] = new.columns[j].levels.index(label)
+            else:
+                j = None
+        source[k] = -1 if j is None else outputs + j
+    kept, weight = source >= 0, width.network.weights[0]
+    held = np.where(kept | features.is_flag, 0, features.fill)
+    coefficients = np.column_stack([weight[:, kept], width.network.biases[0] + weight @ held])
+    features = replace(features, source=source, level=level).take(kept)
+    return _as_predictor(new, features, coefficients, width.y_center[: len(weight) // 2])
 
 
 def constant_width(predictor: Predictor) -> Predictor:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +82,7 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
     if asked is None and saved.predictor.classes is not None:
         return None, []
     coverage = asked or _COVERAGE
-    if saved.calibration.margin(coverage)[1] < inf:
+    if not saved.calibration.is_vacuous(coverage):
         return coverage, []
     return coverage, [
         f"Too few rows were held out for {100 * coverage:g}% coverage, so nothing is ruled out."

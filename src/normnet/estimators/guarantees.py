@@ -61,11 +61,21 @@ class GuaranteeMethods:
         )
         return self.certificate_
 
-    def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> Self:
+    def calibrate(
+        self, X: Any, y: Any, *, groups: Any = None, candidates: int = 1, sample_weight: Any = None
+    ) -> Self:
         """Prepare `predict_interval` or `predict_set` on rows that `fit` never saw."""
         check_is_fitted(self, "predictor_")
         training = getattr(self, "training_rows_", None)
-        self.calibration_ = calibrate(self.predictor_, X, y, groups=groups, training=training)
+        self.calibration_ = calibrate(
+            self.predictor_,
+            X,
+            y,
+            groups=groups,
+            candidates=candidates,
+            sample_weight=sample_weight,
+            training=training,
+        )
         return self
 
     @_is("regressor")

@@ -54,12 +54,12 @@ def to_onnx(
         _class_outputs(graph, response, labels)
         metadata["classes"] = json.dumps(labels.tolist())
     if calibration is not None:
-        width, radius = calibration.margin(coverage, delta)
         metadata["coverage"] = str(coverage)
-        if width is None:
-            _set_output(graph, response, radius, len(labels))
+        metadata["coverage_note"] = " ".join(calibration.sentences(coverage, delta))
+        if predictor.classes is not None:
+            _set_output(graph, response, calibration.thresholds(coverage, delta), len(labels))
         else:
-            _interval_outputs(graph, predictor, width, radius, values, response, zeros)
+            _interval_outputs(graph, predictor, *calibration.margin(coverage, delta), values, response, zeros)
     model = graph.model(metadata)
     if file is not None:
         with atomic_write(file) as stream:
@@ -155,9 +155,9 @@ def _class_outputs(graph: "Graph", chances: str, labels: np.ndarray) -> None:
     graph.output(chances, "probabilities", np.float64, (_ROWS, len(labels)), "a column per class")
 
 
-def _set_output(graph: "Graph", chances: str, radius: float, n_classes: int) -> None:
+def _set_output(graph: "Graph", chances: str, thresholds: np.ndarray, n_classes: int) -> None:
     """As `Calibration.predict_set`."""
-    likely = graph("LessOrEqual", graph("Sub", 1.0, chances), radius)
+    likely = graph("LessOrEqual", graph("Sub", 1.0, chances), thresholds)
     likeliest = graph("Equal", graph("ArgMax", chances, axis=1), np.arange(n_classes))
     graph.output(
         graph("Or", likely, likeliest), "prediction_set", bool, (_ROWS, n_classes), "a flag per class"
@@ -169,6 +169,7 @@ def _interval_outputs(
     predictor: Predictor,
     width: Predictor,
     radius: float,
+    floor: np.ndarray,
     values: str | None,
     response: str,
     zeros: str,
@@ -180,4 +181,4 @@ def _interval_outputs(
     halves = np.split(np.arange(width.network.n_outputs), 2)
     for name, operator, half in zip(("lower", "upper"), ("Sub", "Add"), halves, strict=True):
         end = graph(operator, response, graph("Mul", graph("Gather", units, half, axis=1), radius))
-        _output(graph, predictor, end, name, f"the interval's {name} end")
+        _output(graph, predictor, graph("Max", end, floor), name, f"the interval's {name} end")

@@ -90,7 +90,7 @@ class _Search:
         sample = request.sample
         self._request, self._schema = request, schema
         self._rows = np.sort(np.random.default_rng(0).permutation(sample.n_rows)[:_SEARCH_ROWS])
-        weights = sample.weights[self._rows]
+        weights = sample.shares[self._rows]
         # Scores are searched in units of a power of 2 near the cap, so that no square overflows.
         self._cap, self._log_unit = loss.scale, frexp(loss.scale)[1] * (request.predictor.link == "identity")
         self._unit = ldexp(1, self._log_unit)
