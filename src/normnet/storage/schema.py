@@ -115,6 +115,7 @@ RANKING = Part(
         "ranks": ARRAY,
         "n": INTEGER,
         "width": Nullable(SHARED_PREDICTOR),
+        "row_ranks": Nullable(ARRAY),
     },
 )
 CALIBRATION = Part(
@@ -126,6 +127,11 @@ CALIBRATION = Part(
         "scaled": Nullable(RANKING),
         "n_rows": INTEGER,
         "n_groups": Nullable(INTEGER),
+        "by_class": ListOf(RANKING),
+        "floor": Nullable(ARRAY),
+        "candidates": INTEGER,
+        "is_weighted": FLAG,
+        "heuristic": TEXT,
     },
 )
 
@@ -184,6 +190,7 @@ TRAINING_ROWS = Part(
         "is_weighted": FLAG,
         "y_spread": NUMBER,
         "y_width": NUMBER,
+        "y_ends": Nullable(ARRAY),
     },
 )
 

@@ -32,7 +32,13 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             pass
 
         case "Calibration":
-            pass
+            new.update(by_class=[], floor=None, candidates=1, is_weighted=False, heuristic="")
+
+        case "Ranking":
+            new["row_ranks"] = None
+
+        case "TrainingRows":
+            new["y_ends"] = None
 
         case "Certificate":
             new["code_version"] = None if old["code"] is None else 1
@@ -40,7 +46,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
         case "SavedModel":
             pass
 
-        case "BoundedLoss" | "Features" | "NotSaved" | "Ranking" | "Sketch" | "TrainingRows":
+        case "BoundedLoss" | "Features" | "NotSaved" | "Sketch":
             pass
 
         case _:
