@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
-from normnet.model import Path, Predictor, Table, cells
+from normnet.model import Background, Path, Predictor, Table, cells
 from normnet.network import Network
 
 
@@ -61,6 +61,7 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
+        self.background_ = Background.of(self.predictor_, self.path_.predictors, table, weights)
         self._warn_of_trouble(settings.alpha, tuned.stationarity)
         return self
 

@@ -27,6 +27,7 @@ SAVED_AS = {
     "certificate_": "certificate",
     "training_rows_": "training_rows",
     "notes_": "notes",
+    "background_": "background",
 }
 
 

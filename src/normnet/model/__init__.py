@@ -1,9 +1,10 @@
 """A fitted model as an immutable value, and the raw tables that it reads."""
 
+from normnet.model.background import Background
 from normnet.model.features import Features
 from normnet.model.hashing import hash_rows
 from normnet.model.path import Path
 from normnet.model.predictor import Predictor
 from normnet.model.table import Column, Table, dense
 
-__all__ = ["Column", "Features", "Path", "Predictor", "Table", "dense", "hash_rows"]
+__all__ = ["Background", "Column", "Features", "Path", "Predictor", "Table", "dense", "hash_rows"]

@@ -1,6 +1,7 @@
 """The regularisation path, as an estimator reports it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,11 @@ class Path:
     errors: np.ndarray  # validation error; NaN where none was measured
     metric: str  # what `errors` holds, such as "RMSE" or "log loss"
     best: int  # the point that the estimator returned
+    standard_errors: Any = None  # an array: that of each of `errors`, or NaN where none was measured
+
+    def __post_init__(self) -> None:
+        if self.standard_errors is None:
+            object.__setattr__(self, "standard_errors", np.full(len(self.alphas), np.nan))
 
     def __len__(self) -> int:
         return len(self.alphas)

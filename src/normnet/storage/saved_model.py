@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from normnet.certify import Calibration, Certificate, TrainingRows
-from normnet.model import Path, Predictor
+from normnet.model import Background, Path, Predictor
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,8 @@ class SavedModel:
         Hashes by which `certify` recognises training rows.
     notes : dict
         Free data, such as how the command line read each column.
+    background : Background or None
+        The summary of the training rows that explanations compare a row with.
 
     Examples
     --------
@@ -57,3 +59,4 @@ class SavedModel:
     certificate: Certificate | None = None
     training_rows: TrainingRows | None = None
     notes: dict[str, Any] = field(default_factory=dict)
+    background: Background | None = None

@@ -5,7 +5,7 @@ docs/model-file.md. The tests fail until all three are there.
 """
 
 from normnet.certify import BoundedLoss, Calibration, Certificate, Ranking, Sketch, TrainingRows
-from normnet.model import Column, Features, Path, Predictor
+from normnet.model import Background, Column, Features, Path, Predictor
 from normnet.network import PlainNetwork, ResidualNetwork
 from normnet.storage.kinds import (
     ARRAY,
@@ -104,6 +104,17 @@ PATH = Part(
         "errors": ARRAY,
         "metric": TEXT,
         "best": INTEGER,
+        "standard_errors": Nullable(ARRAY),
+    },
+)
+
+BACKGROUND = Part(
+    "background",
+    Background,
+    {
+        "positions": ARRAY,
+        "values": ARRAY,
+        "levels": ListOf(ListOf(TEXT)),
     },
 )
 
@@ -209,5 +220,6 @@ MODEL = Part(
         "certificate": Nullable(CERTIFICATE),
         "training_rows": Nullable(TRAINING_ROWS),
         "notes": DATA,
+        "background": Nullable(BACKGROUND),
     },
 )

@@ -29,7 +29,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             new["architecture"] = "residual"
 
         case "Path":
-            pass
+            new["standard_errors"] = None
 
         case "Calibration":
             new.update(by_class=[], floor=None, candidates=1, is_weighted=False, heuristic="")
@@ -44,7 +44,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             new["code_version"] = None if old["code"] is None else 1
 
         case "SavedModel":
-            pass
+            new["background"] = None
 
         case "BoundedLoss" | "Features" | "NotSaved" | "Sketch":
             pass

@@ -1,0 +1,149 @@
+"""A small summary of the training table, which explanations compare each row with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from normnet.model.predictor import Predictor
+from normnet.model.table import Column, Table, dense
+
+_ROWS = 32  # the time that an explanation takes grows in proportion
+_ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
+_CELLS = 50_000  # read from the training table, which takes a few milliseconds
+_SAMPLED = (256, 4096)  # the fewest and the most rows that are read, whatever their width
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Up to 32 made-up rows with about the distributions and correlations of the training columns.
+
+    Each column is summarised alone: numbers by the means of equal slices of their sorted values, and
+    categories and gaps by their shares. The columns are then paired in the order of a Gaussian copula's
+    draws. Every draw mixes all the rows that were read, so none stands for a row or a small cluster.
+
+    Attributes
+    ----------
+    positions : ndarray of int
+        The columns' places in the training table.
+    values : ndarray of shape (rows, columns)
+        As `Predictor.read` gives them, except that a category is an index into `levels`.
+    levels : tuple of tuple of str
+        For each column, the labels that `values` refers to.
+    """
+
+    positions: np.ndarray
+    values: np.ndarray
+    levels: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(
+        cls, predictor: Predictor, others: Sequence[Predictor], table: Table, weights: np.ndarray
+    ) -> Self | None:
+        """Summarise the training table's columns that `predictor` or any of the `others` reads.
+
+        Returns None if the table has fewer than five rows, too few to hide one.
+        """
+        used = {column.position: column for model in (*others, predictor) for column in model.columns}
+        columns = [used[position] for position in sorted(used)]
+        rng = np.random.default_rng(0)
+        rows, weights = _sample(weights, int(np.clip(_CELLS // max(len(columns), 1), *_SAMPLED)), rng)
+        n_rows = min(_ROWS, len(rows) // _ROWS_PER_SLICE)
+        if not n_rows:
+            return None
+        weights, sample = _capped(weights, 1 / (_ROWS_PER_SLICE * n_rows)), _read(table, columns, rows)
+        positions = np.array(sorted(used), np.int64)
+        scores = predictor.scores(
+            sample[:, np.searchsorted(positions, [x.position for x in predictor.columns])]
+        )
+        values, ranks, levels = np.empty((n_rows, len(columns))), np.empty(sample.shape), []
+        for j, column in enumerate(columns):
+            cells = sample[:, j]
+            # Levels have no order of their own. By their mean score, equal steps cover all their effects.
+            keys = _ranks_by_mean(cells, scores[:, 0]) if column.kind == "category" else cells
+            order = np.argsort(keys, kind="stable")
+            ranks[order, j] = _midranks(keys[order])
+            if column.kind == "category":
+                values[:, j], labels = _typical_levels(column, cells[order], weights[order], n_rows)
+            else:
+                values[:, j], labels = _slice_means(cells[order], weights[order], n_rows), ()
+            levels.append(labels)
+        draws = rng.standard_normal((n_rows, len(rows))) * np.sqrt(weights) @ (ranks - weights @ ranks)
+        places = draws.argsort(axis=0, kind="stable").argsort(axis=0)
+        return cls(positions, np.take_along_axis(values, places, axis=0), tuple(levels))
+
+    def read(self, predictor: Predictor) -> np.ndarray | None:
+        """The rows as `predictor.read` would give them, or None if it reads a column that they lack."""
+        places = {position: j for j, position in enumerate(self.positions.tolist())}
+        if any(column.position not in places for column in predictor.columns):
+            return None
+        values = self.values[:, [places[column.position] for column in predictor.columns]]
+        for k, column in enumerate(predictor.columns):
+            if labels := self.levels[places[column.position]]:
+                known = values[:, k] >= 0
+                values[known, k] = column.read(np.array(labels, object))[values[known, k].astype(int)]
+        return values
+
+
+def _sample(weights: np.ndarray, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `most` different rows and their weights, by systematic sampling in proportion to weight."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows, weights[rows]
+    ends = np.cumsum(weights)
+    points = (np.arange(most) + rng.random(most)) * (ends[-1] / most)
+    return np.unique(np.searchsorted(ends, points).clip(max=rows[-1]), return_counts=True)
+
+
+def _capped(weights: np.ndarray, cap: float) -> np.ndarray:
+    """Weights that sum to 1, with the largest lowered to `cap`, so that no row fills a slice alone."""
+    descending = np.sort(weights)[::-1].astype(np.float64)
+    # The scale that the other weights need if the k largest are capped. The right k needs the largest.
+    scales = (1 - cap * np.arange(len(weights))) / np.cumsum(descending[::-1])[::-1]
+    return np.minimum(weights * scales.max(), cap)
+
+
+def _read(table: Table, columns: list[Column], rows: np.ndarray) -> np.ndarray:
+    if table.is_sparse:
+        return dense(table.values(columns, [column.position for column in columns])[rows])
+    sample = np.empty((len(rows), len(columns)), order="F")
+    for j, column in enumerate(columns):
+        sample[:, j] = column.read(table.raw(column.position)[rows])
+    return sample
+
+
+def _ranks_by_mean(codes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each row, its level's rank by the mean score of that level's rows."""
+    level = np.unique(codes, return_inverse=True)[1]
+    return (np.bincount(level, scores) / np.bincount(level)).argsort(kind="stable").argsort()[level]
+
+
+def _midranks(ordered: np.ndarray) -> np.ndarray:
+    """The ranks of sorted values, with ties and gaps each sharing their mean rank."""
+    starts = np.flatnonzero((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1])) + 1
+    edges = np.concatenate([[0], starts, [len(ordered)]])
+    return np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
+
+
+def _typical_levels(
+    column: Column, codes: np.ndarray, weights: np.ndarray, n: int
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """The level at the middle of each of n equal slices, as indices into the labels that are returned."""
+    chosen = codes[np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) / n)]
+    known = chosen >= 0
+    different, chosen[known] = np.unique(chosen[known], return_inverse=True)
+    return chosen, tuple(column.levels[int(code)] for code in different)
+
+
+def _slice_means(ordered: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:
+    """The means of equal slices of sorted numbers, and then NaN for the gaps' share of the n slices."""
+    filled = ~np.isnan(ordered)
+    ordered, weights, means = ordered[filled], weights[filled], np.full(n, np.nan)
+    n_slices = min(round(n * weights.sum()), len(ordered) // _ROWS_PER_SLICE)
+    if n_slices:
+        middle, mass = ordered[len(ordered) // 2], np.concatenate([[0], np.cumsum(weights)])
+        sums = np.concatenate([[0], np.cumsum(weights * (ordered - middle))])
+        edges = np.linspace(0, mass[-1], n_slices + 1)
+        means[:n_slices] = middle + np.diff(np.interp(edges, mass, sums)) / np.diff(edges)
+    return means
