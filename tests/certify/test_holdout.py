@@ -127,6 +127,36 @@ def test_a_cap_from_the_certified_rows_is_proved_at_the_training_scale(rng):
     assert "converted" in str(certify(LINE, X, y, y_range=(y.min(), y.max()), training=training))
 
 
+@pytest.mark.parametrize("declared_low", [None, -1])
+def test_a_round_limit_from_the_certified_rows_is_covered_by_the_training_range(rng, declared_low):
+    """Whatever range these rows suggest, the bound is at least the one at the training rows' range."""
+    X, trained = np.zeros((60, 1)), np.arange(60) % 21
+    training = TrainingRows.of(LINE, X, trained)
+    for _ in range(20):
+        y = rng.poisson(3, 60)
+        low, high = y.min() if declared_low is None else declared_low, y.max()
+        c = certify(LINE, X, y, y_range=(low, high), training=training, method="kl")
+        width = 20 - (declared_low or 0)
+        at_training = width**2 * kl_bound((y / width) ** 2)
+        assert c.bound >= min(1, at_training / (high - low) ** 2) - 1e-9
+        assert "converted" in str(c)
+
+
+def test_a_declared_range_that_starts_at_the_rows_minimum_loses_nothing(rng):
+    X, y = rng.random((200, 1)), rng.poisson(1, 200)
+    training = TrainingRows.of(LINE, X[:100], y[:100])
+    bounds = [certify(LINE, X[100:], y[100:], y_range=(0, 50), training=t).bound for t in (training, None)]
+    assert bounds[0] == pytest.approx(bounds[1])
+
+
+def test_a_cap_at_the_rows_maximum_is_converted_however_round(rng):
+    X, y = np.zeros((50, 1)), np.arange(50) % 8 + 1
+    training = TrainingRows.of(LINE, X, np.arange(50) % 12)
+    assert "converted" in str(certify(LINE, X, y, cap=8, training=training))
+    assert "converted" in str(certify(LINE, X, y, cap=7, training=training))
+    assert "converted" not in str(certify(LINE, X, y, cap=6, training=training))
+
+
 def test_a_useless_bound_says_so():
     c = certify(LINE, [[0.0]], [5.0], cap=1)
     assert (c.bound, c.is_informative) == (1, False)
@@ -143,7 +173,7 @@ def test_each_misuse_is_refused_with_its_cause(rng):
         ({"y_range": (-100, y.max())}, "very rows"),
         ({"y_range": (0, 1)}, "outside y_range"),
         ({"y_range": (1, 0)}, "low < high"),
-        ({"cap": 1, "sample_weight": np.ones(20)}, "sample_weight"),
+        ({"cap": 1, "sample_weight": np.arange(20)}, "max_weight"),
         ({"cap": 1, "method": "binomial"}, "classifier"),
         ({"cap": 1, "method": "smallest"}, "method must be"),
         ({"cap": 1, "delta": 0}, "delta"),

@@ -1,9 +1,13 @@
 """Certify a predictor, a bare network or an array of losses."""
 
+from dataclasses import replace
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import count, probability, unit_losses
+from normnet.certify.checks import count, is_from_rows, probability, unit_losses
 from normnet.certify.holdout import certify_held_out
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
 from normnet.certify.loss import BoundedLoss
@@ -31,36 +35,68 @@ def certify(
     groups: Any = None,
     candidates: int = 1,
     sample_weight: Any = None,
+    max_weight: float | None = None,
     training: TrainingRows | None = None,
     alternatives: tuple[Predictor, ...] = (),
 ) -> Certificate:
-    """Bound the expected loss on new rows, with probability 1 - `delta` over the rows X, y.
+    """Bound a model's expected loss on new rows, with probability 1 - `delta` over the rows X, y.
 
     Parameters
     ----------
-    model : a predictor, or a bare network as a regression on X's columns.
-    method : on held-out rows, "betting", "kl", "bernstein" or "binomial"; "holdout" is "binomial" for a
-        classifier without groups, else "betting". On the training rows, "occam" (about a compressed
-        model), "norm", or "theorem" (the residual paper's Theorem 2.11).
-    y_range, cap : a regression needs one: the (low, high) that y can never leave, or the size at which an
-        error stops counting.
-    x_range : for "norm" and "theorem": (low, high), each a number or one per column, or {name: (low, high)}.
-    groups : a label per row. Groups are then the independent draws, and the bound is on their mean loss.
-    candidates : how many certificates (models, methods, caps) are tried on these rows. Each gets that share
-        of `delta`, so the best of them is valid.
-    sample_weight : always refused; these bounds are for unweighted draws.
-    training : what the fit remembered, to refuse its rows as a hold-out.
-    alternatives : more predictors of the same table for Occam's search to start from.
+    model : Predictor or network
+        A bare network is a regression on the columns of X.
+    X, y : table and targets
+        Rows that played no part in making the model, or the training rows if `method` says so.
+    method : str, default "holdout"
+        On held-out rows: "betting", "kl", "bernstein" or "binomial". "holdout" is "binomial" for a
+        classifier without groups or weights, and otherwise "betting". On the training rows: "occam" (which
+        is about a smaller stand-in), "norm", or "theorem" (the residual paper's Theorem 2.11).
+    delta : float, default 0.05
+        The probability that the bound fails.
+    y_range : (float, float), optional
+        The limits that y can never leave. A regression needs this or `cap`.
+    cap : float, optional
+        The size above which an error counts no more.
+    x_range : tuple or dict, optional
+        For "norm" and "theorem": (low, high), each a number or one per column, or {name: (low, high)}.
+    groups : array-like, optional
+        A label per row. Groups are then the independent draws, and the bound is on their mean loss.
+    candidates : int, default 1
+        How many certificates (models, methods, caps) are tried on these rows. Each gets that share of
+        `delta`, so the best of them is valid.
+    sample_weight : array-like, optional
+        A weight per row. The bound is then on the weighted mean loss, and needs `max_weight`.
+    max_weight : float, optional
+        The largest weight that any row can have, known without looking at these rows.
+    training : TrainingRows, optional
+        What the fit remembered, so that its rows are refused as a hold-out.
+    alternatives : tuple of Predictor, optional
+        More predictors of the same table for Occam's search to start from.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> certificate = certify(PlainNetwork([[[2.0]]]), [[0], [1]] * 50, [1, 1] * 50, cap=4)
+    >>> certificate.in_units(certificate.empirical)
+    1.0
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {list(METHODS)}, not {method!r}")
-    if sample_weight is not None:
-        raise ValueError("weighted rows are not independent draws, so no bound here takes sample_weight")
     if x_range is not None and method not in _BY_NORM:
         raise ValueError(f"x_range is for the methods {list(_BY_NORM)}, not {method!r}")
     predictor = as_predictor(model)
-    loss, sample = BoundedLoss.of(predictor, y_range, cap), Sample.of(predictor, X, y, groups)
-    request = Request(predictor, sample, loss, probability("delta", delta), count("candidates", candidates))
+    loss, sample = BoundedLoss.of(predictor, y_range, cap), Sample.of(predictor, X, y, groups, sample_weight)
+    if max_weight is None and sample.weights is not None and np.ptp(sample.weights) == 0:
+        sample = replace(sample, weights=None)  # only the ratios of weights matter
+    if sample.weights is not None and method in _BY_NORM:
+        raise ValueError("the norm-based bounds do not cover sample_weight; use method='occam' or a hold-out")
+    max_weight = _largest_weight(max_weight, sample.weights)
+    delta, candidates = probability("delta", delta), count("candidates", candidates)
+    request = Request(predictor, sample, loss, delta, candidates, max_weight)
     loss.check_targets(sample.y)
     if training is not None:
         training.check(predictor, sample, held_out=method in _HELD_OUT)
@@ -79,7 +115,26 @@ def certify(
 def risk_bound(
     losses: Any, *, method: str = "betting", delta: float = 0.05, groups: Any = None, candidates: int = 1
 ) -> float:
-    """Bound the mean of any model's held-out `losses`, which lie in [0, 1]. The rest is as in `certify`."""
+    """Bound the expected loss of any model from its losses on held-out rows.
+
+    Parameters
+    ----------
+    losses : array-like
+        A loss in [0, 1] for each row.
+    method : {"betting", "kl", "bernstein", "binomial"}, default "betting"
+        The bound to use.
+    delta, groups, candidates
+        As in `certify`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(risk_bound([0] * 100, method="binomial"), 3)
+    0.03
+    """
     if method not in HOLD_OUT_BOUNDS:
         raise ValueError(f"method must be one of {list(HOLD_OUT_BOUNDS)}, not {method!r}")
     z = unit_losses(losses)
@@ -89,3 +144,27 @@ def risk_bound(
             raise ValueError("a group's mean loss is not 0 or 1, as the binomial bound needs")
         z = group_means(z, index)
     return HOLD_OUT_BOUNDS[method](z, probability("delta", delta) / count("candidates", candidates))
+
+
+def _largest_weight(max_weight: Any, weights: np.ndarray | None) -> float | None:
+    """Return the checked `max_weight`, or None if there are no weights."""
+    if weights is None:
+        if max_weight is not None:
+            raise ValueError("max_weight is the limit of sample_weight, which was not given")
+        return None
+    if max_weight is None:
+        raise ValueError(
+            "sample_weight needs max_weight=, the largest weight that any row can have: without a limit, "
+            "a row too rare to have been seen could outweigh all the others"
+        )
+    if not isinstance(max_weight, Real) or not weights.max() <= float(max_weight) < np.inf:
+        raise ValueError(
+            f"max_weight must be a finite number that no weight exceeds, but it is {max_weight!r} and "
+            f"sample_weight reaches {weights.max():g}"
+        )
+    if is_from_rows([float(max_weight)], weights):
+        raise ValueError(
+            "max_weight was taken from the very rows being certified, which voids the bound: "
+            "declare a limit that no row's weight can exceed"
+        )
+    return float(max_weight)

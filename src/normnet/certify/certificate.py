@@ -23,30 +23,84 @@ _METHODS = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
-    """With probability 1 - `delta` over the rows, the expected `loss` of `model` is at most `bound`.
+    """A bound on a predictor's expected loss, as `certify` returns it. `print` gives it in sentences.
 
-    `bound`, `empirical` and `baseline` are mean losses in [0, 1]; `in_units` converts them to y's units.
-    With groups, every mean is over groups of the mean within each. `print` gives it in sentences.
+    With probability 1 - `delta` over the certified rows, the expected `loss` of `model` is at most `bound`.
+    If `is_stand_in`, `model` is not the fitted model, and no figure but `fitted_empirical` is about that.
+
+    Attributes
+    ----------
+    bound, empirical, baseline : float
+        Mean losses in [0, 1], which `in_units` converts: the bound, the loss of `model` on the certified
+        rows, and that of the best constant there. With groups, each is a mean of the groups' means.
+    model : Predictor
+        The predictor that the bound is about.
+    method : str
+        The bound that was used.
+    loss : BoundedLoss
+        The loss that is bounded.
+    delta : float
+        The probability that the bound fails.
+    n_rows, n_groups : int
+        The size of the certified sample. `n_groups` is None without groups.
+    plain_error, capped_share : float
+        The observed RMSE with no cap (or error rate), and the share of rows whose error reached the cap.
+    assumptions : tuple of str
+        What the bound assumes, in sentences.
+    change : str
+        How `model` differs from the predictor that was passed in. It is empty if it does not.
+    code, code_version, bits
+        For Occam's bound: the word that `decode` turns into `model`, the code's version and the length.
+    norm, rows_needed : float or None
+        For a norm-based bound: the path norm, and the rows (or groups) at which it would beat `baseline`.
+    fitted_empirical : float or None
+        For a stand-in: the fitted model's own loss on the certified rows, which nothing bounds.
+    max_weight : float or None
+        The declared largest sample weight. If there is one, every mean is weighted.
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> from normnet.certify import certify
+    >>> certificate = certify(PlainNetwork([[[1.0]]]), np.zeros((100, 1)), [-1, 1] * 50, cap=2, method="kl")
+    >>> round(certificate.empirical, 2), round(certificate.bound, 2)
+    (0.25, 0.36)
     """
 
     bound: float
-    empirical: float  # the loss observed on the certified rows
-    baseline: float  # the loss there of the best constant prediction
+    empirical: float
+    baseline: float
     model: Predictor
     method: str
     loss: BoundedLoss
     delta: float
     n_rows: int
     n_groups: int | None
-    plain_error: float  # observed: the root mean squared error with no cap, or the error rate
-    capped_share: float  # of rows whose error reached the cap
+    plain_error: float
+    capped_share: float
     assumptions: tuple[str, ...]
-    change: str = ""  # how `model` differs from the predictor that was passed in; empty if it does not
-    code: np.ndarray | None = None  # Occam: the bits that `decode` turns back into `model`
-    bits: int | None = None  # Occam: its length, which is all that is charged
-    norm: float | None = None  # norm-based: the path norm in the declared box
-    rows_needed: float | None = None  # norm-based: rows (or groups) at which it would beat `baseline`
-    code_version: int | None = None  # Occam: the version of the code, which `decode` takes
+    change: str = ""
+    code: np.ndarray | None = None
+    code_version: int | None = None
+    bits: int | None = None
+    norm: float | None = None
+    rows_needed: float | None = None
+    fitted_empirical: float | None = None
+    max_weight: float | None = None
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether `model` is a smaller model with other predictions than the one that was passed in."""
+        return self.method == "occam"
+
+    @property
+    def title(self) -> str:
+        """A heading for `sentences`, which says whose guarantee it is."""
+        return "Guarantee for a smaller stand-in, not the fitted model" if self.is_stand_in else "Guarantee"
+
+    def is_about(self, predictor: Predictor) -> bool:
+        """Return whether the bound may be shown as `predictor`'s, the model that it is kept with."""
+        return not self.is_stand_in or self.model is predictor
 
     @property
     def is_informative(self) -> bool:
@@ -54,12 +108,14 @@ class Certificate:
         return self.bound < self.baseline
 
     def in_units(self, mean_loss: float) -> float:
-        """A mean loss as an error rate, or as a root mean square in y's units (capped, if the loss is)."""
+        """Return a mean loss as an error rate, or as a root mean square in y's units."""
         return mean_loss if self.loss.kind == "error" else self.loss.scale * sqrt(mean_loss)
 
     @property
     def sentences(self) -> tuple[str, ...]:
         """The claim and its context in plain words, without the `assumptions`."""
+        if self.is_stand_in:
+            return (self._claim(), self._stand_in(), self._observed(), *self._verdict(), self._source())
         subject = [f"This is about `certificate.model`: {self.change}."] if self.change else []
         return (self._claim(), self._observed(), *self._verdict(), *subject, self._source())
 
@@ -69,7 +125,9 @@ class Certificate:
 
     def __repr__(self) -> str:
         figures = f"bound={self.bound:.4g}, empirical={self.empirical:.4g}, baseline={self.baseline:.4g}"
-        return f"Certificate({self.method}, {self.loss.kind} loss, {figures}, delta={self.delta:g})"
+        about = " for a stand-in and not the fitted model" if self.is_stand_in else ""
+        loss = self.loss.kind if self.max_weight is None else f"weighted {self.loss.kind}"
+        return f"Certificate({self.method}{about}, {loss} loss, {figures}, delta={self.delta:g})"
 
     def _show(self, mean_loss: float, round_up: bool = False) -> str:
         is_rate = self.loss.kind == "error"
@@ -80,6 +138,12 @@ class Certificate:
 
     def _claim(self) -> str:
         where = "on new rows" if self.n_groups is None else "on new groups (each counting equally)"
+        if self.max_weight is not None:
+            where = "on new rows (each counting as its weight)"
+            if self.n_groups is not None:
+                where = "on new groups (each counting as its mean weight)"
+        if self.is_stand_in:
+            where = f"of a smaller stand-in (not the fitted model) {where}"
         cap = figure(self.loss.scale, 6)
         measure = {
             "error": f"the error rate {where}",
@@ -92,8 +156,19 @@ class Certificate:
         confidence = f"{100 * (1 - self.delta):.12g}%"
         return f"With {confidence} confidence, {measure} is at most {self._show(self.bound, True)}."
 
+    def _stand_in(self) -> str:
+        size = f"weights: {self.model.network.n_weights:,}; columns: {len(self.model.columns):,}"
+        said = (
+            f"The stand-in is `certificate.model` ({size}). The fitted model predicts differently and has "
+            "no bound here, so its error on new rows may be higher."
+        )
+        if self.fitted_empirical is None:
+            return said
+        return f"{said} Its own was {self._show(self.fitted_empirical)} on the certified rows."
+
     def _observed(self) -> str:
-        seen = f"It was {self._show(self.empirical)} on the certified rows, against "
+        subject = "The stand-in's" if self.is_stand_in else "It"
+        seen = f"{subject} was {self._show(self.empirical)} on the certified rows, against "
         seen += f"{self._show(self.baseline)} for the best constant prediction on those rows."
         if self.loss.kind != "capped":
             return seen
@@ -124,6 +199,6 @@ class Certificate:
 
 
 def figure(value: float, digits: int = 3) -> str:
-    """To so many significant digits, with no exponent for everyday sizes."""
+    """Return a number as text to so many significant digits, with no exponent for everyday sizes."""
     rounded = float(f"{value:.{digits}g}")
     return f"{rounded:,.12g}" if 1 <= abs(rounded) < 1e12 else f"{rounded:.{digits}g}"

@@ -9,8 +9,8 @@ import numpy as np
 
 from normnet.certify.checks import probability, unit_losses
 
-_MAX_BET = 0.99  # a bet of 1 could lose everything on one row
-_FEW_RUNS = 6  # of equal losses in a row
+MAX_BET = 0.99  # a bet of 1 could lose everything on one row
+FEW_RUNS = 6  # of equal losses in a row
 
 
 def least(holds: Callable[[float], bool], low: float = 0.0) -> float:
@@ -70,7 +70,7 @@ def betting_bound(losses: Any, delta: float = 0.05) -> float:
     """Waudby-Smith and Ramdas's betting bound, on the losses shuffled once, so they may come sorted."""
     z = unit_losses(losses)
     bound = bet_in_order(z[shuffled(z)], probability("delta", delta))
-    if np.count_nonzero(z[1:] != z[:-1]) < _FEW_RUNS:
+    if np.count_nonzero(z[1:] != z[:-1]) < FEW_RUNS:
         # Sorted 0s and 1s have too few checksums to seed a random order. The kl bound needs no order.
         return max(bound, kl_bound(z, delta))
     return max(bound, float(z.mean()))  # the gambler can win early, on rows that lost less than the rest
@@ -93,7 +93,7 @@ def bet_in_order(z: np.ndarray, delta: float) -> float:
     seen = np.arange(2.0, n + 2)
     means = (0.5 + z.cumsum()) / seen
     variances = (0.25 + np.square(z - means).cumsum()) / seen
-    bets = np.minimum(_MAX_BET, np.sqrt(2 * goal / n / np.append(0.25, variances[:-1])))
+    bets = np.minimum(MAX_BET, np.sqrt(2 * goal / n / np.append(0.25, variances[:-1])))
     # Newton's method, aimed just past the goal. Only a mean that reached the goal is ever returned.
     proved, q = 1.0, min(1.0, means[-1] + sqrt(2 * goal * variances[-1] / n))
     gains, wealth = means, variances  # spent, and reused: fresh memory costs as much as the arithmetic

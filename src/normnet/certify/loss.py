@@ -1,4 +1,4 @@
-"""The losses that can be certified. Each lies in [0, 1]: without that no bound holds for every y."""
+"""The losses that can be certified. They lie in [0, 1], since an unbounded loss has no general bound."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -14,11 +14,22 @@ _SLICES = 512
 
 @dataclass(frozen=True)
 class BoundedLoss:
-    """With e the prediction's error (its Euclidean length, for several outputs), the loss of `kind`
+    """A loss from 0 to 1. Below, e is a prediction's error, or its Euclidean length for several outputs.
 
-    - "error" is 1 for a wrong class, else 0;
-    - "capped" is min(e^2 / scale^2, 1), where `scale` is the cap;
-    - "range" is e^2 / scale^2 with predictions clipped to `y_range`, where `scale` is the largest e can be.
+    Attributes
+    ----------
+    kind : {"error", "capped", "range"}
+        "error" is 1 for a wrong class and 0 otherwise. "capped" is min(e^2 / scale^2, 1). "range" is
+        e^2 / scale^2, with predictions clipped to `y_range`.
+    scale : float
+        The cap, or the largest error that the range allows.
+    y_range : (float, float) or None
+        The lowest and the highest possible target.
+
+    Examples
+    --------
+    >>> BoundedLoss("capped", 2.0)(np.zeros((2, 1)), np.array([[1.0], [5.0]]))
+    array([0.25, 1.  ])
     """
 
     kind: Literal["error", "capped", "range"]
@@ -27,6 +38,7 @@ class BoundedLoss:
 
     @classmethod
     def of(cls, predictor: Predictor, y_range: Any, cap: Any) -> Self:
+        """Return the loss that `certify`'s arguments ask for, or raise `ValueError`."""
         if predictor.classes is not None:
             if y_range is not None or cap is not None:
                 raise ValueError("a classifier is certified on its error rate, and takes no y_range or cap")
@@ -48,6 +60,7 @@ class BoundedLoss:
         return cls("range", (high - low) * predictor.network.n_outputs**0.5, (low, high))
 
     def check_targets(self, y: np.ndarray) -> None:
+        """Raise `ValueError` if a target lies outside `y_range`."""
         if self.y_range is not None and (y.min() < self.y_range[0] or y.max() > self.y_range[1]):
             raise ValueError(
                 f"y runs from {y.min():g} to {y.max():g}, outside y_range={self.y_range}; "
@@ -55,7 +68,7 @@ class BoundedLoss:
             )
 
     def confine(self, predictor: Predictor) -> Predictor:
-        """The predictor with its predictions clipped to `y_range`: the same one, if they always were."""
+        """Return the predictor with its predictions clipped to `y_range`, or itself if they already are."""
         if self.y_range is None:
             return predictor
         ends = np.array(self.y_range)
@@ -67,7 +80,7 @@ class BoundedLoss:
         return replace(predictor, y_low=predictor.y_low.clip(*ends), y_high=predictor.y_high.clip(*ends))
 
     def errors(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each row's error in units of `scale`, before any cap."""
+        """Return each row's error in units of `scale`, before any cap."""
         if self.kind == "error":
             return (response.argmax(axis=1) != y).astype(np.float64)
         with np.errstate(over="ignore"):
@@ -77,8 +90,8 @@ class BoundedLoss:
         return losses_of(self.errors(response, y))
 
     def of_best_constant(self, sample: Sample) -> float:
-        """The observed loss of the best prediction that ignores X."""
-        weights = sample.shares / sample.n_units
+        """Return the observed loss of the best prediction that ignores X."""
+        weights = sample.masses
         if self.kind == "error":
             return max(0.0, 1 - float(np.bincount(sample.y + 1, weights).max()))
         y = sample.y
@@ -87,7 +100,7 @@ class BoundedLoss:
 
 
 def losses_of(errors: np.ndarray) -> np.ndarray:
-    """From errors in units of the loss's scale. A prediction that overflowed to NaN loses in full."""
+    """Return the losses of errors given in units of the loss's scale. An error of NaN has loss 1."""
     return np.fmin(errors, 1.0) ** 2
 
 
@@ -96,7 +109,7 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
 
 
 def _capped_center(y: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray:
-    """The constant of least capped loss: searched over the whole line for one output; locally for several."""
+    """Return the constant of least capped loss. With several outputs, it is only a local minimum."""
     center = np.array([_capped_center_of_one(column, weights, cap) for column in y.T])
     for _ in range(20 if y.shape[1] > 1 else 0):
         near = weights * (_lengths((y - center) / cap) < 1)
@@ -105,7 +118,7 @@ def _capped_center(y: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray
 
 
 def _capped_center_of_one(y: np.ndarray, weights: np.ndarray, cap: float) -> float:
-    """The best constant is the mean of the targets within `cap` of it, so try each such window."""
+    """Return the best constant for one output. It is the mean of a window of width 2 `cap`, so try each."""
     # Sorting the values alone is several times faster. Far outliers would swamp the running sums.
     weights = weights[np.argsort(y)] if weights.min() < weights.max() else weights
     y = np.sort(y)

@@ -1,14 +1,17 @@
 """What every kind of certificate starts from, and how its findings become a `Certificate`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from normnet.certify.certificate import Certificate, figure
+from normnet.certify.inequalities import occam_bound
 from normnet.certify.loss import BoundedLoss, losses_of
-from normnet.certify.sample import Sample
+from normnet.certify.sample import Sample, group_means
 from normnet.certify.training import hash_sample, spread
+from normnet.certify.weighted import weighted_occam_bound
 from normnet.model import Predictor
 
 
@@ -21,6 +24,7 @@ class Request:
     loss: BoundedLoss
     delta: float
     candidates: int
+    max_weight: float | None = None  # the declared largest weight, if the sample has weights
 
     @property
     def risk(self) -> float:
@@ -31,10 +35,28 @@ class Request:
     def units(self) -> str:
         return "rows" if self.sample.groups is None else "groups"
 
+    @cached_property
+    def unit_weights(self) -> np.ndarray:
+        """Each unit's mean sample weight, as a share of `max_weight`."""
+        sample = self.sample
+        assert sample.weights is not None
+        assert self.max_weight is not None
+        weights = sample.weights / self.max_weight
+        return weights if sample.groups is None else group_means(weights, sample.groups)
+
+    def occam_bound(self, observed: float, bits: float) -> float:
+        """Return Occam's bound for a code word of so many bits with this mean loss on the sample."""
+        n = self.sample.n_units
+        if self.max_weight is None:
+            return occam_bound(observed, n, bits, self.risk)
+        return weighted_occam_bound(observed, float(self.unit_weights.mean()), n, bits, self.risk)
+
     def respond(self, predictor: Predictor) -> np.ndarray:
+        """Return a predictor's predictions or probabilities on the sample."""
         return predictor.response(predictor.scores(predictor.read(self.sample.table)))
 
     def errors(self, predictor: Predictor) -> np.ndarray:
+        """Return a predictor's errors on the sample, in units of the loss's scale."""
         return self.loss.errors(self.respond(predictor), self.sample.y)
 
     def certificate(
@@ -46,7 +68,7 @@ class Request:
         assumptions: list[str],
         **details: Any,
     ) -> Certificate:
-        """`errors` are `model`'s on the sample; `assumptions` are those special to the method."""
+        """Return the certificate of `model`, from its `errors` and the method's own `assumptions`."""
         sample, loss = self.sample, self.loss
         with np.errstate(over="ignore"):
             plain = sample.mean(errors**2)
@@ -62,12 +84,13 @@ class Request:
             n_groups=sample.n_groups,
             plain_error=plain if loss.kind == "error" else loss.scale * plain**0.5,
             capped_share=np.count_nonzero(errors >= 1) / len(errors) if loss.kind == "capped" else 0.0,
-            assumptions=(self._independence(), *self._range(), *assumptions),
+            assumptions=(self._independence(), *self._range(), *self._weights(), *assumptions),
+            max_weight=self.max_weight,
             **details,
         )
 
     def repeats(self) -> list[str]:
-        """An assumption about the rows that equal another. Only the user knows whether they were copied."""
+        """Return the assumption that repeated rows are not copies, if 1% or more of the rows repeat."""
         hashes = hash_sample(self.predictor, spread(self.predictor.columns), self.sample)
         share = 1 - len(np.unique(hashes)) / len(hashes)
         if share < 0.01 or self.sample.groups is not None:
@@ -84,6 +107,14 @@ class Request:
             f"The {units} are independent draws from the same source as the new {units}: not ordered in "
             f"time{repeats}, and not oversampled or picked by their outcome."
         )
+
+    def _weights(self) -> list[str]:
+        if self.max_weight is None:
+            return []
+        return [
+            f"Each row comes with its own weight, which is never above {figure(self.max_weight, 6)}, a limit "
+            "fixed before these rows were seen. The weights were not tuned to these rows, as by raking."
+        ]
 
     def _range(self) -> list[str]:
         if self.loss.y_range is None:

@@ -11,6 +11,7 @@ from normnet.network import Network
 
 
 def as_predictor(model: Predictor | Network) -> Predictor:
+    """Return a predictor as it is, and a bare network as a regression on an array's columns."""
     if not isinstance(model, Predictor | Network):
         raise TypeError(f"expected a Predictor or a network, not {type(model).__name__}")
     return Predictor.of_network(model) if isinstance(model, Network) else model
@@ -18,7 +19,7 @@ def as_predictor(model: Predictor | Network) -> Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """A unit is what is drawn independently: a group where there are groups, else a row."""
+    """Labelled rows. Their units, which are drawn independently, are the groups if any, or else the rows."""
 
     table: Table
     y: np.ndarray  # (rows, outputs) numbers, or each row's class index, -1 for a label never trained on
@@ -28,6 +29,7 @@ class Sample:
 
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Read the caller's rows for `predictor`, or raise `ValueError` with what is wrong in them."""
         table = Table.of(X)
         if table.shape[0] == 0:
             raise ValueError("X has no rows")
@@ -53,15 +55,31 @@ class Sample:
         """Each row's share of its unit."""
         return np.ones(self.n_rows) if self.groups is None else group_shares(self.groups)
 
+    @cached_property
+    def masses(self) -> np.ndarray:
+        """Each row's part in `mean`. They add up to 1."""
+        masses = self.shares if self.weights is None else self.shares * (self.weights / self.weights.max())
+        return masses / masses.sum()
+
     def per_unit(self, losses: np.ndarray) -> np.ndarray:
-        return losses if self.groups is None else group_means(losses, self.groups)
+        """Return each unit's mean loss, weighted if the rows are."""
+        if self.groups is None:
+            return losses
+        if self.weights is None:
+            return group_means(losses, self.groups)
+        totals = np.bincount(self.groups, self.weights)
+        return np.bincount(self.groups, self.weights * losses) / np.where(totals > 0, totals, 1)
 
     def mean(self, values: np.ndarray) -> float:
-        """The mean over units of each unit's mean."""
+        """Return the mean over units of each unit's mean. A unit counts as its mean weight, if it has one."""
+        if self.weights is not None:
+            counted = self.masses > 0
+            return float(np.average(values[counted], weights=self.masses[counted]))
         return float(self.per_unit(values).mean())
 
 
 def group_means(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the mean of `values` in each group."""
     return np.bincount(groups, values) / np.bincount(groups)
 
 
@@ -84,7 +102,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 
 def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Each row's index among the groups, and their names."""
+    """Return each row's index among the groups, and their names."""
     different, inverse = cells.distinct(_vector("groups", _per_row("groups", groups, n_rows)))
     names = [cells.label(cell) for cell in different]
     if None in names:

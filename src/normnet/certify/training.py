@@ -112,10 +112,10 @@ class TrainingRows:
             )
         if held_out:
             self._check_groups(sample)
-        elif self.is_weighted:
+        elif self.is_weighted and sample.weights is None:
             raise ValueError(
                 "the model was fitted with sample weights, so its training rows are not plain independent "
-                "draws and no bound on them holds: certify it on held-out rows"
+                "draws: pass sample_weight= and max_weight= with method='occam', or certify held-out rows"
             )
         for sketch in self.sketches:
             try:

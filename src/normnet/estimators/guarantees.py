@@ -37,6 +37,7 @@ class GuaranteeMethods:
         groups: Any = None,
         candidates: int = 1,
         sample_weight: Any = None,
+        max_weight: float | None = None,
     ) -> Certificate:
         """Bound the error on new rows with confidence 1 - `delta`, and keep the result as `certificate_`.
 
@@ -56,6 +57,7 @@ class GuaranteeMethods:
             groups=groups,
             candidates=candidates,
             sample_weight=sample_weight,
+            max_weight=max_weight,
             training=getattr(self, "training_rows_", None),
             alternatives=self.path_.predictors if hasattr(self, "path_") else (),
         )

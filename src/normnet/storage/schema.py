@@ -177,6 +177,8 @@ CERTIFICATE = Part(
         "bits": Nullable(INTEGER),
         "norm": Nullable(NUMBER),
         "rows_needed": Nullable(NUMBER),
+        "fitted_empirical": Nullable(NUMBER),
+        "max_weight": Nullable(NUMBER),
     },
 )
 

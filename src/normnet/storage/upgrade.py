@@ -42,6 +42,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
 
         case "Certificate":
             new["code_version"] = None if old["code"] is None else 1
+            new.update(fitted_empirical=None, max_weight=None)
 
         case "SavedModel":
             new["background"] = None

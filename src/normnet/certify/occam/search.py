@@ -1,4 +1,7 @@
-"""The search for the code word with the best bound. The bound holds for all words at once, so it is free."""
+"""The search for the code word with the best Occam bound.
+
+The bound holds for all words at once, so searching among them does not weaken it.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.certify.certificate import Certificate
-from normnet.certify.inequalities import occam_bound
-from normnet.certify.loss import BoundedLoss
+from normnet.certify.loss import BoundedLoss, losses_of
 from normnet.certify.occam.blueprint import Blueprint, Schema, coded_cap
 from normnet.certify.occam.code import CODE_VERSION, code_length, decode, encode
 from normnet.certify.occam.curvature import Objective
@@ -28,6 +30,8 @@ _FINALISTS = 3
 
 
 class Trial(NamedTuple):
+    """A draft rounded at one choice of grids, with the bound that it would get."""
+
     bound: float  # estimated on the rows searched
     blueprint: Blueprint
     rounding: Rounding
@@ -35,6 +39,7 @@ class Trial(NamedTuple):
 
 
 def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Certificate:
+    """Return the best certificate found for a stand-in, starting from the predictor and `alternatives`."""
     sample, predictors = request.sample, _readable(request, alternatives)
     schema = _schema(predictors)
     loss = request.loss
@@ -46,7 +51,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
         code = encode(blueprint, schema)
         decoded = decode(code, schema, CODE_VERSION)  # the bound is about this, whatever the search believed
         observed = sample.mean(loss(request.respond(decoded), sample.y))
-        outcomes.append((occam_bound(observed, sample.n_units, len(code), request.risk), code, decoded))
+        outcomes.append((request.occam_bound(observed, len(code)), code, decoded))
     bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
     model = request.loss.confine(decoded)
     change = (
@@ -55,7 +60,9 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     )
     assumptions = [_nothing_upstream(schema), *request.repeats()]
     details = {"change": change, "code": code, "code_version": CODE_VERSION, "bits": len(code)}
-    return request.certificate("occam", bound, model, request.errors(model), assumptions, **details)
+    fitted = sample.mean(losses_of(request.errors(request.loss.confine(request.predictor))))
+    errors = request.errors(model)
+    return request.certificate("occam", bound, model, errors, assumptions, fitted_empirical=fitted, **details)
 
 
 def _schema(predictors: Sequence[Predictor]) -> Schema:
@@ -75,7 +82,7 @@ def _nothing_upstream(schema: Schema) -> str:
 
 
 def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predictor]:
-    """The predictor, then those alternatives whose columns are in the table."""
+    """Return the predictor, then those alternatives whose columns are in the table."""
     table, first = request.sample.table, request.predictor
     first.read(table)
     by_name = first.by_name and table.names is not None
@@ -89,8 +96,10 @@ class _Search:
     def __init__(self, request: Request, loss: BoundedLoss, schema: Schema) -> None:
         sample = request.sample
         self._request, self._schema = request, schema
-        self._rows = np.sort(np.random.default_rng(0).permutation(sample.n_rows)[:_SEARCH_ROWS])
-        weights = sample.shares[self._rows]
+        self._rows = np.sort(
+            np.random.default_rng(0).permutation(np.flatnonzero(sample.masses))[:_SEARCH_ROWS]
+        )
+        weights = sample.masses[self._rows]
         # Scores are searched in units of a power of 2 near the cap, so that no square overflows.
         self._cap, self._log_unit = loss.scale, frexp(loss.scale)[1] * (request.predictor.link == "identity")
         self._unit = ldexp(1, self._log_unit)
@@ -99,6 +108,7 @@ class _Search:
         self._objective = Objective(request.predictor, loss, y, weights / weights.sum(), sample.n_units)
 
     def finalists(self, predictors: list[Predictor]) -> list[Blueprint]:
+        """Return the few blueprints whose estimated bounds are lowest."""
         trials: list[Trial] = []
         for draft in self._drafts(predictors):
             rounding = Rounding(draft, self._objective)
@@ -133,7 +143,7 @@ class _Search:
         return Draft.of(predictor, self._values(predictor), self._schema, self._unit)
 
     def _linear(self, fitted: Predictor, largest: Predictor, most: int) -> Draft:
-        """A linear imitation of the fitted model, on whole columns in place of their pieces."""
+        """Return a ridge regression on the fitted model's scores, using columns without their knots."""
         fitted = _narrowed(fitted, _MOST_INPUTS)
         source = _narrowed(largest if len(largest.columns) <= most else fitted, _MOST_INPUTS)
         features = source.features
@@ -159,11 +169,11 @@ class _Search:
             layers=layers, has_log_link=objective.task.link == "log", cap=self._cap
         )
         bits = code_length(blueprint, self._schema)
-        bound = occam_bound(objective.observed(scores), objective.n_units, bits, self._request.risk)
+        bound = self._request.occam_bound(objective.observed(scores), bits)
         return Trial(bound, blueprint, rounding, exponents)
 
     def _descend(self, best: Trial, directions: Sequence[np.ndarray]) -> Trial:
-        """Make grids coarser, or else finer, while that helps."""
+        """Return the best trial found by making the grids coarser, or else finer, while the bound falls."""
         for direction in directions:
             start = best
             for step in (direction, -direction):
@@ -174,12 +184,13 @@ class _Search:
         return best
 
     def _polish(self, trial: Trial) -> Trial:
+        """Return the trial with each layer's grid tuned on its own."""
         each_layer = np.eye(len(trial.exponents), dtype=int)
         return self._descend(trial, list(each_layer if len(each_layer) <= 6 else each_layer[[0, -1]]))
 
 
 def _narrowed(predictor: Predictor, most: int) -> Predictor:
-    """With only its `most` heaviest inputs."""
+    """Return the predictor with only the `most` inputs that have the largest first-layer weights."""
     weights = predictor.network.weights
     if weights[0].shape[1] > most:
         ranks = np.argsort(np.argsort(-np.abs(weights[0]).sum(axis=0)))
