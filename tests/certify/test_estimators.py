@@ -9,6 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 import normnet
 from normnet import NormNetClassifier, NormNetRegressor
+from normnet.certify import certify
+from normnet.report.summary import describe
 
 QUICK = {"alpha": 1e-3, "hidden": (8,), "random_state": 0}
 
@@ -73,6 +75,33 @@ def test_saved_and_pickled_models_keep_their_guarantees_and_guards(model, tmp_pa
         assert np.array_equal(back.predict_interval(X[used]), model.predict_interval(X))
         with pytest.raises(ValueError, match="training rows"):
             back.certify(shops(0, 1000)[0][used], shops(0, 1000)[1], cap=2)
+
+
+def test_rows_that_the_stand_in_was_refitted_on_are_no_hold_out_for_it(model, tmp_path):
+    X, y = shops(1, 400)
+    model.certify(X, y, method="occam", cap=2)
+    model.save(tmp_path / "m.normnet")
+    for back in (model, normnet.load(tmp_path / "m.normnet"), pickle.loads(pickle.dumps(model))):
+        stand_in = back.certificate_.model
+        back.certify(X, y, cap=2)  # the fitted model never saw them
+        with pytest.raises(ValueError, match="stand-in was refitted"):
+            certify(stand_in, X[:100], y[:100], cap=2)
+        back.predictor_ = stand_in
+        with pytest.raises(ValueError, match="stand-in was refitted"):
+            back.calibrate(X, y)
+        assert back.certify(*shops(2, 300), cap=2).is_informative
+
+
+def test_an_occam_bound_is_never_shown_as_the_fitted_models(model):
+    X, y = shops(0, 1000)
+    c = model.certify(X, y, method="occam", cap=2)
+    assert c.fitted_empirical == pytest.approx(np.minimum((model.predict(X) - y) ** 2 / 4, 1).mean())
+    for text in (c.title, repr(c), *c.sentences[:3]):
+        assert "stand-in" in text
+    summary = describe(model.to_saved())
+    assert (summary.guarantee, summary.stand_in_guarantee.sentences) == (None, c.sentences)
+    model.predictor_ = c.model
+    assert describe(model.to_saved()).guarantee.bound == c.in_units(c.bound)
 
 
 def test_occam_on_breast_cancer():

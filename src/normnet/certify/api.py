@@ -13,7 +13,7 @@ from normnet.certify.inequalities import HOLD_OUT_BOUNDS
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.request import Request
 from normnet.certify.sample import Sample, as_predictor, group_means, read_groups
-from normnet.certify.training import TrainingRows
+from normnet.certify.training import TrainingRows, check_rows
 from normnet.model import Predictor
 from normnet.network import Network
 
@@ -98,8 +98,7 @@ def certify(
     delta, candidates = probability("delta", delta), count("candidates", candidates)
     request = Request(predictor, sample, loss, delta, candidates, max_weight)
     loss.check_targets(sample.y)
-    if training is not None:
-        training.check(predictor, sample, held_out=method in _HELD_OUT)
+    check_rows(predictor, sample, training, held_out=method in _HELD_OUT)
     if method in _HELD_OUT:
         return certify_held_out(request, method, training)
     # Imported here, so that a process that only predicts does not pay for them.

@@ -10,7 +10,7 @@ from normnet.certify.checks import count, probability
 from normnet.certify.inequalities import shuffled
 from normnet.certify.ranking import Ranking
 from normnet.certify.sample import Sample, as_predictor, group_shares
-from normnet.certify.training import TrainingRows
+from normnet.certify.training import TrainingRows, check_rows
 from normnet.certify.width import constant_width, fit_width, widths
 from normnet.model import Predictor
 from normnet.network import Network
@@ -67,8 +67,7 @@ def calibrate(
     predictor, candidates = as_predictor(model), count("candidates", candidates)
     sample = Sample.of(predictor, X, y, groups, sample_weight)
     values = predictor.read(sample.table)
-    if training is not None:
-        training.check(predictor, sample, held_out=True)
+    check_rows(predictor, sample, training, held_out=True)
     response = predictor.response(predictor.scores(values))
     y, index = sample.y, sample.groups
     if sample.weights is not None:

@@ -1,4 +1,4 @@
-"""What a model remembers of its training rows, in a fixed size, to refuse them as a hold-out."""
+"""A record of the training rows, of a fixed size, with which they are refused as a hold-out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,14 +18,32 @@ _FALSE_ALARM = 1e-4  # the chance, by each test, of refusing an honest hold-out
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """Hashes over `columns` and y of a sample of the training rows, and how often each occurred."""
+    """Hashes of a fixed number of training rows, over y and some columns.
 
-    columns: tuple[Column, ...] | None  # None is all of a numeric matrix
+    Attributes
+    ----------
+    columns : tuple of Column, or None
+        The columns that are hashed. None means all those of a numeric matrix.
+    hashes, counts : ndarray
+        The sorted hashes, and how many training rows have each.
+    n_rows, equal_pairs : int
+        The number of training rows, and of pairs among them that hash alike.
+    is_exact : bool
+        If false, cells are rounded before hashing, so that a copy in float32 or through text matches.
+
+    Examples
+    --------
+    >>> sketch = Sketch.of(None, True, np.arange(100))
+    >>> sketch.overlaps(np.arange(50)), sketch.overlaps(np.arange(100, 150))
+    (True, False)
+    """
+
+    columns: tuple[Column, ...] | None
     hashes: np.ndarray
     counts: np.ndarray
     n_rows: int
-    equal_pairs: int  # among all training rows
-    is_exact: bool = False  # else cells are rounded, so that a copy in float32 or through text matches
+    equal_pairs: int
+    is_exact: bool = False
 
     @classmethod
     def of(cls, columns: tuple[Column, ...] | None, is_exact: bool, hashes: np.ndarray) -> Self:
@@ -36,7 +54,7 @@ class Sketch:
         return cls(columns, kept, copies, len(hashes), pairs, is_exact)
 
     def overlaps(self, hashes: np.ndarray) -> bool:
-        """Whether these rows match more training rows than the duplicates in the data explain."""
+        """Return whether these rows match more training rows than the duplicates in the data explain."""
         ordered = np.sort(hashes)
         starts = ordered.searchsorted(self.hashes)
         if (ordered.take(starts, mode="clip") != self.hashes).all():
@@ -54,7 +72,7 @@ class Sketch:
         return bool(chance < np.log(_FALSE_ALARM))
 
     def _log_chance_of_matches(self, copies: np.ndarray, matches: int, n_new: int) -> float:
-        """Chernoff's bound, if each value's `copies` were dealt at random to training and hold-out."""
+        """Return the log of Chernoff's bound on so many matches, if `copies` were split at random."""
         trained, sampled = self.n_rows / (self.n_rows + n_new), min(1.0, _KEPT / self.n_rows)
         copies = copies[copies > 1]
         in_sketch = 1 - (1 - trained * sampled) ** copies
@@ -63,14 +81,14 @@ class Sketch:
         return float((np.log1p(np.outer(np.expm1(tilts), matched)).sum(axis=1) - tilts * matches).min())
 
     def is_oversampled(self, hashes: np.ndarray) -> bool:
-        """Whether these rows repeat each other several times more often than the training rows did."""
+        """Return whether these rows repeat each other several times more often than the training rows did."""
         n = min(len(hashes), self.n_rows)
         some = hashes if n == len(hashes) else np.random.default_rng(0).choice(hashes, n, replace=False)
         expected = (self.equal_pairs + 5) * (n / self.n_rows) ** 2
         return bool(np.sum(np.diff(np.sort(some)) == 0) > 10 + 3 * expected)
 
     def is_tiled(self, hashes: np.ndarray) -> bool:
-        """Whether all these rows' counts share a factor. By chance, each is even at most half the time."""
+        """Return whether these rows are a table repeated whole: all their counts share a factor."""
         if 2 * self.equal_pairs < self.n_rows:
             return False  # the training rows were not, so `is_oversampled` sees it
         counts = np.unique(hashes, return_counts=True)[1]
@@ -79,19 +97,45 @@ class Sketch:
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows:
-    """Hashes of a fixed number of training rows and groups, and the spread of the training targets."""
+    """What a fit remembers of its rows, for `certify` and `calibrate`.
 
-    sketches: tuple[Sketch, ...]  # over the model's columns; then over more, if those rows often tie
+    Attributes
+    ----------
+    sketches : tuple of Sketch
+        Hashes over the model's columns, and then over more columns if those rows often tie.
+    group_hashes : ndarray or None
+        Hashes of a fixed number of the groups' names.
+    is_weighted : bool
+        Whether the rows had unequal weights.
+    y_spread, y_width : float
+        The targets' standard deviation, and their highest minus their lowest. Both are 0 for a classifier.
+    y_ends : ndarray or None
+        Each output's lowest and highest target, in shape (2, outputs), if they are known.
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> model = Predictor.of_network(PlainNetwork([[[1.0]]]))
+    >>> TrainingRows.of(model, [[0], [1], [2]], [3, 5, 4]).y_width
+    2.0
+    """
+
+    sketches: tuple[Sketch, ...]
     group_hashes: np.ndarray | None
     is_weighted: bool
-    y_spread: float  # standard deviation; 0 for a classifier
-    y_width: float  # highest minus lowest
-    y_ends: np.ndarray | None = None  # (2, outputs): each output's lowest and highest target, if recorded
+    y_spread: float
+    y_width: float
+    y_ends: np.ndarray | None = None
 
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        sample = Sample.of(predictor, X, y, groups)
-        weights = np.ones(sample.n_rows) * np.asarray(1 if sample_weight is None else sample_weight, float)
+        """Return the record of the rows X, y that `predictor` was fitted to."""
+        return cls.of_sample(predictor, Sample.of(predictor, X, y, groups, sample_weight))
+
+    @classmethod
+    def of_sample(cls, predictor: Predictor, sample: Sample) -> Self:
+        """Return the record of rows that have already been read."""
+        weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
         used = weights > 0  # a row of weight 0 was not trained on
         sketches = _sketches(predictor, sample, used)
         group_hashes = None
@@ -105,7 +149,7 @@ class TrainingRows:
         return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width, ends)
 
     def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
-        """Refuse rows that visibly are not independent draws or, if `held_out`, are not new."""
+        """Raise `ValueError` if the rows visibly are not independent or, if `held_out`, are not new."""
         if self.group_hashes is not None and sample.groups is None:
             raise ValueError(
                 "the model was fitted with groups, so its rows are not independent: pass groups= here too"
@@ -150,8 +194,20 @@ class TrainingRows:
             )
 
 
+def check_rows(predictor: Predictor, sample: Sample, training: TrainingRows | None, held_out: bool) -> None:
+    """Apply `TrainingRows.check` for the fit's rows, and for those that a stand-in was refitted on."""
+    if training is not None:
+        training.check(predictor, sample, held_out)
+    if held_out:
+        for rows in predictor.refitted_on:
+            try:
+                rows.check(predictor, sample, held_out)
+            except ValueError as error:
+                raise ValueError(f"Occam's stand-in was refitted on the rows it certified: {error}") from None
+
+
 def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[Sketch, ...]:
-    """Over as few columns as tell the rows apart, since every later check hashes them again."""
+    """Return sketches of the `used` rows, over as few columns as tell the rows apart."""
 
     def over(columns: tuple[Column, ...] | None, is_exact: bool = False) -> Sketch:
         return Sketch.of(columns, is_exact, hash_sample(predictor, columns, sample, is_exact)[used])
@@ -167,7 +223,10 @@ def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[S
 
 
 def _positions(n: int) -> np.ndarray:
-    """_KEPT of n rows, repeated if there are fewer. The first and last are in: X[:100] is a common slip."""
+    """Return the indices of _KEPT of n rows, repeated if there are fewer.
+
+    The first and last rows are always among them, because passing X[:100] is a common mistake.
+    """
     if n <= _KEPT:
         return np.arange(_KEPT) % n
     edge = _KEPT // 16
@@ -176,12 +235,12 @@ def _positions(n: int) -> np.ndarray:
 
 
 def spread(items: Any, most: int = _COLUMNS) -> tuple[Any, ...]:
-    """At most so many of the items, evenly spaced."""
+    """Return at most `most` of the items, evenly spaced."""
     return tuple(items[:: max(1, -(-len(items) // most))])
 
 
 def numeric_columns(table: Table, places: Iterable[int]) -> tuple[Column, ...]:
-    """Those of the columns at `places` that hold numbers."""
+    """Return those of the columns at `places` that hold numbers."""
     numeric = [j for j in places if table.is_numeric_matrix or table.raw(j).dtype.kind in "biuf"]
     return tuple(Column(table.names[j] if table.names else f"x{j}", j) for j in numeric)
 
@@ -189,7 +248,7 @@ def numeric_columns(table: Table, places: Iterable[int]) -> tuple[Column, ...]:
 def hash_sample(
     predictor: Predictor, columns: tuple[Column, ...] | None, sample: Sample, is_exact: bool = True
 ) -> np.ndarray:
-    """A hash per row of y and `columns`."""
+    """Return a hash per row of y and `columns`."""
     table, dtype = sample.table, np.float64 if is_exact else np.float32
     if columns is None:
         columns = tuple(Column("", j) for j in range(predictor.n_columns))

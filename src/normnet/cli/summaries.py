@@ -57,16 +57,21 @@ def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] |
 
 
 def guarantee_lines(summary: Summary) -> list[str]:
-    if summary.guarantee is None:
+    guarantee = summary.guarantee or summary.stand_in_guarantee
+    if guarantee is None:
         return []
-    assumed = paragraphs(summary.guarantee.assumptions, "  - ")
+    assumed = paragraphs(guarantee.assumptions, "  - ")
     return [
         "",
-        "Guarantee:",
-        *paragraph(" ".join(summary.guarantee.sentences), "  "),
+        f"{guarantee.title}:",
+        *paragraph(" ".join(guarantee.sentences), "  "),
         "  It assumes that:",
         *assumed,
     ]
+
+
+def coverage_lines(summary: Summary) -> list[str]:
+    return ["", *paragraph(" ".join(summary.coverage))] if summary.coverage else []
 
 
 def warning_lines(summary: Summary) -> list[str]:
@@ -86,5 +91,6 @@ def model_lines(summary: Summary) -> list[str]:
         "",
         f"Network: {summary.size()}.",
         *guarantee_lines(summary),
+        *coverage_lines(summary),
         *warning_lines(summary),
     ]

@@ -35,6 +35,7 @@ class Predictor:
     y_high: Any = np.inf
     classes: np.ndarray | None = None
     flat: bool = True  # whether a regression target was a vector, not a matrix
+    refitted_on: tuple[Any, ...] = ()  # Occam's stand-in: `TrainingRows` that are no hold-out for it
 
     def __post_init__(self) -> None:
         if len(self.features) != self.network.n_inputs:

@@ -97,7 +97,6 @@ def render(saved: SavedModel, summary: Summary, outcome: Outcome, X: Any, notes:
         ),
         path=_picture(partial(plot_path, saved), 4.4, 3) if saved.path and len(saved.path) > 1 else None,
         formula=short_formula(predictor, summary),
-        coverage=_COVERAGE,
         width=_typical_width(saved, X),
     )
 

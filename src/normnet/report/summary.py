@@ -35,6 +35,7 @@ class Guarantee:
     confidence: float
     sentences: tuple[str, ...]
     assumptions: tuple[str, ...]
+    title: str  # a heading that says whose guarantee it is
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Summary:
     n_calibration_rows: int | None
     errors: Errors | None = None
     giveaways: list[str] = field(default_factory=list)
+    stand_in_guarantee: Guarantee | None = None  # Occam's bound, which is not about this model
+    coverage: tuple[str, ...] = ()  # what the 90% intervals or sets promise
 
     def with_remarks(self, remarks: dict[str, str]) -> "Summary":
         columns = [replace(x, remark=x.remark or remarks.get(x.name, "")) for x in self.columns]
@@ -149,20 +152,28 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         activation=network.activation,
         n_weights=predictor.n_weights,
         alpha=saved.alpha,
-        guarantee=_guarantee(saved),
+        guarantee=_guarantee(saved, is_own=True),
+        stand_in_guarantee=_guarantee(saved, is_own=False),
+        coverage=saved.calibration.sentences() if saved.calibration else (),
         n_calibration_rows=saved.calibration.n_rows if saved.calibration else None,
     )
 
 
-def _guarantee(saved: SavedModel) -> Guarantee | None:
+def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
     certificate = saved.certificate
-    if certificate is None:
+    if certificate is None or certificate.is_about(saved.predictor) != is_own:
         return None
     bound, observed, constant = map(
         certificate.in_units, (certificate.bound, certificate.empirical, certificate.baseline)
     )
     return Guarantee(
-        bound, observed, constant, 1 - certificate.delta, certificate.sentences, certificate.assumptions
+        bound,
+        observed,
+        constant,
+        1 - certificate.delta,
+        certificate.sentences,
+        certificate.assumptions,
+        certificate.title,
     )
 
 

@@ -74,6 +74,31 @@ RESIDUAL_NETWORK = Part(
 )
 NETWORK = OneOf("architecture", {"plain": PLAIN_NETWORK, "residual": RESIDUAL_NETWORK})
 
+SKETCH = Part(
+    "sketch",
+    Sketch,
+    {
+        "columns": Nullable(ListOf(SHARED_COLUMN)),
+        "hashes": ARRAY,
+        "counts": ARRAY,
+        "n_rows": INTEGER,
+        "equal_pairs": INTEGER,
+        "is_exact": FLAG,
+    },
+)
+TRAINING_ROWS = Part(
+    "training rows",
+    TrainingRows,
+    {
+        "sketches": ListOf(SKETCH),
+        "group_hashes": Nullable(ARRAY),
+        "is_weighted": FLAG,
+        "y_spread": NUMBER,
+        "y_width": NUMBER,
+        "y_ends": Nullable(ARRAY),
+    },
+)
+
 PREDICTOR = Part(
     "predictor",
     Predictor,
@@ -90,6 +115,7 @@ PREDICTOR = Part(
         "y_high": ARRAY,
         "classes": Nullable(ARRAY),
         "flat": FLAG,
+        "refitted_on": ListOf(TRAINING_ROWS),
     },
 )
 SHARED_PREDICTOR = Shared("predictors", PREDICTOR)
@@ -179,31 +205,6 @@ CERTIFICATE = Part(
         "rows_needed": Nullable(NUMBER),
         "fitted_empirical": Nullable(NUMBER),
         "max_weight": Nullable(NUMBER),
-    },
-)
-
-SKETCH = Part(
-    "sketch",
-    Sketch,
-    {
-        "columns": Nullable(ListOf(SHARED_COLUMN)),
-        "hashes": ARRAY,
-        "counts": ARRAY,
-        "n_rows": INTEGER,
-        "equal_pairs": INTEGER,
-        "is_exact": FLAG,
-    },
-)
-TRAINING_ROWS = Part(
-    "training rows",
-    TrainingRows,
-    {
-        "sketches": ListOf(SKETCH),
-        "group_hashes": Nullable(ARRAY),
-        "is_weighted": FLAG,
-        "y_spread": NUMBER,
-        "y_width": NUMBER,
-        "y_ends": Nullable(ARRAY),
     },
 )
 

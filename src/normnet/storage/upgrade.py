@@ -20,7 +20,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             pass
 
         case "Predictor":
-            pass
+            new["refitted_on"] = []
 
         case "PlainNetwork":
             new["architecture"] = "plain"

@@ -19,6 +19,7 @@ from normnet.certify.occam.draft import Draft
 from normnet.certify.occam.prune import ladder
 from normnet.certify.occam.rounding import Rounding
 from normnet.certify.request import Request
+from normnet.certify.training import TrainingRows
 from normnet.model import Features, Predictor, dense
 from normnet.network import PlainNetwork
 
@@ -53,7 +54,9 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
         observed = sample.mean(loss(request.respond(decoded), sample.y))
         outcomes.append((request.occam_bound(observed, len(code)), code, decoded))
     bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
-    model = request.loss.confine(decoded)
+    # The search may start from a stand-in, whose rows are then no hold-out for the new one either.
+    seen = (*request.predictor.refitted_on, TrainingRows.of_sample(decoded, sample))
+    model = replace(request.loss.confine(decoded), refitted_on=seen)
     change = (
         f"a compressed stand-in (weights: {model.network.n_weights:,}; columns: {len(model.columns):,}), "
         "not the fitted model, whose predictions differ"
