@@ -5,44 +5,27 @@ A bound is a float, proved under the assumptions that its module states. Anythin
 
 from normnet.bounds.a_priori import (
     a_priori_bound,
-    approximation_bound,
     capping_error,
     general_a_priori_bound,
-    general_penalty_strength,
-    least_cap,
-    least_lambda,
     noisy_a_priori_bound,
-    penalty_strength,
-    reference_norm,
-    table_rates,
 )
+from normnet.bounds.approximation import approximation_bound, reference_norm, table_rates
 from normnet.bounds.barron import barron_from_spectral, barron_norm_bound, spectral_norm_bound
-from normnet.bounds.generalization import (
+from normnet.bounds.covering import entropy_rate, lipschitz_bound, sup_lipschitz_bound
+from normnet.bounds.generalization import a_posteriori_gap, general_gap, sharp_gap, uniform_deviation
+from normnet.bounds.noise import effective_noise_bound, effective_noise_ceiling, effective_noise_rate
+from normnet.bounds.penalty_forms import r_from_sum_constraint, r_from_sum_form, sum_form_r_max_bound
+from normnet.bounds.rademacher import (
     TABLE_NORMS,
-    a_posteriori_gap,
-    general_gap,
     general_rademacher_bound,
     paper_psi,
     rademacher_bound,
     rho,
-    sharp_gap,
     sharp_psi,
-    uniform_deviation,
 )
-from normnet.bounds.noise import effective_noise_bound, effective_noise_ceiling, effective_noise_rate
 from normnet.bounds.rate import Rate
-from normnet.bounds.sparse import (
-    entropy_rate,
-    lipschitz_bound,
-    local_oracle_bound,
-    oracle_bound,
-    prediction_error,
-    r_from_sum_constraint,
-    r_from_sum_form,
-    risk_rate,
-    sum_form_r_max_bound,
-    sup_lipschitz_bound,
-)
+from normnet.bounds.sparse import local_oracle_bound, oracle_bound, prediction_error, risk_rate
+from normnet.bounds.strength import general_penalty_strength, least_cap, least_lambda, penalty_strength
 
 __all__ = [
     "TABLE_NORMS",

@@ -14,16 +14,48 @@ from normnet.norms import l1_norm
 
 
 def barron_norm_bound(network: PlainNetwork) -> float:
-    """sum_j |a_j| |b_j|_1 for f = sum_j a_j relu(b_j . x), intercept included.
+    """Bound the Barron norm of the function that a two-layer network computes.
 
-    It is attained by the distribution that draws each unit in proportion to its term.
+    The bound comes from the distribution that draws each unit in proportion to its term in the sum.
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU network with one hidden layer and one output.
+
+    Returns
+    -------
+    float
+        sum_j |a_j| |b_j|_1 for f = sum_j a_j relu(b_j . x), with the biases and the intercept included.
+
+    Examples
+    --------
+    >>> barron_norm_bound(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]))
+    20.0
     """
     outer, inner, intercept = two_layer_parts(network)
     return float(np.abs(outer) @ np.abs(inner).sum(axis=1) + abs(intercept))
 
 
 def spectral_norm_bound(amplitudes: ArrayLike, frequencies: ArrayLike) -> float:
-    """A bound on Definition 2.2's gamma for f = sum_j amplitude_j cos(frequency_j . x + phase_j)."""
+    """Bound the spectral norm (Definition 2.2) of f = sum_j amplitude_j cos(frequency_j . x + phase_j).
+
+    Parameters
+    ----------
+    amplitudes : array-like of shape (n_terms,)
+        The amplitude of each cosine.
+    frequencies : array-like of shape (n_terms, d)
+        The frequency vector of each cosine.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> spectral_norm_bound([0.5], [[1, 2]])
+    4.5
+    """
     sizes = np.abs(np.atleast_2d(np.asarray(frequencies, dtype=np.float64))).sum(axis=1)
     heights = np.abs(np.atleast_1d(amplitudes))
     if heights.shape != sizes.shape:
@@ -32,6 +64,26 @@ def spectral_norm_bound(amplitudes: ArrayLike, frequencies: ArrayLike) -> float:
 
 
 def barron_from_spectral(gamma: float, value: float, gradient: ArrayLike) -> float:
-    """Corollary 2.3, corrected: 1.5 gamma + |f(0)| + |grad f(0)|_1, given that `value` and `gradient`."""
+    """Bound a function's Barron norm by its spectral norm (Corollary 2.3, corrected).
+
+    Parameters
+    ----------
+    gamma : float
+        The spectral norm.
+    value : float
+        The function's value at 0.
+    gradient : array-like of shape (d,)
+        Its gradient at 0.
+
+    Returns
+    -------
+    float
+        1.5 gamma + |f(0)| + |grad f(0)|_1.
+
+    Examples
+    --------
+    >>> barron_from_spectral(2.0, value=1.0, gradient=[0.5, -0.5])
+    5.0
+    """
     at_least(0, gamma=gamma)
     return 1.5 * gamma + abs(value) + l1_norm(gradient)

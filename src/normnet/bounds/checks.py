@@ -1,4 +1,4 @@
-"""Argument checks, so that nonsense cannot come back looking like a bound."""
+"""Checks of the bounds' arguments. Each raises a `ValueError` that names the argument."""
 
 from collections.abc import Collection
 

@@ -1,4 +1,4 @@
-"""How large the sparsity paper's effective noise (8) can be. `normnet.effective_noise` searches for it."""
+"""Upper bounds on the sparsity paper's effective noise (8). `normnet.effective_noise` estimates it."""
 
 from math import log, sqrt
 from typing import Any
@@ -23,18 +23,45 @@ def effective_noise_bound(
     bias: bool = False,
     intercept: bool = False,
 ) -> float:
-    """Proposition 2 with constants: the effective noise is at most this, with probability 1 - `delta`.
+    """Bound the effective noise with probability 1 - `delta` (Proposition 2, with constants).
 
-    It is 2 sigma M sqrt(2 log(2^(depth+1) outputs d / delta)), with M the largest 2-norm of a column of X,
-    times sqrt(outputs) for "node" or a mix whose last layer is "node". The widths play no part. It holds for
-    ReLU, leaky ReLU and tanh; docs/papers.md derives it. `depth` counts hidden layers, and `bias` adds a
-    constant input. The noise is independent across rows, and `noise` says what else is known:
+    The bound is 2 sigma M sqrt(2 log(2^(depth+1) outputs d / delta)), where M is the largest 2-norm of a
+    column of X, times sqrt(outputs) for "node". It holds for ReLU, leaky ReLU and tanh at any widths;
+    docs/papers.md derives it.
 
-    - "gaussian": i.i.d. normal with standard deviation at most `sigma`. A free `intercept` costs nothing.
-    - "symmetric": symmetric, with E exp(t u) <= exp(t^2 sigma^2 / 2).
-    - "centered": the same moment condition without symmetry.
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The inputs.
+    sigma : float
+        The scale of the noise. If it is an estimate, the result is a heuristic.
+    depth : int
+        The number of hidden layers.
+    outputs : int, default 1
+        The number of outputs.
+    penalty : {"connection", "node"}, default "connection"
+        The norm of the layers. For a mix, give that of the last layer.
+    delta : float, default 0.05
+        The chance that the bound fails.
+    noise : {"gaussian", "symmetric", "centered"}, default "gaussian"
+        What is known of the noise u, beyond its independence across rows.
 
-    With an estimate in place of a known `sigma` this is a heuristic.
+        - "gaussian": it is i.i.d. normal, with a standard deviation of at most `sigma`.
+        - "symmetric": it is symmetric, with E exp(t u) <= exp(t^2 sigma^2 / 2).
+        - "centered": it meets the same moment condition, without symmetry.
+    bias : bool, default False
+        Whether the first layer has a bias, which adds a constant input.
+    intercept : bool, default False
+        Whether the fit has a free intercept. For Gaussian noise this changes nothing.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(effective_noise_bound(np.ones((100, 3)), sigma=1.0, depth=1), 1)
+    66.2
     """
     one_of(("gaussian", "symmetric", "centered"), noise=noise)
     at_least(0, sigma=sigma, depth=depth)
@@ -52,9 +79,28 @@ def effective_noise_bound(
 
 
 def effective_noise_ceiling(X: ArrayLike, u: ArrayLike, *, penalty: str = "connection") -> float:
-    """A sure bound on the effective noise of one given `u`, for ReLU and at least one hidden layer.
+    """Bound the effective noise of one given noise vector, with certainty.
 
-    Each unit lies between 0 and the row's largest |x_k|. This is of order n, so it cannot calibrate r.
+    It holds for ReLU and at least one hidden layer, since each unit lies between 0 and the row's largest
+    |x_k|. It grows in proportion to n, so it is too loose for choosing r.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The inputs.
+    u : array-like of shape (n,) or (n, outputs)
+        The noise.
+    penalty : {"connection", "node"}, default "connection"
+        The norm of the layers.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> effective_noise_ceiling([[1, 0], [0, 2]], u=[0.5, -1])
+    4.0
     """
     peaks = np.abs(np.asarray(X, dtype=np.float64)).max(axis=1, initial=0.0)
     noise = np.asarray(u, dtype=np.float64)
@@ -68,7 +114,29 @@ def effective_noise_ceiling(X: ArrayLike, u: ArrayLike, *, penalty: str = "conne
 def effective_noise_rate(
     X: Any, *, hidden: tuple[int, ...], outputs: int = 1, penalty: str = "connection"
 ) -> Rate:
-    """Proposition 2 as printed, for sub-Gaussian noise and with probability 1 - 1/n."""
+    """Return the rate of the effective noise that Proposition 2 prints.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The inputs.
+    hidden : tuple of int
+        The number of units in each hidden layer.
+    outputs : int, default 1
+        The number of outputs.
+    penalty : {"connection", "node"}, default "connection"
+        The norm of the layers.
+
+    Returns
+    -------
+    Rate
+        It holds for sub-Gaussian noise, with probability 1 - 1/n.
+
+    Examples
+    --------
+    >>> effective_noise_rate(np.ones((100, 3)), hidden=(8,)).formula
+    'v_inf sqrt(n l log(2mnp)^3)'
+    """
     size, weights = class_size(X, hidden, outputs, penalty)
     n = np.shape(X)[0]
     order = sqrt(n * size * log(2 * outputs * n * weights) ** 3) * _output_factor(penalty, outputs)
@@ -77,7 +145,7 @@ def effective_noise_rate(
 
 
 def class_size(X: Any, hidden: tuple[int, ...], outputs: int, penalty: str) -> tuple[float, int]:
-    """What the paper's rates share: v_inf^2 l or v_2^2 l width, and the number of weights."""
+    """Return two factors of the paper's rates: v_inf^2 l (or v_2^2 l width), and the number of weights."""
     one_of(LAYER_NORMS, penalty=penalty)
     if len(hidden) == 0:
         raise ValueError("the paper's rates need at least one hidden layer")

@@ -1,4 +1,4 @@
-"""A result that is not a bound."""
+"""The type of a result that is known only up to a constant."""
 
 from dataclasses import dataclass
 from typing import final
@@ -9,8 +9,21 @@ from typing import final
 class Rate:
     """How a quantity grows, where the constant in front is unknown or the proof does not hold.
 
-    It is not a number on purpose: `float`, comparisons and arithmetic raise TypeError. `order` is the formula
-    with any unknown constant set to 1, for plots and for comparing one setting with another.
+    So that it cannot be mistaken for a bound, `float`, comparisons and arithmetic raise `TypeError`.
+
+    Attributes
+    ----------
+    order : float
+        The formula's value with any unknown constant set to 1, for plots and for comparing settings.
+    formula : str
+        The formula as text.
+    caveat : str
+        Why it is not a bound.
+
+    Examples
+    --------
+    >>> print(Rate(0.01, "1/sqrt(n)"))
+    of the order of 1/sqrt(n) = 0.01 (not a bound: its constant is unknown)
     """
 
     order: float

@@ -1,25 +1,44 @@
-"""The sparsity paper's results for plain networks, other than those on the effective noise.
+"""The sparsity paper's bounds on the prediction error of plain networks.
 
-`r` is on that paper's scale: the SUM of squares + r * the last layer's norm, with inner norms at most 1.
+`r` is on that paper's scale: the objective is the sum (not the mean) of squares + r * the last layer's norm,
+with inner norms of at most 1.
 """
 
-from math import inf, log, sqrt
+from math import inf
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from normnet.bounds.checks import at_least
-from normnet.bounds.noise import class_size, effective_noise_rate
+from normnet.bounds.noise import effective_noise_rate
 from normnet.bounds.rate import Rate
-from normnet.network import Network, PlainNetwork
-from normnet.norms import group_norm
+from normnet.network import Network
 
 
 def prediction_error(network: Network, X: Any, target: ArrayLike) -> float:
-    """The mean over rows of the squared 2-norm of `target` - network(X).
+    """Return the mean over rows of the squared 2-norm of `target` - network(X).
 
-    Against the noise-free function this is the paper's err; against new responses it estimates its risk.
+    Parameters
+    ----------
+    network : Network
+        The network to measure.
+    X : array-like or sparse matrix of shape (n, d)
+        The inputs.
+    target : array-like of shape (n,) or (n, outputs)
+        The values to compare its outputs with.
+
+    Returns
+    -------
+    float
+        Against the noise-free function, this is the paper's err. Against new responses, it estimates the
+        risk.
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> prediction_error(PlainNetwork([[[2]]]), [[1], [2]], target=[2, 6])
+    2.0
     """
     outputs, values = network(X), np.asarray(target, dtype=np.float64)
     values = values[:, None] if values.ndim == 1 else values
@@ -29,10 +48,30 @@ def prediction_error(network: Network, X: Any, target: ArrayLike) -> float:
 
 
 def oracle_bound(norm: float, *, r: float, n: int, error: float = 0.0, mean_noise: ArrayLike = 0.0) -> float:
-    """Theorem 1: the err of a GLOBAL minimiser of (3) or (6), if `r` is at least the effective noise.
+    """Bound the err of a global minimiser of (3) or (6) (Theorem 1, or Corollary 1 if `error` is 0).
 
-    `norm` and `error` are the last layer's norm and the err of any one feasible network; no `error` gives
-    Corollary 1. With a free intercept, give each output's `mean_noise`, and centre the noise for `r`.
+    Parameters
+    ----------
+    norm : float
+        The last layer's norm in any one feasible network, the reference.
+    r : float
+        The strength of the penalty. It must be at least the effective noise.
+    n : int
+        The number of rows.
+    error : float, default 0.0
+        The reference network's `prediction_error` against the noise-free function.
+    mean_noise : float or array-like of shape (outputs,), default 0.0
+        With a free intercept, each output's mean noise. The effective noise is then that of the centred
+        noise.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> oracle_bound(2.0, r=50.0, n=1000)
+    0.2
     """
     at_least(0, norm=norm, r=r, error=error)
     at_least(1, n=n)
@@ -50,10 +89,38 @@ def local_oracle_bound(
     error: float = 0.0,
     mean_noise: ArrayLike = 0.0,
 ) -> float:
-    """Theorem 1 in full: the err of ANY feasible fit, at any `r`.
+    """Bound the err of any feasible fit at any `r`, by the argument of Theorem 1.
 
-    `fit_norm` is the fit's last-layer norm, and `excess_objective` its objective less that of the network
-    that `norm` and `error` describe. An intercept must be the best one for the fit's other weights.
+    If the fit has an intercept, it must be the best one for the fit's other weights.
+
+    Parameters
+    ----------
+    norm : float
+        The last layer's norm in any one feasible network, the reference.
+    r : float
+        The strength of the penalty.
+    n : int
+        The number of rows.
+    effective_noise : float
+        The effective noise, or an upper bound on it.
+    fit_norm : float
+        The last layer's norm in the fit.
+    excess_objective : float
+        The fit's objective minus that of the reference network.
+    error : float, default 0.0
+        The reference network's `prediction_error` against the noise-free function.
+    mean_noise : float or array-like of shape (outputs,), default 0.0
+        With a free intercept, each output's mean noise. The effective noise is then that of the centred
+        noise.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> local_oracle_bound(2.0, r=50.0, n=1000, effective_noise=50.0, fit_norm=1.5, excess_objective=0.0)
+    0.2
     """
     at_least(0, r=r, effective_noise=effective_noise, fit_norm=fit_norm)
     at_least(-inf, excess_objective=excess_objective)
@@ -64,70 +131,30 @@ def local_oracle_bound(
 def risk_rate(
     X: Any, norm: float, *, hidden: tuple[int, ...], outputs: int = 1, penalty: str = "connection"
 ) -> Rate:
-    """Proposition 3: the fit's risk above (1 + b) times that of a true network with last-layer `norm`."""
+    """Return the rate at which the fit's risk exceeds (1 + b) times the true network's (Proposition 3).
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, d)
+        The inputs.
+    norm : float
+        The last layer's norm in the true network.
+    hidden : tuple of int
+        The number of units in each hidden layer.
+    outputs : int, default 1
+        The number of outputs.
+    penalty : {"connection", "node"}, default "connection"
+        The norm of the layers.
+
+    Returns
+    -------
+    Rate
+
+    Examples
+    --------
+    >>> risk_rate(np.ones((100, 3)), 2.0, hidden=(8,)).formula
+    'v_inf sqrt(n l log(2mnp)^3) norm/n'
+    """
     at_least(0, norm=norm)
     noise = effective_noise_rate(X, hidden=hidden, outputs=outputs, penalty=penalty)
     return Rate(noise.order * norm / np.shape(X)[0], f"{noise.formula} norm/n")
-
-
-def entropy_rate(
-    X: Any, radius: float, *, hidden: tuple[int, ...], outputs: int = 1, penalty: str = "connection"
-) -> Rate:
-    """Lemma 1: the log of the number of balls of this `radius` that cover the feasible inner layers."""
-    size, weights = class_size(X, hidden, outputs, penalty)
-    if not radius > 0:
-        raise ValueError(f"radius must be positive, not {radius!r}")
-    balls = size / radius**2
-    s = "v_inf^2 l" if penalty == "connection" else "v_2^2 l width"
-    return Rate(balls * log(weights / balls + 2) if balls else 0.0, f"(s/t^2) log(p t^2/s + 2), s = {s}")
-
-
-def lipschitz_bound(first: PlainNetwork, second: PlainNetwork, X: ArrayLike) -> np.ndarray:
-    """Proposition 4: for each row, the 2-norm between two feasible networks' last hidden layers."""
-    differences = _inner_differences(first, second)
-    frobenius = sqrt(sum(np.square(difference).sum() for difference in differences))
-    return sqrt(len(differences)) * frobenius * np.linalg.norm(np.asarray(X, dtype=np.float64), axis=-1)
-
-
-def sup_lipschitz_bound(first: PlainNetwork, second: PlainNetwork, X: ArrayLike) -> np.ndarray:
-    """As `lipschitz_bound` in the sup norm, in place of Proposition 4's second display, which is false."""
-    rows = sum(np.abs(x).sum(axis=1).max(initial=0.0) for x in _inner_differences(first, second))
-    return rows * np.abs(np.asarray(X, dtype=np.float64)).max(axis=-1)
-
-
-def r_from_sum_form(r: float, product: float, *, depth: int) -> float:
-    """The r at which a non-zero solution of (5), with this `product` of layer norms, solves (3) and (4)."""
-    at_least(0, r=r, depth=depth)
-    if not product > 0:
-        raise ValueError(f"product must be positive, not {product!r}: zero solves (5) locally at every r")
-    return r * product ** (-depth / (depth + 1))
-
-
-def r_from_sum_constraint(r: float, *, depth: int) -> float:
-    """The r at which (3) or (6) fits what inner norms that SUM to 1 fit at `r`, for homogeneous units."""
-    at_least(0, r=r, depth=depth)
-    return r * float(depth) ** depth
-
-
-def sum_form_r_max_bound(r_max: float, y: ArrayLike, *, depth: int) -> float:
-    """An r above which zero solves (5), from the `r_max` above which it solves (3)."""
-    at_least(0, r_max=r_max, depth=depth)
-    power, odd = depth / (depth + 1), 2 * depth + 1
-    return 2 / odd * (2 * depth / odd * float(np.square(y).sum())) ** power * (r_max / 2) ** (1 - power)
-
-
-def _inner_differences(first: PlainNetwork, second: PlainNetwork) -> list[np.ndarray]:
-    networks = (first, second)
-    if not all(isinstance(network, PlainNetwork) for network in networks):
-        raise TypeError("Proposition 4 is about plain networks")
-    if first.activation != second.activation or (first.n_inputs, first.hidden) != (
-        second.n_inputs,
-        second.hidden,
-    ):
-        raise ValueError(f"the networks must have one shape and activation, not {first} and {second}")
-    for layer in (*first.layers[:-1], *second.layers[:-1]):
-        if layer.bias.any():
-            raise ValueError("Proposition 4 has no biases; put a column of ones in X instead")
-        if group_norm(layer.weight) > 1 + 1e-9:
-            raise ValueError("Proposition 4 needs inner layers of norm at most 1; see `normalize_inner`")
-    return [a - b for a, b in zip(first.weights[:-1], second.weights[:-1], strict=True)]

@@ -12,8 +12,30 @@ Biases = Sequence[ArrayLike | None] | None
 
 
 class PlainNetwork(Network):
-    """g(x) = T_l f(... f(T_0 x + b_0) ...) + b_l, with (out x in) matrices. One matrix is a linear model.
+    """An immutable feed-forward network, g(x) = T_l f(... f(T_0 x + b_0) ...) + b_l.
 
+    Calling it maps rows of shape (n, inputs) to outputs of shape (n, outputs).
+
+    Parameters
+    ----------
+    weights : sequence of array-like
+        The (outputs, inputs) matrices T_0 to T_l. A single matrix is a linear model.
+    biases : sequence of array-like or None, optional
+        A vector for each matrix, in the order that they are applied. None stands for zeros.
+    activation : {"relu", "leaky_relu", "tanh"}, default "relu"
+        The activation f.
+
+    Attributes
+    ----------
+    weights, biases : list of ndarray
+        The read-only matrices and biases.
+    hidden : tuple of int
+        The number of units in each hidden layer.
+    n_inputs, n_outputs, n_weights : int
+        The numbers of inputs, of outputs, and of non-zero weights and biases.
+
+    Examples
+    --------
     >>> PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]])([[1, 1]])
     array([[2.]])
     """
@@ -27,9 +49,36 @@ class PlainNetwork(Network):
 
 
 class ResidualNetwork(Network):
-    """h_0 = V x;  h_l = h_{l-1} + U_l relu(W_l h_{l-1});  f = u . h_L.
+    """An immutable residual network: h_0 = V x, h_l = h_{l-1} + U_l relu(W_l h_{l-1}), f = u . h_L.
 
-    `u` is a vector, or a row per output. `weights` and `biases` run V, W_1, U_1, ..., W_L, U_L, u.
+    Calling it maps rows of shape (n, inputs) to outputs of shape (n, outputs).
+
+    Parameters
+    ----------
+    V : array-like of shape (skip_width, inputs)
+        The matrix from the inputs to the skip stream.
+    W : sequence of array-like of shape (units, skip_width)
+        Each block's matrix from the skip stream to its units.
+    U : sequence of array-like of shape (skip_width, units)
+        Each block's matrix from its units back to the skip stream.
+    u : array-like of shape (skip_width,) or (outputs, skip_width)
+        The output weights.
+    biases : sequence of array-like or None, optional
+        A vector for each matrix, in the order that they are applied. None stands for zeros.
+
+    Attributes
+    ----------
+    weights, biases : list of ndarray
+        The read-only matrices and biases, in the order V, W_1, U_1, ..., W_L, U_L, u.
+    hidden : tuple of int
+        The number of units in each block.
+    n_inputs, n_outputs, n_weights : int
+        The numbers of inputs, of outputs, and of non-zero weights and biases.
+
+    Examples
+    --------
+    >>> ResidualNetwork(V=[[1]], W=[[[-1]]], U=[[[2]]], u=[1])([[-3], [3]]).ravel()
+    array([3., 3.])
     """
 
     def __init__(
@@ -63,5 +112,5 @@ class ResidualNetwork(Network):
 
     @property
     def u(self) -> np.ndarray:
-        """A row per output."""
+        """The output weights, with a row for each output."""
         return self.layers[-1].weight

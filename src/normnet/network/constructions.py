@@ -1,4 +1,4 @@
-"""The residual paper's constructions: a two-layer network, thinned, and written as a deep one.
+"""The residual paper's constructions, which turn a two-layer network into a smaller or a deeper one.
 
 Each takes a ReLU `PlainNetwork` with one hidden layer and one output, f(x) = sum_j a_j relu(b_j . x + c_j),
 and keeps its intercept.
@@ -12,7 +12,7 @@ from normnet.network.architectures import PlainNetwork, ResidualNetwork
 
 
 def two_layer_parts(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray, float]:
-    """The a_j, the rows (b_j, c_j), and the intercept."""
+    """Return a two-layer network's outer weights a_j, its rows (b_j, c_j), and its intercept."""
     plain = isinstance(network, PlainNetwork) and network.activation == "relu"
     if not (plain and len(network.hidden) == 1 and network.n_outputs == 1):
         raise ValueError(f"expected a ReLU PlainNetwork with one hidden layer and one output, not {network}")
@@ -23,9 +23,29 @@ def two_layer_parts(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray, floa
 def sample_units(
     network: PlainNetwork, width: int, random_state: int | np.random.Generator | None = None
 ) -> PlainNetwork:
-    """Theorem 3.1's approximation: `width` units drawn in proportion to their path norms, with replacement.
+    """Approximate a two-layer network by a random sample of its units (Theorem 3.1).
 
-    It keeps the path norm P. Where every |x_k| <= 1, its expected squared error is at most P^2 / `width`.
+    Units are drawn with replacement, in proportion to their path norms.
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU network with one hidden layer and one output.
+    width : int
+        The number of units to draw.
+    random_state : int or Generator, optional
+        The seed of the draws.
+
+    Returns
+    -------
+    PlainNetwork
+        It has the same path norm P. Where every |x_k| <= 1, its expected squared error is at most P^2 /
+        `width`.
+
+    Examples
+    --------
+    >>> sample_units(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), width=5, random_state=0).hidden
+    (5,)
     """
     _check_count(width=width)
     outer, inner, intercept = _unit_length(network)
@@ -38,13 +58,30 @@ def sample_units(
 
 
 def to_residual(network: PlainNetwork, blocks: int) -> ResidualNetwork:
-    """Theorem 2.7's construction: the same function, with its units dealt out to `blocks` blocks.
+    """Write a two-layer network as a residual network with the same function (Theorem 2.7).
 
-    The skip stream holds the inputs and a running sum. The weighted path norm is 3 times the path norm.
+    The skip stream holds the inputs and a running sum.
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU network with one hidden layer and one output.
+    blocks : int
+        The number of blocks, among which the units are divided.
+
+    Returns
+    -------
+    ResidualNetwork
+        Its weighted path norm is 3 times the path norm of `network`.
+
+    Examples
+    --------
+    >>> to_residual(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), blocks=2).hidden
+    (1, 1)
     """
     _check_count(blocks=blocks)
     outer, inner, intercept = two_layer_parts(network)
-    outers, inners = _deal(outer, blocks), _deal(inner, blocks)
+    outers, inners = _split_evenly(outer, blocks), _split_evenly(inner, blocks)
     d = network.n_inputs
     total = np.eye(1, d + 1, d)
     W = [np.column_stack([rows[:, :-1], np.zeros(len(rows))]) for rows in inners]
@@ -54,17 +91,34 @@ def to_residual(network: PlainNetwork, blocks: int) -> ResidualNetwork:
 
 
 def to_deep_plain(network: PlainNetwork, depth: int) -> PlainNetwork:
-    """Appendix A.1, repaired: the same function ON x >= 0, as `depth` matrices, with the same path norm.
+    """Write a two-layer network as a deep plain network (Appendix A.1, corrected).
 
-    Each hidden layer holds a copy of x, its share of the units, and two sums of the earlier units: one of
-    those with positive weights and one of the others, because ReLU cannot carry a sign.
+    Each hidden layer holds a copy of x, its share of the units, and two sums of the earlier units. One sum is
+    of the units with positive weights and one of the others, because a ReLU cannot carry a sign.
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU network with one hidden layer and one output.
+    depth : int
+        The number of matrices, at least 2.
+
+    Returns
+    -------
+    PlainNetwork
+        It has the same path norm, and the same function where x >= 0.
+
+    Examples
+    --------
+    >>> to_deep_plain(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), depth=3)([[1, 1]]).round(6)
+    array([[2.]])
     """
     _check_count(least=2, depth=depth)
     outer, inner, intercept = _unit_length(network)
     total = np.abs(outer).sum()
     # Splitting each unit's share evenly between its two sides keeps every operator norm near 1.
     roots = np.sign(outer) * np.sqrt(np.abs(outer) / (total or 1))
-    shares, rows = _deal(roots, depth - 1), _deal(np.abs(roots)[:, None] * inner, depth - 1)
+    shares, rows = _split_evenly(roots, depth - 1), _split_evenly(np.abs(roots)[:, None] * inner, depth - 1)
     d, k = network.n_inputs, shares.shape[1]
     fresh, sums = slice(d, d + k), slice(d + k, None)
     layers, biases = np.zeros((depth - 1, d + k + 2, d + k + 2)), np.zeros((depth - 1, d + k + 2))
@@ -77,17 +131,17 @@ def to_deep_plain(network: PlainNetwork, depth: int) -> PlainNetwork:
 
 
 def _unit_length(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray, float]:
-    """As `two_layer_parts`, with every row on the l1 sphere."""
+    """Return `two_layer_parts`, rescaled so that every row has an l1 norm of 1."""
     outer, inner, intercept = two_layer_parts(network)
     lengths = np.abs(inner).sum(axis=1)
     return outer * lengths, inner / np.where(lengths > 0, lengths, 1)[:, None], intercept
 
 
-def _deal(units: np.ndarray, hands: int) -> np.ndarray:
-    """The units in `hands` equal groups along a new first axis, padded with zeros."""
-    each = -(-len(units) // hands)
-    padding = np.zeros((hands * each - len(units), *units.shape[1:]))
-    return np.concatenate([units, padding]).reshape(hands, each, *units.shape[1:])
+def _split_evenly(units: np.ndarray, n_groups: int) -> np.ndarray:
+    """Split the units into `n_groups` equal groups along a new first axis, padded with zeros."""
+    each = -(-len(units) // n_groups)
+    padding = np.zeros((n_groups * each - len(units), *units.shape[1:]))
+    return np.concatenate([units, padding]).reshape(n_groups, each, *units.shape[1:])
 
 
 def _check_count(least: int = 1, **counts: int) -> None:

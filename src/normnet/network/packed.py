@@ -16,6 +16,7 @@ FAN_IN, FAN_OUT, START, STOP, IN, OUT, ACTIVATED, SKIP = range(8)
 
 
 def layer_table(layers: Sequence[Layer]) -> np.ndarray:
+    """Return a row of integers for each layer, with the columns that are named above."""
     rows, start, unit = [], 0, 0
     source = sum(len(layer.bias) + 1 for layer in layers)
     for weight, _, activated, skip in layers:
@@ -27,19 +28,20 @@ def layer_table(layers: Sequence[Layer]) -> np.ndarray:
 
 
 def blocks(vector: np.ndarray, table: np.ndarray) -> list[np.ndarray]:
-    """A (1 + fan_in, fan_out) view of the vector for each layer."""
+    """Return a (1 + fan_in, fan_out) view of the vector for each layer."""
     return [vector[row[START] : row[STOP]].reshape(row[FAN_IN] + 1, row[FAN_OUT]) for row in table.tolist()]
 
 
 def pack(network: Network) -> np.ndarray:
+    """Return the network's biases and weights as one flat vector."""
     return np.concatenate([part for x in network.layers for part in (x.bias, x.weight.T.ravel())])
 
 
 def as_layers(parts: list[np.ndarray], like: Network) -> list[Layer]:
-    """Unchecked views of `blocks`, in the roles of `like`'s layers."""
+    """Return `blocks` as layers with the activations and skips of `like`'s, without copies or checks."""
     return [Layer(part[1:].T, part[0], *layer[2:]) for part, layer in zip(parts, like.layers, strict=True)]
 
 
 def unpack(parts: list[np.ndarray], like: Network) -> Network:
-    """The network of `like`'s kind that `blocks` describe."""
+    """Return the network of `like`'s kind whose biases and weights are the given `blocks`."""
     return like.with_parameters([part[1:].T for part in parts], [part[0] for part in parts])

@@ -1,7 +1,7 @@
-"""The same function with other weights: ReLU lets scale pass through a unit.
+"""Rescalings of a ReLU network's weights that leave its function unchanged.
 
-`norm` is "connection" (l1), "node" (columns' 2-norms) or one of them per matrix, as in `norms.layer_norms`.
-The first layer's bias is one more input column, and the intercept is left alone.
+Norms are those of `norms.layer_norms`. The first layer's bias counts as one more input column, and the
+intercept is left alone.
 """
 
 import warnings
@@ -21,9 +21,24 @@ _MAX_SWEEPS = 20_000
 
 
 def rescale_units(network: N, scales: Sequence[ArrayLike]) -> N:
-    """Multiply each hidden unit's incoming weights and bias by its scale, and divide its outgoing weights.
+    """Multiply each unit's incoming weights and bias by a scale, and divide its outgoing weights by it.
 
-    `scales` holds a positive number, or one per unit, for each hidden layer or block.
+    Parameters
+    ----------
+    network : Network
+        A ReLU or leaky ReLU network.
+    scales : sequence of float or array-like
+        For each hidden layer or block, a positive number, or one for each unit.
+
+    Returns
+    -------
+    Network
+        A network of the same kind, with the same function.
+
+    Examples
+    --------
+    >>> rescale_units(PlainNetwork([[[1]], [[6]]]), [2]).weights
+    [array([[2.]]), array([[3.]])]
     """
     _check_homogeneous(network)
     if len(scales) != len(network.hidden):
@@ -40,16 +55,51 @@ def rescale_units(network: N, scales: Sequence[ArrayLike]) -> N:
 
 
 def normalize_inner(network: PlainNetwork, norm: str | Sequence[str] = "connection") -> PlainNetwork:
-    """Give every inner layer norm 1, so that the last layer's norm is the product of the original norms.
+    """Rescale a network so that every inner layer has norm 1.
 
     This turns a solution of the sparsity paper's (4) into one of (3).
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU or leaky ReLU network with no biases but its first layer's and its intercept.
+    norm : {"connection", "node"} or sequence of them, default "connection"
+        The l1 norm or the group norm, for all matrices or for each.
+
+    Returns
+    -------
+    PlainNetwork
+        The same function. Its last layer's norm is the product of the original norms.
+
+    Examples
+    --------
+    >>> normalize_inner(PlainNetwork([[[2]], [[8]]])).weights
+    [array([[1.]]), array([[16.]])]
     """
     logs = _log_layer_norms(network, norm)
     return _intercept_only(network) if logs is None else _scale_layers(network, -logs[:-1])
 
 
 def balance_layers(network: PlainNetwork, norm: str | Sequence[str] = "connection") -> PlainNetwork:
-    """Give every layer the geometric mean of the norms, as solutions of (5) have by Proposition 1."""
+    """Rescale a network so that all layers have one norm, as solutions of (5) do (Proposition 1).
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU or leaky ReLU network with no biases but its first layer's and its intercept.
+    norm : {"connection", "node"} or sequence of them, default "connection"
+        The l1 norm or the group norm, for all matrices or for each.
+
+    Returns
+    -------
+    PlainNetwork
+        The same function. Each layer's norm is the geometric mean of the original norms.
+
+    Examples
+    --------
+    >>> balance_layers(PlainNetwork([[[2]], [[8]]])).weights
+    [array([[4.]]), array([[4.]])]
+    """
     logs = _log_layer_norms(network, norm)
     return _intercept_only(network) if logs is None else _scale_layers(network, logs.mean() - logs[:-1])
 
@@ -57,10 +107,29 @@ def balance_layers(network: PlainNetwork, norm: str | Sequence[str] = "connectio
 def optimal_rescaling(
     network: PlainNetwork, norm: str | Sequence[str] = "connection", *, tolerance: float = 1e-8
 ) -> PlainNetwork:
-    """Scale each unit so that both the product and the sum of the layer norms are least.
+    """Rescale each unit so that both the product and the sum of the layer norms are least.
 
-    The result is balanced, and its dead units are zero; `normalize_inner` of it is feasible for (3) or (6).
-    The problem is convex in the logs of the scales. Sweeps end when none moves by more than `tolerance`.
+    The problem is convex in the logs of the scales, and is solved by sweeps over the layers.
+
+    Parameters
+    ----------
+    network : PlainNetwork
+        A ReLU or leaky ReLU network with no biases but its first layer's and its intercept.
+    norm : {"connection", "node"} or sequence of them, default "connection"
+        The l1 norm or the group norm, for all matrices or for each.
+    tolerance : float, default 1e-08
+        The sweeps end when no log of a scale changes by more than this.
+
+    Returns
+    -------
+    PlainNetwork
+        The same function, with balanced layers and with zeros for its dead units. `normalize_inner` of it is
+        feasible for (3) or (6).
+
+    Examples
+    --------
+    >>> layer_norms(optimal_rescaling(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]))).round(3)
+    array([6., 6.])
     """
     _log_layer_norms(network, norm)
     network = balance_layers(_without_dead_weights(network), norm)
@@ -78,7 +147,7 @@ def optimal_rescaling(
 
 
 def _sweep(matrices: list[np.ndarray], names: list[str]) -> float:
-    """Lower the sum of the norms in place, a hidden layer at a time. Returns the largest |log scale|."""
+    """Lower the sum of the norms in place, a hidden layer at a time, and return the largest |log scale|."""
     largest = 0.0
     for k in range(len(matrices) - 1):
         into, out_of = matrices[k], matrices[k + 1]
@@ -102,7 +171,7 @@ def _check_homogeneous(network: Network) -> None:
 
 
 def _log_layer_norms(network: PlainNetwork, norm: str | Sequence[str]) -> np.ndarray | None:
-    """The logs of the layer norms of a network that can be rescaled, or None if a layer is zero."""
+    """Check that the network can be rescaled. Return its log layer norms, or None if a layer is zero."""
     if not isinstance(network, PlainNetwork):
         raise TypeError(f"expected a PlainNetwork, not {type(network).__name__}; path norms ignore rescaling")
     _check_homogeneous(network)
@@ -116,7 +185,7 @@ def _log_layer_norms(network: PlainNetwork, norm: str | Sequence[str]) -> np.nda
 
 
 def _scale_layers(network: PlainNetwork, inner_logs: np.ndarray) -> PlainNetwork:
-    """Multiply the inner layers by exp(`inner_logs`), and the last by what keeps the function."""
+    """Multiply the inner layers by exp(`inner_logs`), and divide the last by the product of those."""
     factors = np.exp([*inner_logs, -inner_logs.sum()])
     weights = [factor * weight for factor, weight in zip(factors, network.weights, strict=True)]
     return network.with_parameters(weights, [factors[0] * network.biases[0], *network.biases[1:]])

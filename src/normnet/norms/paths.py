@@ -1,0 +1,224 @@
+"""The path norms of a network. The package's docstring says how they count biases."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from normnet.network import Network, PlainNetwork
+from normnet.norms.matrices import with_bias_columns
+
+
+def path_norm(network: Network, *, collapsed: bool = False, intercept: bool = False) -> float:
+    """Return the l1 path norm: the sum over all paths of the product of their absolute weights.
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    collapsed : bool, default False
+        Whether to multiply out the skip stream first, as in `weighted_path_norm`.
+    intercept : bool, default False
+        Whether to count the output's bias.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> path_norm(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]))
+    20.0
+    """
+    return weighted_path_norm(network, 1, collapsed=collapsed, intercept=intercept)
+
+
+def log_path_norm(network: Network, *, collapsed: bool = False, intercept: bool = False) -> float:
+    """Return the natural log of `path_norm`, which stays finite where that overflows.
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    collapsed : bool, default False
+        Whether to multiply out the skip stream first, as in `weighted_path_norm`.
+    intercept : bool, default False
+        Whether to count the output's bias.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(log_path_norm(PlainNetwork([[[10]]] * 400)))
+    921
+    """
+    return log_weighted_path_norm(network, 1, collapsed=collapsed, intercept=intercept)
+
+
+def weighted_path_norm(
+    network: Network, factor: float = 3, *, collapsed: bool = False, intercept: bool = False
+) -> float:
+    """Return the path norm with a `factor` for every activation that a path passes.
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    factor : float, default 3
+        The factor for each activation on a path. The residual paper's (2.10) has 3.
+    collapsed : bool, default False
+        Whether to multiply out a residual network's skip stream before taking absolute values. That gives the
+        same norm of an equivalent wider network, so every bound holds for it, and it is never larger. Its
+        cost is quadratic in the number of units. It changes nothing for a plain network.
+    intercept : bool, default False
+        Whether to count the output's bias.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> weighted_path_norm(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]))
+    60.0
+    """
+    try:
+        with np.errstate(over="raise", under="raise"):
+            return float(_masses(network, factor, collapsed, intercept, _ORDINARY)[-1].sum())
+    except FloatingPointError:  # some layer has left float64's range, although the total may not
+        return exp_or_inf(log_weighted_path_norm(network, factor, collapsed=collapsed, intercept=intercept))
+
+
+def log_weighted_path_norm(
+    network: Network, factor: float = 3, *, collapsed: bool = False, intercept: bool = False
+) -> float:
+    """Return the natural log of `weighted_path_norm`, which stays finite where that overflows.
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    factor : float, default 3
+        The factor for each activation on a path. The residual paper's (2.10) has 3.
+    collapsed : bool, default False
+        Whether to multiply out the skip stream first, as in `weighted_path_norm`.
+    intercept : bool, default False
+        Whether to count the output's bias.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(log_weighted_path_norm(PlainNetwork([[[10]]] * 400)))
+    1359
+    """
+    return float(np.logaddexp.reduce(log_masses(network, factor, collapsed, intercept)[-1]))
+
+
+def neuron_path_norms(
+    network: Network, factor: float = 3, *, collapsed: bool = False, log: bool = False
+) -> list[np.ndarray]:
+    """Return the weighted path norm of each hidden unit, as in the residual paper's (3.4).
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    factor : float, default 3
+        The factor for each activation on a path. The residual paper's (2.10) has 3.
+    collapsed : bool, default False
+        Whether to multiply out the skip stream first, as in `weighted_path_norm`.
+    log : bool, default False
+        Whether to return the natural logs.
+
+    Returns
+    -------
+    list of ndarray
+        A vector for each hidden layer or block.
+
+    Examples
+    --------
+    >>> neuron_path_norms(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]))
+    [array([12., 12.])]
+    """
+    masses = log_masses(network, factor, collapsed)
+    units = [mass for mass, layer in zip(masses, network.layers, strict=True) if layer.activated]
+    with np.errstate(over="ignore"):
+        return units if log else [np.exp(mass) for mass in units]
+
+
+def log_masses(
+    network: Network, factor: float, collapsed: bool = False, intercept: bool = False
+) -> list[np.ndarray]:
+    """Return, for each layer, the log of the weighted sum over the paths that end at each of its units."""
+    return _masses(network, factor, collapsed, intercept, _LOGARITHMIC)
+
+
+class _Arithmetic(NamedTuple):
+    """The operations on non-negative numbers, which are held either as they are or as logs."""
+
+    absolute: Callable[[Any], np.ndarray]
+    times: np.ufunc
+    plus: np.ufunc
+
+
+def _log_abs(values: ArrayLike) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log(np.abs(values))
+
+
+def exp_or_inf(logarithm: float) -> float:
+    """Return exp(logarithm), or infinity where that overflows."""
+    with np.errstate(over="ignore"):
+        return float(np.exp(logarithm))
+
+
+_ORDINARY = _Arithmetic(np.abs, np.multiply, np.add)
+_LOGARITHMIC = _Arithmetic(_log_abs, np.add, np.logaddexp)
+
+
+def _masses(
+    network: Network, factor: float, collapsed: bool, intercept: bool, arithmetic: _Arithmetic
+) -> list[np.ndarray]:
+    """Return, for each layer, the weighted sum over the paths that end at each of its units."""
+    if not 0 < factor < np.inf:
+        raise ValueError(f"factor must be a positive number, not {factor!r}")
+    matrices = with_bias_columns(network, intercept)
+    if collapsed and not isinstance(network, PlainNetwork):
+        return _collapsed_masses(matrices, factor, arithmetic)
+    masses = [arithmetic.absolute(np.ones(network.n_inputs))]
+    for matrix, layer in zip(matrices, network.layers, strict=True):
+        mass = _follow(matrix, masses[-1], factor if layer.activated else 1, arithmetic)
+        masses.append(arithmetic.plus(mass, masses[-2]) if layer.skip else mass)
+    return masses[1:]
+
+
+def _collapsed_masses(matrices: list[np.ndarray], factor: float, arithmetic: _Arithmetic) -> list[np.ndarray]:
+    """Return `_masses` of a collapsed residual network. The layers of its skip stream get empty arrays."""
+    stream = matrices[0]  # the skip stream as a linear map of the inputs, the units so far, and the constant
+    sources = arithmetic.absolute(np.ones(stream.shape[1] - 1))
+    masses = [np.empty(0)]
+    for W, U in zip(matrices[1:-1:2], matrices[2:-1:2], strict=True):
+        units = _follow(_compose(W, stream), sources, factor, arithmetic)
+        stream = np.column_stack([stream[:, :-1], U[:, :-1], stream[:, -1] + U[:, -1]])
+        sources = np.append(sources, units)
+        masses += [units, np.empty(0)]
+    return [*masses, _follow(_compose(matrices[-1], stream), sources, 1, arithmetic)]
+
+
+def _compose(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """Return the affine map `outer` after `inner`. Each has its bias as the last column."""
+    product = outer[:, :-1] @ inner
+    product[:, -1] += outer[:, -1]
+    return product
+
+
+def _follow(matrix: np.ndarray, mass: np.ndarray, factor: float, arithmetic: _Arithmetic) -> np.ndarray:
+    """Return factor * |matrix| @ (mass, 1): the path mass after one more layer."""
+    absolute, times, plus = arithmetic
+    return times(absolute(factor), plus.reduce(times(absolute(matrix), np.append(mass, absolute(1))), axis=1))
