@@ -28,6 +28,7 @@ PARTS = {
     "predicting": ("scale", "predicting", 0),
     "interfaces": ("interfaces", "measure", 0),
     "guarantees": ("guarantees", "measure", 1),
+    "promises": ("promises", "measure", 0),
 }
 
 

@@ -26,6 +26,7 @@ Gap = Callable[..., float]  # risk minus observed loss, given n=
 
 
 def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
+    """Return the certificate of `method`, "norm" or "theorem", for inputs that are clipped to `x_range`."""
     predictor, sample = request.predictor.compact(), request.sample
     _check_covered(predictor, request.loss)
     assert request.loss.y_range is not None
@@ -55,6 +56,7 @@ def certify_by_norm(request: Request, method: str, x_range: Any) -> Certificate:
 
 
 def _check_covered(predictor: Predictor, loss: BoundedLoss) -> None:
+    """Raise `ValueError` if the proof does not cover this predictor or loss."""
     features = predictor.features
     derived = features.source[(features.period > 0) | (features.level >= 0) | features.is_flag]
     names = sorted({predictor.columns[j].name for j in derived})
@@ -73,7 +75,7 @@ def _check_covered(predictor: Predictor, loss: BoundedLoss) -> None:
 
 
 def _box(predictor: Predictor, x_range: Any) -> np.ndarray:
-    """The lower and the upper ends (2, columns in use)."""
+    """Return the lower and upper ends of `x_range`, in shape (2, columns in use)."""
     usage = f"(low, high), each a number or one per column ({predictor.n_columns}), or {{name: (low, high)}}"
     if x_range is None:
         raise ValueError(f"a norm-based bound needs x_range, known without looking at these rows: {usage}")
@@ -103,7 +105,7 @@ def _check_inputs(predictor: Predictor, box: np.ndarray, values: Any) -> None:
 
 
 def _check_shared_ends(ends: list[float], table: Table) -> None:
-    """X.min() or X.max() may have come from a column that the model does not use."""
+    """Raise `ValueError` if an end shared by all columns was read off any column, used or not."""
     if not all(map(is_round, ends)):
         columns = numeric_columns(table, range(table.shape[1]))
         values = table.values(columns, [x.position for x in columns])
@@ -119,7 +121,7 @@ def _check_declared(name: str, ends: Any, values: np.ndarray) -> None:
 
 
 def _confined(features: Features, box: np.ndarray) -> list[Features]:
-    """The features of inputs clipped to the box: with their own clips, and without, for a smaller norm."""
+    """Return the features of inputs clipped to the box, with and without their own narrower clips."""
     low, high = box[:, features.source]
     own = [end.clip(features.low, features.high) for end in (low, high)]
     wide = [np.where(features.is_knot, kept, end) for kept, end in zip(own, (low, high), strict=True)]
@@ -129,7 +131,7 @@ def _confined(features: Features, box: np.ndarray) -> list[Features]:
 
 
 def _gaps(model: Predictor, box: np.ndarray, method: str, delta: float) -> list[tuple[float, Gap]]:
-    """Norms with their gaps, all valid at once."""
+    """Return pairs of a norm and its generalisation gap. All hold at once with probability 1 - `delta`."""
     d = model.n_columns + 1  # before selection, and with the constant
 
     def norm(factor: int, origin: np.ndarray) -> float:
@@ -149,9 +151,10 @@ def _gaps(model: Predictor, box: np.ndarray, method: str, delta: float) -> list[
 
 
 def fold(model: Predictor, box: np.ndarray, origin: np.ndarray, factor: float) -> Network:
-    """A network with the path norm of the whole `model`, as a map from t = (x - origin) / (top - origin)
-    to y rescaled so that its limits are 0 and 1. `factor` is the norm's weight for each ReLU.
+    """Return a network that has the path norm of the whole `model`, preprocessing included.
 
+    The model is taken as a map from t = (x - origin) / (top - origin) to y rescaled to [0, 1].
+    `factor` is the norm's weight for each ReLU.
     Paths only multiply, so scaling each input by its own feature's path norm counts the knots' layer exactly.
     """
     features = model.features
@@ -160,7 +163,7 @@ def fold(model: Predictor, box: np.ndarray, origin: np.ndarray, factor: float) -
     varies = features.low < features.high
 
     def hinge(knot: np.ndarray) -> np.ndarray:
-        """The norm of relu(x - knot) = relu(reach t + origin - knot)."""
+        """Return the norm of relu(x - knot) = relu(reach t + origin - knot)."""
         return factor * (reach + np.abs(origin - knot))
 
     # clip(x, low, high) = (low + relu(x - low), or just x if low is the box's end) - relu(x - high)
@@ -177,6 +180,6 @@ def fold(model: Predictor, box: np.ndarray, origin: np.ndarray, factor: float) -
 
 
 def _rows_needed(gap: Gap, room: float) -> float:
-    """The n at which the gap, which falls as 1 / sqrt(n), fits in the room under the baseline."""
+    """Return the least n at which the gap, which falls as 1 / sqrt(n), is below `room`."""
     ratio = gap(n=1) / room if room > 0 else inf
     return float(np.floor(ratio * ratio)) + 1

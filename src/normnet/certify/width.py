@@ -61,7 +61,7 @@ def move_width(width: Predictor, old: Predictor, new: Predictor) -> Predictor:
 
 
 def constant_width(predictor: Predictor) -> Predictor:
-    """One width for all rows: 1, or each output's scale in training where there are several."""
+    """Return one width for all rows: 1, or each output's scale in training where there are several."""
     outputs = predictor.network.n_outputs
     varies = outputs > 1 and predictor.link == "identity" and predictor.y_scale.all()
     log_scale = np.log(np.abs(predictor.y_scale)) if varies else np.zeros(outputs)
@@ -69,7 +69,10 @@ def constant_width(predictor: Predictor) -> Predictor:
 
 
 def fit_width(predictor: Predictor, values: Any, response: np.ndarray, errors: np.ndarray) -> Predictor:
-    """log(width) = size(x) -+ lean(x), each a sum of piecewise-linear functions of a few columns."""
+    """Fit a predictor of the size of `errors`, with an output below and one above each prediction.
+
+    Its logarithm is size(x) -+ skew(x). Both are sums of piecewise-linear functions of a few columns.
+    """
     outputs = response.shape[1]
     positions = np.append(np.arange(outputs), outputs + _heaviest_columns(predictor))
     inputs = width_inputs(positions, values, response)
@@ -78,20 +81,21 @@ def fit_width(predictor: Predictor, values: Any, response: np.ndarray, errors: n
     design = np.column_stack([features(inputs), np.ones(len(inputs))])
     typical = np.abs(errors).clip(max=np.quantile(np.abs(errors), 0.99, axis=0)).mean(axis=0)
     typical[typical == 0] = 1
-    fits = [_size_and_lean(design, features.source, column) for column in (errors / typical).T]
-    size, lean = np.swapaxes(fits, 0, 1)
+    fits = [_size_and_skew(design, features.source, column) for column in (errors / typical).T]
+    size, skew = np.swapaxes(fits, 0, 1)
     features = Features(**{**features.arrays(), "source": positions[features.source]})
-    return _as_predictor(predictor, features, np.vstack([size - lean, size + lean]), np.log(typical))
+    return _as_predictor(predictor, features, np.vstack([size - skew, size + skew]), np.log(typical))
 
 
 def _heaviest_columns(predictor: Predictor) -> np.ndarray:
+    """Return the indices of the predictor's columns that have the largest first-layer weights."""
     mass = np.abs(predictor.network.weights[0]).sum(axis=0)
     mass = np.bincount(predictor.features.source, mass, len(predictor.columns))
     return np.sort(np.argsort(-mass, kind="stable")[:_MAX_COLUMNS])
 
 
 def _pieces(x: np.ndarray, source: int, is_category: bool) -> Features:
-    """Ramps from 0 to 1 between a column's quantiles, or its common levels, and a flag for its gaps."""
+    """Return ramps from 0 to 1 between a column's quantiles, or its common levels, and a missing flag."""
     seen = x[~np.isnan(x)]
     parts = [Features.of([source] * (0 < len(seen) < len(x)), low=0, high=0, fill=1)]
     if is_category:
@@ -109,20 +113,20 @@ def _pieces(x: np.ndarray, source: int, is_category: bool) -> Features:
     return Features.join(parts)
 
 
-def _size_and_lean(design: np.ndarray, source: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
-    """Scoring steps: each is least squares on the current fit plus a bounded working residual."""
-    size, lean = _Additive(design, source), _Additive(design, source)
+def _size_and_skew(design: np.ndarray, source: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:
+    """Return the coefficients of size and skew, fitted by Fisher scoring with bounded working residuals."""
+    size, skew = _Additive(design, source), _Additive(design, source)
     # First the mean absolute error, which every row informs (a gamma model with a log link).
     for _ in range(_MAX_TERMS + 2):
         size.step(np.minimum(np.abs(errors) / np.exp(size.values), _MAX_RATIO) - 1, may_grow=True)
     # Then the large errors, which decide coverage, are evened out over the rows and between the sides.
     for _ in range(_MAX_TERMS):
-        ratios = np.abs(errors) / np.exp(size.values + np.sign(errors) * lean.values)
+        ratios = np.abs(errors) / np.exp(size.values + np.sign(errors) * skew.values)
         excess = np.clip(ratios, *_TAIL) - _TAIL[0]
         slope = max(0.3, np.mean(ratios * ((_TAIL[0] < ratios) & (ratios < _TAIL[1]))))
-        lean.step(_DAMPING * np.sign(errors) * excess / slope, may_grow=True)
+        skew.step(_DAMPING * np.sign(errors) * excess / slope, may_grow=True)
         size.step(_DAMPING * (excess - excess.mean()) / slope, may_grow=False)
-    return [size.coefficients, _DAMPING * lean.coefficients]
+    return [size.coefficients, _DAMPING * skew.coefficients]
 
 
 class _Additive:
@@ -134,6 +138,7 @@ class _Additive:
         self._is_full = False
 
     def step(self, residual: np.ndarray, may_grow: bool) -> None:
+        """Refit to the current values plus `residual`, after adding a column if `may_grow`."""
         if may_grow and not self._is_full:
             added = self._next_column(residual - residual.mean())
             self._chosen += added
@@ -141,14 +146,16 @@ class _Additive:
         kept = np.append(np.isin(self._source, self._chosen), True)
         inputs, source = self._design[:, kept], self._source[kept[:-1]]
         # Neighbouring pieces are pulled to one slope, and all of them towards none. The constant is free.
-        bends = np.diff(np.eye(len(source), len(source) + 1), axis=0)[np.diff(source) == 0]
-        penalty = np.diag(np.append(np.full(len(source), _RIDGE), 0)) + _SMOOTHING * bends.T @ bends
+        differences = np.diff(np.eye(len(source), len(source) + 1), axis=0)[np.diff(source) == 0]
+        penalty = (
+            np.diag(np.append(np.full(len(source), _RIDGE), 0)) + _SMOOTHING * differences.T @ differences
+        )
         target = self.values + residual
         self.coefficients[kept] = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ target)
         self.values = (inputs @ self.coefficients[kept]).clip(-_MAX_LOG_WIDTH, _MAX_LOG_WIDTH)
 
     def _next_column(self, residual: np.ndarray) -> list[int]:
-        """The column that explains most of the residual, if that is more than the best of pure noise."""
+        """Return the column that explains most of the residual in a list, which is empty if noise could."""
         others = np.setdiff1d(self._source, self._chosen).tolist()
         if not others or not residual.var():
             return []
@@ -166,6 +173,7 @@ class _Additive:
 def _as_predictor(
     of: Predictor, features: Features, coefficients: np.ndarray, log_scale: np.ndarray
 ) -> Predictor:
+    """Return the width as a predictor whose table is the predictions of `of`, and then its columns."""
     names = [f"prediction {k}" for k in range(of.network.n_outputs)] + [x.name for x in of.columns]
     center = np.tile(log_scale, 2)
     return Predictor(

@@ -1,4 +1,4 @@
-"""A predictor on its way to a code word: its preprocessing already rounded, its weights not yet."""
+"""Drafts: predictors whose preprocessing is rounded as the code needs, but whose weights are not yet."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -15,21 +15,23 @@ _IDLE_CLIP = 0.2  # a clip that moves its input by less than this many deviation
 
 @dataclass(frozen=True, eq=False)
 class Draft:
+    """A network on inputs that the code can describe exactly."""
+
     inputs: tuple[Input, ...]
     design: np.ndarray  # the inputs' values on the rows searched
     network: Network  # from the design straight to the scores, in the search's unit
 
     @classmethod
     def of(cls, predictor: Predictor, values: np.ndarray, schema: Schema, unit: float) -> Self:
-        """About `predictor`'s scores divided by `unit`, on `values`, some rows of its columns."""
+        """Return a draft that approximates `predictor`'s scores divided by `unit` on the rows `values`."""
         old = predictor.features(values)
         rounded = [_round_input(predictor, k, values, old[:, k]) for k in range(old.shape[1])]
         usable = [(x, k) for k, x in enumerate(rounded) if x is not None]
         usable.sort(key=lambda pair: (pair[0].position, pair[0].period))
-        # Two dummies of one level could not be told apart, and other twins are no use.
+        # Inputs that round alike are kept once: the code cannot hold two dummies of one level.
         inputs, kept = tuple(dict(usable)), list(dict(usable).values())
         design = _design(inputs, predictor, values, schema)
-        # Each old input is nearly an affine function of its rounded twin, which the first layer absorbs.
+        # Each old input is nearly an affine function of its rounded version, which the first layer absorbs.
         centered = design - design.mean(axis=0)
         slope = (centered * old[:, kept]).mean(axis=0) / np.maximum(centered.var(axis=0), 1e-300)
         weights, biases = predictor.network.weights, predictor.network.biases
@@ -43,7 +45,7 @@ class Draft:
         )
 
     def holding(self, network: Network) -> Self:
-        """With another network on the same inputs, less its dead units and the inputs that only they read."""
+        """Return a draft of another network on the same inputs, without its dead units and unused inputs."""
         network, kept = network.compact()
         if len(kept) == 0:
             network = PlainNetwork([np.zeros((network.n_outputs, 0))], [network(np.zeros(0))])
@@ -52,7 +54,7 @@ class Draft:
         return type(self)(tuple(self.inputs[k] for k in kept), self.design[:, kept], network)
 
     def uncentered(self) -> Self:
-        """With plain inputs not centered. One large bias can cost fewer bits than a center for each."""
+        """Return the draft with its inputs' centers moved into the biases, which can take fewer bits."""
         shifts = np.array([x.center * (x.low is x.high is None and x.fill == 0) for x in self.inputs])
         inputs = tuple(
             x._replace(center=x.center - int(by)) for x, by in zip(self.inputs, shifts, strict=True)
@@ -63,7 +65,7 @@ class Draft:
 
 
 def _without_empty_blocks(network: ResidualNetwork) -> ResidualNetwork:
-    """A block with no units adds only its bias to the stream, which the layer before it can do."""
+    """Return the network without blocks that have no units. Their biases move to the layer before."""
     weights, biases = network.weights, network.biases
     for k in reversed(range(1, len(weights) - 1, 2)):
         if len(weights[k]) == 0:
@@ -73,7 +75,7 @@ def _without_empty_blocks(network: ResidualNetwork) -> ResidualNetwork:
 
 
 def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarray) -> Input | None:
-    """The codable input nearest to feature k, whose values are `old`. None if it is constant, or exotic."""
+    """Return the codable input nearest to feature k, whose values are `old`, or None if there is none."""
     feature: dict[str, Any] = {name: array[k] for name, array in predictor.features.arrays().items()}
     column, level = predictor.columns[feature["source"]], feature["level"]
     if not 0 < np.ptp(old) < np.inf:
@@ -107,7 +109,7 @@ def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarr
 def _design(
     inputs: tuple[Input, ...], predictor: Predictor, values: np.ndarray, schema: Schema
 ) -> np.ndarray:
-    """The inputs' values, from numbers that were read with `predictor`'s columns and levels."""
+    """Return the inputs' values, from numbers that were read with `predictor`'s columns and levels."""
     places = {column.position: j for j, column in enumerate(predictor.columns)}
     source = [places[x.position] for x in inputs]
     features: Features = preprocessing(inputs, schema)[1]

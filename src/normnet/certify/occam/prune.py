@@ -9,7 +9,7 @@ from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matr
 from normnet.certify.occam.draft import Draft
 from normnet.network import Network
 
-_CUT = 0.25  # the share of the bits that each rung sets out to remove
+_CUT = 0.25  # the share of the bits that each step sets out to remove
 _RIDGE = 2.0  # in units of the prior that the weights' own size suggests
 _STIFFNESS = 0.05  # without it, surgery "rescales" a unit until its weight is zero, which kills it
 _INPUT_COST = 3.0  # naming and scaling an input takes about the bits of this many weights
@@ -17,7 +17,7 @@ _FIRST_STEPS, _STEPS = 8, 3  # Gauss-Newton steps after the first deep cut, and 
 
 
 def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
-    """Refitted drafts from `most` weights down to a constant."""
+    """Yield ever smaller refitted drafts, from `most` weights down to a constant."""
     while draft.network.n_weights > most:
         draft = _cut_without_refit(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
     ridges, steps = _ridges(draft.network, objective.n_units), _FIRST_STEPS
@@ -32,7 +32,7 @@ def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
 
 
 def _ridges(network: Network, n_units: int) -> dict[str, float]:
-    """Large weights take more bits, so each role gets a Gaussian prior about as wide as its weights."""
+    """Return a ridge penalty for each role of layer: a Gaussian prior about as wide as its weights."""
     roles = [layer_role(k, len(network.layers)) for k in range(len(network.layers))]
     ridges = {}
     for role in roles:
@@ -71,7 +71,7 @@ class _FreeWeights:
         return self.take(ridges)
 
     def derivatives(self, forward: Pass, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
-        """The smooth loss's gradient and Gauss-Newton matrix."""
+        """Return the smooth loss's gradient and Gauss-Newton matrix."""
         slopes, probes = map(forward.backward, objective.slopes(forward.scores))
         inputs = forward.inputs()
         gradient = self.take([slope.T @ h for slope, h in zip(slopes, inputs, strict=True)])
@@ -85,7 +85,7 @@ class _FreeWeights:
 def _refit(
     free: _FreeWeights, design: np.ndarray, objective: Objective, ridge: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Levenberg-Marquardt steps. Returns the weights and the last curvature."""
+    """Take Levenberg-Marquardt steps, and return the weights and the last curvature matrix."""
     damping = 1e-3
 
     def visit(weights: np.ndarray) -> tuple[float, Pass]:
@@ -128,7 +128,7 @@ def _surgery(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) ->
 
 
 def _savings(draft: Draft) -> list[np.ndarray]:
-    """Roughly how many weights' worth of bits each weight holds up: itself, and its share of its source."""
+    """Return the bits saved by removing each weight, in weights: its own, and a share of its source's."""
     savings, behind = [], np.array([_INPUT_COST + len(x.level) for x in draft.inputs])
     for matrix in matrices(draft.network):
         links = matrix != 0
@@ -140,9 +140,9 @@ def _savings(draft: Draft) -> list[np.ndarray]:
 
 
 def _cut_without_refit(draft: Draft, objective: Objective, keep: int) -> Draft:
-    """For networks too large for a full curvature matrix: keep the weights whose loss alone hurts most."""
+    """Return the draft with its `keep` most useful weights, judged by the diagonal of the curvature."""
     forward, joined = Pass.of(draft.network, draft.design), matrices(draft.network)
-    harms = [x**2 * bend for x, bend in zip(joined, forward.diagonal(objective), strict=True)]
+    harms = [x**2 * h for x, h in zip(joined, forward.diagonal(objective), strict=True)]
     harms[-1][:, -1] = np.inf
     least = np.sort(np.concatenate([harm.ravel() for harm in harms]))[-keep - 1]
     for matrix, harm, h in zip(joined, harms, forward.inputs(), strict=True):

@@ -23,13 +23,13 @@ class Rounding:
         self._means = [h.mean(axis=0) for h in forward.values[:-1]]
         # A step s adds s^2 h / 24 to the loss where the curvature is h, and halving it costs log(2) / n
         # on about the same scale. The sum is least at s^2 = 12 / (n h).
-        bends = zip(forward.diagonal(objective), self._matrices, strict=True)
-        steps = [np.sqrt(12 / objective.n_units / max(_mean_where(h, x != 0), 1e-300)) for h, x in bends]
+        curvatures = zip(forward.diagonal(objective), self._matrices, strict=True)
+        steps = [np.sqrt(12 / objective.n_units / max(_mean_where(h, x != 0), 1e-300)) for h, x in curvatures]
         largest = [np.abs(x).max(initial=0) or 1 for x in self._matrices]
         self.exponents = np.rint(np.log2(np.minimum(steps, largest))).astype(int)
 
     def __call__(self, exponents: Sequence[int]) -> tuple[Blueprint, np.ndarray]:
-        """The blueprint, without its link and cap, and its scores on the draft's rows."""
+        """Return the blueprint, without its link and cap, and its scores on the draft's rows."""
         parts = zip(self._matrices, exponents, self._feedback, self._means, strict=True)
         whole = [_round_layer(np.ldexp(matrix, -e), feedback, mean) for matrix, e, feedback, mean in parts]
         integers, kept = from_matrices(self._network, whole).compact()
@@ -46,7 +46,7 @@ def _mean_where(values: np.ndarray, mask: np.ndarray) -> float:
 
 
 def _evened(draft: Draft) -> Network:
-    """The same function with every unit's outgoing weights of one length, so that one grid suits a layer.
+    """Return the draft's network with each unit's outgoing weights scaled to one length, to share a grid.
 
     That length is a power of 2, so the weights into a single output cost one bit each, their sign.
     """
@@ -63,7 +63,7 @@ def _evened(draft: Draft) -> Network:
 
 
 def _feedback(h: np.ndarray) -> np.ndarray:
-    """Row j: how the weights after j best make up for an error in weight j (as in Frantar et al.'s GPTQ)."""
+    """Return a matrix whose row j says how later weights offset an error in weight j (as in GPTQ)."""
     centered = h - h.mean(axis=0)
     covariance = centered.T @ centered / len(h)
     covariance += np.diag(0.02 * covariance.diagonal() + 1e-9 * (np.trace(covariance) or 1))
@@ -83,7 +83,7 @@ def _round_layer(matrix: np.ndarray, feedback: np.ndarray, mean: np.ndarray) -> 
 
 
 def _coded(weight: np.ndarray, bias: np.ndarray, exponent: int) -> CodedLayer:
-    """With the power of 2 that all the weights share taken out."""
+    """Return a layer of integers, with the power of 2 that all its weights share factored out."""
     whole = weight.astype(np.int64)
     shared = int(np.bitwise_or.reduce(np.abs(whole), axis=None, initial=0))
     shift = max(0, (shared & -shared).bit_length() - 1)
