@@ -14,7 +14,7 @@ from normnet.certify.occam import Blueprint, Schema, decode, encode
 from normnet.certify.occam.bits import Reader, Tally, Writer
 from normnet.certify.occam.blueprint import CodedLayer, Input, coded_cap
 from normnet.certify.occam.code import code_length, read_blueprint
-from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
+from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
 from normnet.model import Column, Features
 
 small, large = st.integers(-9, 9), st.integers(-(2**52), 2**52)
@@ -90,9 +90,9 @@ def test_gradients_match_finite_differences(rng, random_network, kind, link, out
     objective = Objective(
         Predictor.of_network(network, link=link, classes=classes), loss, y, np.ones(30) / 30, 30
     )
-    forward, towards = Pass.of(network, X), [rng.normal(size=x.shape) for x in matrices(network)]
+    forward, towards = ForwardPass.of(network, X), [rng.normal(size=x.shape) for x in matrices(network)]
     slopes = zip(
-        forward.backward(objective.slopes(forward.scores)[0]), forward.inputs(), towards, strict=True
+        forward.backward(objective.gradients(forward.scores)[0]), forward.inputs(), towards, strict=True
     )
 
     def at(step):

@@ -10,6 +10,7 @@ from torch.nn.utils import parametrizations, prune
 from normnet import norms
 from normnet.certify import certify
 from normnet.torch import ResidualMLP, compact, to_module, to_network
+from normnet.torch.convert import _evaluate
 
 
 def assert_same_function(module, network):
@@ -121,3 +122,9 @@ def test_a_converted_module_takes_the_bounds_whose_assumptions_it_meets():
     assert certificate.norm > 0 and certificate.bound > certificate.empirical
     with pytest.raises(ValueError, match="tanh"):
         certify(to_network(nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))), X, X[:, 0], **by_norm)
+
+
+def test_a_module_can_be_probed_on_a_device_without_autocast():
+    assert not torch.amp.is_autocast_available("meta")
+    outputs = _evaluate(nn.Linear(3, 2, device="meta"), torch.zeros(5, 3, device="meta"))
+    assert outputs.shape == (5, 2)

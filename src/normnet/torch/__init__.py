@@ -1,4 +1,4 @@
-"""The norms and penalties for your own PyTorch training loop, on any device."""
+"""The norms and penalties for your own PyTorch training loop."""
 
 from normnet.extras import needs_extra
 

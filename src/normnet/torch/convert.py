@@ -1,6 +1,7 @@
-"""Modules to the core's networks, and back."""
+"""Conversions between PyTorch modules and normnet's networks."""
 
 import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -13,10 +14,22 @@ _PROBE_ROWS = 64
 
 
 def to_network(module: nn.Module) -> Network:
-    """The module's function in evaluation mode as a network, biases included, for `normnet.norms`.
+    """Copy a module into a float64 network, for `normnet.norms` and `normnet.certify`.
 
     The outputs of the two are compared on random rows. An unsupported layer is refused by name.
 
+    Parameters
+    ----------
+    module : torch.nn.Module
+        A `ResidualMLP`, an `nn.Linear`, or an `nn.Sequential` of linear layers and activations.
+
+    Returns
+    -------
+    Network
+        The function that the module computes in evaluation mode, biases included.
+
+    Examples
+    --------
     >>> to_network(nn.Sequential(nn.Linear(3, 8), nn.Tanh(), nn.Linear(8, 1)))
     PlainNetwork(3-8-1, tanh, 41 weights)
     """
@@ -37,7 +50,28 @@ def to_network(module: nn.Module) -> Network:
 def to_module(
     network: Network, *, dtype: torch.dtype = torch.float64, device: torch.device | str | None = None
 ) -> nn.Module:
-    """The network as an `nn.Sequential` or a `ResidualMLP`, with its own copy of the weights."""
+    """Copy a network into a PyTorch module.
+
+    Parameters
+    ----------
+    network : Network
+        A plain or residual network, such as an estimator's `network_`.
+    dtype : torch.dtype, default torch.float64
+        The type of the module's weights.
+    device : torch.device or str, optional
+        The device to put them on.
+
+    Returns
+    -------
+    torch.nn.Module
+        An `nn.Sequential` or a `ResidualMLP`, with its own copy of the weights.
+
+    Examples
+    --------
+    >>> module = to_module(PlainNetwork([[[2, 1]]]), dtype=torch.float32)
+    >>> module(torch.tensor([[3.0, 4.0]])).item()
+    10.0
+    """
     # Built on the meta device, it draws no random numbers; torch warns about a layer without units.
     with torch.device("meta"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Initializing zero-element tensors")
@@ -49,9 +83,25 @@ def to_module(
 
 
 def compact(module: nn.Module) -> tuple[nn.Module, Tensor]:
-    """A new module without the dead units and inputs, and the indices of the inputs that it takes.
+    """Return a copy of a module without its dead units and unused inputs.
 
-    `smaller(x[:, kept])` equals `module(x)` in evaluation mode, on the same device and in the same dtype.
+    Parameters
+    ----------
+    module : torch.nn.Module
+        A `ResidualMLP`, an `nn.Linear`, or an `nn.Sequential` of linear layers and activations.
+
+    Returns
+    -------
+    smaller : torch.nn.Module
+        The new module, on the same device and in the same dtype.
+    kept : Tensor
+        The indices of the inputs that it takes: `smaller(x[:, kept])` equals `module(x)` in evaluation mode.
+
+    Examples
+    --------
+    >>> smaller, kept = compact(to_module(PlainNetwork([[[2, 0, 1], [0, 5, 0]], [[1, 0]]])))
+    >>> kept.tolist()
+    [0, 2]
     """
     network, kept = to_network(module).compact()
     layers = chain_of(module).layers
@@ -63,6 +113,7 @@ def compact(module: nn.Module) -> tuple[nn.Module, Tensor]:
 
 
 def _skeleton(network: Network) -> nn.Module:
+    """Return a module with the network's shape, whose weights are still to be set."""
     if isinstance(network, ResidualNetwork):
         return ResidualMLP(network.n_inputs, len(network.V), network.hidden, network.n_outputs)
     module = nn.Sequential()
@@ -74,7 +125,7 @@ def _skeleton(network: Network) -> nn.Module:
 
 
 def _linears(module: nn.Module) -> list[nn.Module]:
-    """A skeleton's linear layers, in the order that they are applied."""
+    """Return the linear layers of a `_skeleton`, in the order that they are applied."""
     if isinstance(module, ResidualMLP):
         return [module.V, *(x for block in zip(module.W, module.U, strict=True) for x in block), module.u]
     return list(module.children())[::2]
@@ -85,9 +136,13 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def _evaluate(module: nn.Module, rows: Tensor) -> Tensor:
+    """Return the module's outputs in evaluation mode and without autocast, leaving its mode as it was."""
     modes = {part: part.training for part in module.modules()}
+    # Even turning autocast off is an error on a device that lacks it, as "mps" does in PyTorch 2.4.
+    device = rows.device.type
+    has_autocast = torch.amp.is_autocast_available(device)
     try:
-        with torch.no_grad(), torch.autocast(rows.device.type, enabled=False):
+        with torch.no_grad(), torch.autocast(device, enabled=False) if has_autocast else nullcontext():
             return module.eval()(rows.clone())  # an in-place activation may come first
     finally:
         for part, training in modes.items():
@@ -95,7 +150,8 @@ def _evaluate(module: nn.Module, rows: Tensor) -> Tensor:
 
 
 def _check_same(expected: np.ndarray, outputs: np.ndarray, eps: float) -> None:
-    # A third of the dtype's digits leaves room for depth, and for a GPU's shortened products.
+    """Raise an error unless the outputs agree up to the rounding of a dtype with this `eps`."""
+    # A third of the dtype's digits leaves room for depth, and for a GPU's reduced-precision products.
     tolerance = eps ** (1 / 3) * np.abs(expected).max(initial=0.0)
     if outputs.size != expected.size or not np.allclose(outputs.ravel(), expected.ravel(), 0, tolerance):
         raise ValueError("the module's outputs differ from what its layers compute: does a hook change them?")

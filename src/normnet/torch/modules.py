@@ -1,4 +1,4 @@
-"""The residual module, and any supported module read as the core's chain of layers."""
+"""The residual module, and the reading of any supported module as a chain of layers."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeGuard, TypeVar
@@ -11,14 +11,36 @@ from normnet.network import LEAK
 M = TypeVar("M", bound=nn.Module)
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "tanh": nn.Tanh}
-_INERT = (nn.Identity, nn.Dropout, nn.Flatten)  # they leave rows as they are, once training is over
+_PASS_THROUGH = (nn.Identity, nn.Dropout, nn.Flatten)  # in evaluation mode, they leave flat rows unchanged
 
 
 class ResidualMLP(nn.Module):
-    """h_0 = V x;  h_l = h_{l-1} + U_l relu(W_l h_{l-1});  f = u h_L, with a block per entry of `hidden`.
+    """The residual paper's network: h_0 = V x, h_l = h_{l-1} + U_l relu(W_l h_{l-1}), f = u h_L.
 
     U starts small enough that the weighted path norm stays moderate at any depth.
 
+    Parameters
+    ----------
+    n_inputs : int
+        The number of inputs.
+    skip_width : int
+        The width of the skip stream h.
+    hidden : sequence of int
+        The number of units in each block.
+    n_outputs : int, default 1
+        The number of outputs.
+    bias : bool, default True
+        Whether every linear layer has a bias.
+
+    Attributes
+    ----------
+    V, u : nn.Linear
+        The input layer and the output layer.
+    W, U : nn.ModuleList
+        Each block's first and second linear layer.
+
+    Examples
+    --------
     >>> ResidualMLP(n_inputs=3, skip_width=8, hidden=[4, 4])(torch.zeros(5, 3)).shape
     torch.Size([5, 1])
     """
@@ -38,6 +60,7 @@ class ResidualMLP(nn.Module):
                     parameter.div_(len(hidden) * max(1, skip_width * width) ** 0.5)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return the outputs (n, n_outputs) for rows of shape (n, n_inputs)."""
         h = self.V(x)
         for W, U in zip(self.W, self.U, strict=True):
             h = h + U(torch.relu(W(h)))
@@ -45,7 +68,7 @@ class ResidualMLP(nn.Module):
 
 
 class TorchLayer(NamedTuple):
-    """The core's `Layer`, holding a module's own tensors, so that gradients reach them."""
+    """A `normnet.network.Layer` that holds a module's own tensors, so that gradients reach them."""
 
     weight: Tensor
     bias: Tensor | None
@@ -54,12 +77,14 @@ class TorchLayer(NamedTuple):
 
 
 class Chain(NamedTuple):
+    """A module's layers in order, and the name of its activation."""
+
     layers: list[TorchLayer]
     activation: str
 
 
 def chain_of(module: nn.Module) -> Chain:
-    """The layers of a `ResidualMLP`, an `nn.Linear` or an `nn.Sequential`, with activations between them."""
+    """Return a supported module's layers, joining linear layers that have no activation between them."""
     if not isinstance(module, nn.Module):
         raise TypeError(f"expected a torch.nn.Module, not {type(module).__name__}")
     if _is(module, ResidualMLP):
@@ -73,19 +98,19 @@ def chain_of(module: nn.Module) -> Chain:
         raise ValueError(f"a network has one kind of activation, but the module mixes {activations}")
     layers: list[TorchLayer] = []
     for part in parts:
-        is_open = bool(layers) and not layers[-1].activated
+        ends_in_linear = bool(layers) and not layers[-1].activated
         if isinstance(part, str):
-            last = layers.pop() if is_open else _identity(layers, linears[0])
+            last = layers.pop() if ends_in_linear else _identity(layers, linears[0])
             layers.append(last._replace(activated=True))
         else:
-            layers.append(_after(layers.pop(), part) if is_open else part)
+            layers.append(_compose(layers.pop(), part) if ends_in_linear else part)
     if layers[-1].activated:
         layers.append(_identity(layers, linears[0]))
     return Chain(layers, activations[0] if activations else "relu")
 
 
 def _is(module: nn.Module, kind: type[M]) -> TypeGuard[M]:
-    """Whether it is of that kind, and not a subclass that computes something else."""
+    """Return whether the module is of that kind, and not a subclass with another `forward`."""
     return isinstance(module, kind) and type(module).forward is kind.forward
 
 
@@ -97,7 +122,7 @@ def _residual_chain(module: ResidualMLP) -> Chain:
 
 
 def _parts(module: nn.Module, place: str) -> Iterator[TorchLayer | str]:
-    """The linear layers and the activations' names, in order."""
+    """Yield the linear layers and the activations' names in order. `place` names the module in errors."""
     if _is(module, nn.Sequential):
         for name, child in zip(module._modules, module, strict=True):  # `named_children` skips repeats
             yield from _parts(child, f"{place}.{name}".lstrip("."))
@@ -105,11 +130,12 @@ def _parts(module: nn.Module, place: str) -> Iterator[TorchLayer | str]:
         if getattr(module, "negative_slope", LEAK) != LEAK:
             raise ValueError(f"layer {place} is {module}, but only the default slope {LEAK} is supported")
         yield names[0]
-    elif not any(_is(module, kind) for kind in _INERT):
+    elif not any(_is(module, kind) for kind in _PASS_THROUGH):
         yield _linear(module, place)
 
 
 def _linear(module: nn.Module, place: str) -> TorchLayer:
+    """Return a linear layer's tensors, or raise an error that names any other kind of layer."""
     if not _is(module, nn.Linear):
         raise ValueError(
             f"{f'layer {place}' if place else 'the module'} is a {type(module).__name__}, which is not "
@@ -122,12 +148,12 @@ def _linear(module: nn.Module, place: str) -> TorchLayer:
 
 
 def _identity(layers: list[TorchLayer], first: TorchLayer) -> TorchLayer:
-    """The layer that an activation implies where no linear one comes before or after it."""
+    """Return an identity layer, for an activation with no linear layer before it or after it."""
     width = len(layers[-1].weight) if layers else first.weight.shape[1]
     return TorchLayer(torch.eye(width, dtype=first.weight.dtype, device=first.weight.device), None)
 
 
-def _after(inner: TorchLayer, outer: TorchLayer) -> TorchLayer:
-    """Two linear layers in a row, as one."""
+def _compose(inner: TorchLayer, outer: TorchLayer) -> TorchLayer:
+    """Return the one linear layer that equals `inner` followed by `outer`."""
     bias = outer.bias if inner.bias is None else nn.functional.linear(inner.bias, outer.weight, outer.bias)
     return TorchLayer(outer.weight @ inner.weight, bias)

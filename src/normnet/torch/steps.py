@@ -1,7 +1,7 @@
-"""How far each optimiser moves a weight per unit of a steady gradient.
+"""Each optimiser's effective step size: how far it moves a weight per unit of a constant gradient.
 
-A proximal step must use the same distance. With the bare learning rate, Adam would settle at the minimum
-of some other objective, and keep almost no zeros.
+A proximal step must use the same step size. With the bare learning rate, Adam would converge to the minimum
+of another objective, and keep almost no zeros.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ Settings = dict[str, Any]
 
 
 def step_sizes(optimizer: optim.Optimizer) -> dict[Tensor, Tensor | float]:
-    """The step size of the last `optimizer.step()`, for each parameter that it moved."""
+    """Return the step size of the last `optimizer.step()`, for each parameter that it moved."""
     rule = next((rule for kind, rule in _RULES.items() if isinstance(optimizer, kind)), None)
     if rule is None:
         supported = ", ".join(kind.__name__ for kind in _RULES)
@@ -33,23 +33,23 @@ def _sgd(group: Settings, state: Settings) -> Tensor | float:
 
 
 def _adam(group: Settings, state: Settings) -> Tensor:
-    squares = wide(state["max_exp_avg_sq" if group["amsgrad"] else "exp_avg_sq"])
+    squares = upcast(state["max_exp_avg_sq" if group["amsgrad"] else "exp_avg_sq"])
     return group["lr"] / ((squares / (1 - group["betas"][1] ** state["step"])).sqrt() + group["eps"])
 
 
 def _rmsprop(group: Settings, state: Settings) -> Tensor:
-    squares = wide(state["square_avg"]) - (wide(state["grad_avg"]) ** 2 if group["centered"] else 0)
+    squares = upcast(state["square_avg"]) - (upcast(state["grad_avg"]) ** 2 if group["centered"] else 0)
     return group["lr"] / (1 - group["momentum"]) / (squares.clamp(min=0).sqrt() + group["eps"])
 
 
 def _adagrad(group: Settings, state: Settings) -> Tensor:
     # Its state exists before the first step, with sums of zero.
     rate = (state["step"] > 0) * group["lr"] / (1 + (state["step"] - 1) * group["lr_decay"])
-    return rate / (wide(state["sum"]).sqrt() + group["eps"])
+    return rate / (upcast(state["sum"]).sqrt() + group["eps"])
 
 
-def wide(tensor: Tensor) -> Tensor:
-    """In float32 at least: half precision cannot hold an optimiser's epsilon."""
+def upcast(tensor: Tensor) -> Tensor:
+    """Return the tensor in float32 or wider, since half precision cannot hold an optimiser's epsilon."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
 
 

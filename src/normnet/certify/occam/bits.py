@@ -1,7 +1,7 @@
 """An adaptive arithmetic coder. Different messages get disjoint intervals, so the code is prefix-free.
 
-Each named context learns its own odds as it goes (the Krichevsky-Trofimov rule), so no table of
-frequencies is shared or left uncharged. An integer is its bit length, in unary, and then its bits.
+Each named context estimates its probabilities from the symbols so far (the Krichevsky-Trofimov rule), so the
+code needs no table of frequencies. An integer is written as its bit length, in unary, and then its bits.
 """
 
 from collections import defaultdict
@@ -15,17 +15,19 @@ _PRECISION = 128  # bits of the interval's width; symbols may have up to 2^64 va
 
 
 class _Coder:
+    """The state that the writer and the reader share: the interval's width, and each context's counts."""
+
     def __init__(self) -> None:
         self._width = 1 << _PRECISION
         self._seen: defaultdict[Hashable, list[int]] = defaultdict(lambda: [0, 0])
 
     def _odds(self, context: Hashable) -> tuple[int, int]:
-        """The weight of "no", and the total weight."""
+        """Return the weight of "no" in this context, and the total weight."""
         no, yes = self._seen[context]
         return 2 * no + 1, 2 * (no + yes) + 2
 
     def _narrow(self, size: int, total: int) -> int:
-        """Shrink the interval, magnify it back to full precision, and return the magnification in bits."""
+        """Shrink the interval to size / total of its width, rescale it, and return the shift in bits."""
         self._width = self._width // total * size
         shift = max(0, _PRECISION - self._width.bit_length())
         self._width <<= shift
@@ -33,6 +35,8 @@ class _Coder:
 
 
 class Writer(_Coder):
+    """Encodes a sequence of symbols. `finish` returns their code word."""
+
     def __init__(self) -> None:
         super().__init__()
         self._low, self._length = 0, _PRECISION
@@ -47,9 +51,11 @@ class Writer(_Coder):
         self._put(*((no, total - no) if yes else (0, no)), total)
 
     def uniform(self, value: int, total: int) -> None:
+        """Write one of `total` equally likely values."""
         self._put(value, 1, total)
 
     def flag(self, value: bool, context: Hashable) -> None:
+        """Write a boolean, at the probability that its context has learnt."""
         self._either(value, *self._odds(context))
         self._seen[context][bool(value)] += 1
 
@@ -58,11 +64,13 @@ class Writer(_Coder):
             self.flag(k < length, (context, k))
 
     def natural(self, value: int, context: Hashable) -> None:
+        """Write an integer that is at least 0."""
         length = (value + 1).bit_length() - 1
         self._bit_length(length, context)
         self.uniform(value + 1 - (1 << length), 1 << length)
 
     def integer(self, value: int, context: Hashable) -> None:
+        """Write an integer of either sign."""
         length = abs(value).bit_length()
         self._bit_length(length, context)
         # The leading bit is always 1, so its place carries the sign.
@@ -73,7 +81,7 @@ class Writer(_Coder):
             self.integer(value, context)
 
     def subset(self, members: Sequence[int], total: int) -> None:
-        """Its size, and then log2 binom(total, size) bits."""
+        """Write a sorted subset of range(total): its size, and then log2 binom(total, size) bits."""
         self.natural(len(members), "subset")
         chosen, left = set(members), len(members)
         for j in range(members[-1] + 1 if members else 0):
@@ -81,13 +89,14 @@ class Writer(_Coder):
             left -= j in chosen
 
     def text(self, value: str) -> None:
+        """Write a string: its length in UTF-8, and then 8 bits for each byte."""
         data = value.encode(errors="surrogatepass")
         self.natural(len(data), "text")
         for byte in data:
             self.uniform(byte, 256)
 
     def finish(self) -> np.ndarray:
-        """The shortest bits whose every continuation lies in the interval."""
+        """Return the shortest bits whose every continuation lies in the interval."""
         spare = self._width.bit_length() - 1
         while ((start := -(-self._low >> spare)) + 1) << spare > self._low + self._width:
             spare -= 1
@@ -96,7 +105,7 @@ class Writer(_Coder):
 
 
 class Tally(Writer):
-    """The length that `Writer` would reach, to within 2 bits, from counts alone: fast enough to search."""
+    """Computes the length of `Writer`'s word to within 2 bits from counts alone, which is much faster."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -132,7 +141,7 @@ class Tally(Writer):
 
 
 class Reader(_Coder):
-    """Undoes `Writer`, method for method. Whatever follows the code word makes no difference."""
+    """Decodes a word, with a method for each of `Writer`'s. Any bits after the word are ignored."""
 
     def __init__(self, bits: Iterable[Any]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""A whole predictor in integers and text: all that the code word holds, and how it becomes a `Predictor`."""
+"""The contents of a code word, which are integers and text, and their conversion to a `Predictor`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,19 +16,39 @@ CAP_BITS = 7
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """What is known before any row is seen, and so is not charged: the table's header and the task."""
+    """The table's header and the task. These are known before any row is seen, so they cost no bits.
+
+    Attributes
+    ----------
+    n_columns : int
+        The number of columns in the table.
+    names : sequence or mapping of str, optional
+        The columns' names by position, if the table has names.
+    classes : array-like, optional
+        A classifier's labels, in the model's order.
+    n_outputs : int, default 1
+        The number of scores, which is 1 for two classes with one score.
+    flat : bool, default True
+        Whether a regression's target is a vector.
+
+    Examples
+    --------
+    >>> Schema(n_columns=2, names=["area", "town"]).n_outputs
+    1
+    """
 
     n_columns: int
-    names: Sequence[str] | Mapping[int, str] | None = None  # by position; None if the table has none
-    classes: Any = None  # the labels, in the model's order; None for a regression
-    n_outputs: int = 1  # 1 for two classes with one score
-    flat: bool = True  # whether a regression target is a vector
+    names: Sequence[str] | Mapping[int, str] | None = None
+    classes: Any = None
+    n_outputs: int = 1
+    flat: bool = True
 
 
 class Input(NamedTuple):
-    """A network input: the flag of a missing cell, the dummy of a category's `level`, or else
+    """One input of the network, computed from the column x at `position`.
 
-    clip((x mod period) / 2^exponent - center, low / FINE, high / FINE), or fill / FINE if x is missing.
+    It is the flag of a missing cell, or the dummy of a category's `level`, or else clip((x mod period) /
+    2^exponent - center, low / FINE, high / FINE), which is fill / FINE if x is missing.
     """
 
     position: int
@@ -44,7 +64,7 @@ class Input(NamedTuple):
 
 
 class CodedLayer(NamedTuple):
-    """The layer's weights are weight * 2^(exponent + shift), and its biases are bias * 2^exponent."""
+    """A layer in integers: its weights are weight * 2^(exponent + shift), its biases bias * 2^exponent."""
 
     weight: np.ndarray
     bias: np.ndarray
@@ -53,14 +73,39 @@ class CodedLayer(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    inputs: tuple[Input, ...]  # in order of position
+    """A whole predictor in integers and text, which is what a code word holds.
+
+    Attributes
+    ----------
+    inputs : tuple of Input
+        The network's inputs, in the order of their columns.
+    layers : tuple of CodedLayer
+        The network's layers.
+    is_residual : bool
+        Whether the layers are those of a residual network.
+    activation : str
+        A plain network's activation.
+    has_log_link : bool
+        Whether a regression predicts the exponential of its score.
+    cap : float
+        The cap on a regression's error, from `coded_cap`. It is in the word, so it may depend on the rows.
+
+    Examples
+    --------
+    >>> layer = CodedLayer(np.array([[3]]), np.array([1]), exponent=0, shift=0)
+    >>> Blueprint((Input(position=1),), (layer,)).predictor(Schema(n_columns=2)).predict([[0, 2]])
+    array([7.])
+    """
+
+    inputs: tuple[Input, ...]
     layers: tuple[CodedLayer, ...]
     is_residual: bool = False
     activation: str = "relu"
     has_log_link: bool = False
-    cap: float = 1.0  # a regression's loss, from `coded_cap`: being in the word, it may depend on the rows
+    cap: float = 1.0
 
     def network(self) -> Network:
+        """Return the network that the layers describe."""
         weights = [np.ldexp(x.weight.astype(float), x.exponent + x.shift) for x in self.layers]
         biases = [np.ldexp(x.bias.astype(float), x.exponent) for x in self.layers]
         if self.is_residual:
@@ -68,6 +113,7 @@ class Blueprint(NamedTuple):
         return PlainNetwork(weights, biases, self.activation)
 
     def predictor(self, schema: Schema) -> Predictor:
+        """Return the predictor, preprocessing included, for the table and task of `schema`."""
         link: Any = "log" if self.has_log_link else "identity"
         if schema.classes is not None:
             link = "logistic" if schema.n_outputs == 1 else "softmax"
@@ -85,17 +131,21 @@ class Blueprint(NamedTuple):
 
 
 def layer_role(k: int, n_layers: int) -> str:
-    """Layers of one role are taken to be alike: a residual network's many W, and its many U."""
+    """Return the role of layer k. Layers of one role, such as all the W of the blocks, share statistics."""
     return "last" if k == n_layers - 1 else "first" if k == 0 else ("even", "odd")[k % 2]
 
 
 def coded_cap(cap: float) -> float:
-    """The cap rounded down to CAP_BITS. A lower cap only raises min(e^2 / cap^2, 1), so its bound holds."""
+    """Return the cap rounded down to CAP_BITS significant bits.
+
+    A lower cap can only raise min(e^2 / cap^2, 1), so a bound at the rounded cap holds at the given one.
+    """
     fraction, exponent = frexp(cap)
     return ldexp(int(ldexp(fraction, CAP_BITS)), exponent - CAP_BITS)
 
 
 def preprocessing(inputs: Sequence[Input], schema: Schema) -> tuple[tuple[Column, ...], Features]:
+    """Return the columns and features of a predictor that has these inputs."""
     kinds = {x.position: x.kind for x in inputs}
     levels: dict[int, list[str]] = {position: [] for position in kinds}
     sources = {position: j for j, position in enumerate(kinds)}

@@ -1,4 +1,4 @@
-"""The prefix-free code of a whole predictor. Each `_write` function has its `_read` twin below it."""
+"""The prefix-free code of a whole predictor. Each `_write` function has a matching `_read` below it."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -18,14 +18,33 @@ _UNUSUAL_NETWORKS = ((True, "relu"), (False, "leaky_relu"), (False, "tanh"))  # 
 
 
 def encode(blueprint: Blueprint, schema: Schema) -> np.ndarray:
-    """The code word, as an array of 0 and 1."""
+    """Return the code word of a blueprint, in the version `CODE_VERSION` of the code.
+
+    Parameters
+    ----------
+    blueprint : Blueprint
+        The predictor, in integers and text.
+    schema : Schema
+        The table's header and the task, which the word does not hold.
+
+    Returns
+    -------
+    ndarray of uint8
+        The word's bits, each 0 or 1.
+
+    Examples
+    --------
+    >>> layer = CodedLayer(np.array([[3]]), np.array([1]), exponent=0, shift=0)
+    >>> len(encode(Blueprint((Input(position=1),), (layer,)), Schema(n_columns=2)))
+    28
+    """
     writer = Writer()
     _write(writer, blueprint, schema)
     return writer.finish()
 
 
 def code_length(blueprint: Blueprint, schema: Schema) -> float:
-    """The length of `encode`'s word, less up to 2 bits, without writing it."""
+    """Return the length of `encode`'s word, less up to 2 bits, without writing it."""
     tally = Tally()
     _write(tally, blueprint, schema)
     return tally.bits
@@ -82,6 +101,7 @@ def _write(out: Writer, blueprint: Blueprint, schema: Schema) -> None:
 
 
 def read_blueprint(bits: Reader, schema: Schema) -> Blueprint:
+    """Read one code word, and return its blueprint."""
     inputs = tuple(x for j in bits.subset(schema.n_columns) for x in _read_column(bits, j))
     depth, kind = bits.natural("depth"), (False, "relu")
     if depth and bits.flag("unusual network"):
@@ -169,7 +189,7 @@ def _read_ramp(bits: Reader, before: Input) -> Input:
 
 
 def _write_scaling(out: Writer, x: Input, before: Input) -> None:
-    """As a change from the column's previous input: neighbouring pieces lie close together."""
+    """Write x's exponent and center as changes from the column's previous input, which are usually small."""
     out.integer(x.exponent - before.exponent, "exponent")
     out.integer(x.center - _center_at(before, x.exponent), "center")
 
@@ -180,6 +200,6 @@ def _read_scaling(bits: Reader, before: Input) -> Input:
 
 
 def _center_at(x: Input, exponent: int) -> int:
-    """x's center in units of 2^exponent, or 0 if that is too large to write."""
+    """Return x's center in units of 2^exponent, or 0 if that is too large to write."""
     center = x.center << max(0, x.exponent - exponent) >> max(0, exponent - x.exponent)
     return center if center.bit_length() < 60 else 0

@@ -1,4 +1,4 @@
-"""A smooth stand-in for the certified loss, and how it bends along each weight."""
+"""A smooth surrogate for the certified loss, and its gradient and curvature in a network's weights."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,35 +8,37 @@ import numpy as np
 
 from normnet.certify.loss import BoundedLoss
 from normnet.model import Predictor
-from normnet.network import ACTIVATIONS, LEAK, Network
+from normnet.network import ACTIVATIONS, Network, derivative
+from normnet.norms.matrices import with_bias_columns
 
 _LOG_LOSS_SCALE = 0.3  # errors are roughly this share of the log loss, for a calibrated classifier
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """The rows that the search looks at."""
+    """The loss on the rows that the search uses."""
 
     task: Predictor  # only its link is used
     loss: BoundedLoss
     y: np.ndarray
     weights: np.ndarray  # they sum to 1
-    n_units: int  # in the whole sample, which sets the price of a bit
+    n_units: int  # in the whole sample, which sets how much a bit adds to the bound
 
     def observed(self, scores: np.ndarray) -> float:
+        """Return the mean certified loss of these scores."""
         return min(1.0, float(self.weights @ self.loss(self.task.response(scores), self.y)))
 
     def smooth(self, scores: np.ndarray) -> float:
-        """tanh(e^2 / cap^2) in place of the capped loss; the log loss in place of the error rate."""
+        """Return the mean surrogate: tanh(e^2 / cap^2) for the capped loss, or the log loss for errors."""
         response = self.task.response(scores)
         if self.loss.kind == "error":
             return -_LOG_LOSS_SCALE * float(self.weights @ np.log((response * self._one_hot).sum(1) + 1e-9))
         return float(self.weights @ np.tanh(self.loss.errors(response, self.y).clip(max=9) ** 2))
 
-    def slopes(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's gradient in its scores, and a vector v with E v v^T its Gauss-Newton curvature.
+    def gradients(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's gradient in its scores, and a probe v whose E v v^T is its Gauss-Newton matrix.
 
-        Random signs stand in for a pass per output. With one output they change nothing.
+        The probes have random signs, which saves a backward pass per output. With one output they are exact.
         """
         response = self.task.response(scores)
         if self.loss.kind == "error":
@@ -49,8 +51,10 @@ class Objective:
             return weights * (response - self._one_hot), np.sqrt(weights) * probe
         errors = (response - self.y).clip(-9 * self.loss.scale, 9 * self.loss.scale) / self.loss.scale
         weights = 2 * self.weights[:, None] * (1 - np.tanh((errors**2).sum(axis=1, keepdims=True)) ** 2)
-        stretch = np.where(weights > 0, response if self.task.link == "log" else 1, 0) / self.loss.scale
-        return weights * errors * stretch, np.sqrt(weights) * stretch * self._signs
+        link_derivative = (
+            np.where(weights > 0, response if self.task.link == "log" else 1, 0) / self.loss.scale
+        )
+        return weights * errors * link_derivative, np.sqrt(weights) * link_derivative * self._signs
 
     @cached_property
     def _one_hot(self) -> np.ndarray:
@@ -63,22 +67,23 @@ class Objective:
 
 
 def matrices(network: Network) -> list[np.ndarray]:
-    """Each layer's weights, with its bias as the last column."""
-    return [np.column_stack([layer.weight, layer.bias]) for layer in network.layers]
+    """Return each layer's weights, with its bias as the last column."""
+    return with_bias_columns(network, intercept=True)
 
 
 def from_matrices(like: Network, joined: list[np.ndarray]) -> Network:
+    """Return the network of `like`'s kind that has these `matrices`."""
     return like.with_parameters([x[:, :-1] for x in joined], [x[:, -1] for x in joined])
 
 
-class Pass(NamedTuple):
-    """A network's values on some rows: each layer's input, and last the scores."""
+class ForwardPass(NamedTuple):
+    """A network's values on some rows: each layer's input, followed by the scores."""
 
     network: Network
     values: list[np.ndarray]
 
     @classmethod
-    def of(cls, network: Network, design: np.ndarray) -> "Pass":
+    def of(cls, network: Network, design: np.ndarray) -> "ForwardPass":
         values = [design]
         for weight, bias, activated, skip in network.layers:
             z = values[-1] @ weight.T + bias + (values[-2] if skip else 0)
@@ -90,31 +95,26 @@ class Pass(NamedTuple):
         return self.values[-1]
 
     def inputs(self) -> list[np.ndarray]:
-        """What each of the `matrices` multiplies."""
+        """Return what each of the `matrices` multiplies: its layer's input and a column of ones."""
         return [np.column_stack([h, np.ones(len(h))]) for h in self.values[:-1]]
 
     def backward(self, at_scores: np.ndarray) -> list[np.ndarray]:
-        """Each row's slopes in each layer's outputs before their activation, given those in its scores."""
-        layers, slopes = self.network.layers, [at_scores]
+        """Return each row's gradient in each layer's pre-activations, given its gradient in the scores."""
+        layers, gradients = self.network.layers, [at_scores]
         for k in reversed(range(1, len(layers))):
-            slope = slopes[-1] @ layers[k].weight
+            gradient = gradients[-1] @ layers[k].weight
             if k + 1 < len(layers) and layers[k + 1].skip:
-                slope += slopes[-2]
-            slopes.append(
-                slope * self._activation_slope(self.values[k]) if layers[k - 1].activated else slope
-            )
-        return slopes[::-1]
-
-    def _activation_slope(self, h: np.ndarray) -> np.ndarray:
-        if self.network.activation == "tanh":
-            return 1 - h * h
-        return h > 0 if self.network.activation == "relu" else np.where(h > 0, 1, LEAK)
+                gradient += gradients[-2]
+            if layers[k - 1].activated:
+                gradient *= derivative(self.network.activation, self.values[k])
+            gradients.append(gradient)
+        return gradients[::-1]
 
     def diagonal(self, objective: Objective) -> list[np.ndarray]:
-        """The curvature along each entry of the `matrices`, its input taken about its mean.
+        """Return the curvature along each entry of the `matrices`, with the layers' inputs centred.
 
-        The bias can make up for the mean of any change, so only the rest does harm.
+        They are centred because the bias can compensate for the mean effect of any change.
         """
-        probes = self.backward(objective.slopes(self.scores)[1])
+        probes = self.backward(objective.gradients(self.scores)[1])
         spreads = [np.column_stack([(h - h.mean(axis=0)) ** 2, np.ones(len(h))]) for h in self.values[:-1]]
         return [(probe**2).T @ spread for probe, spread in zip(probes, spreads, strict=True)]

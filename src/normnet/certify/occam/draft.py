@@ -1,4 +1,4 @@
-"""Drafts: predictors whose preprocessing is rounded as the code needs, but whose weights are not yet."""
+"""A candidate for a code word, whose preprocessing is already rounded and whose weights are not yet."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,12 +10,12 @@ from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork, ResidualNetwork
 
 LARGEST = 2.0**52  # integers stay exact as floats up to here
-_IDLE_CLIP = 0.2  # a clip that moves its input by less than this many deviations is not worth its bits
+_LEAST_CLIP_EFFECT = 0.2  # in standard deviations; a clip that moves its input less is not worth its bits
 
 
 @dataclass(frozen=True, eq=False)
 class Draft:
-    """A network on inputs that the code can describe exactly."""
+    """Rounded inputs, their values on the rows searched, and a network that reads them."""
 
     inputs: tuple[Input, ...]
     design: np.ndarray  # the inputs' values on the rows searched
@@ -23,15 +23,15 @@ class Draft:
 
     @classmethod
     def of(cls, predictor: Predictor, values: np.ndarray, schema: Schema, unit: float) -> Self:
-        """Return a draft that approximates `predictor`'s scores divided by `unit` on the rows `values`."""
+        """Return a draft of `predictor`'s scores divided by `unit`. `values` is some rows of its columns."""
         old = predictor.features(values)
         rounded = [_round_input(predictor, k, values, old[:, k]) for k in range(old.shape[1])]
         usable = [(x, k) for k, x in enumerate(rounded) if x is not None]
         usable.sort(key=lambda pair: (pair[0].position, pair[0].period))
-        # Inputs that round alike are kept once: the code cannot hold two dummies of one level.
+        # Two dummies of one level could not be told apart, and other duplicates add nothing.
         inputs, kept = tuple(dict(usable)), list(dict(usable).values())
         design = _design(inputs, predictor, values, schema)
-        # Each old input is nearly an affine function of its rounded version, which the first layer absorbs.
+        # Each old input is nearly an affine function of its rounded form, which the first layer absorbs.
         centered = design - design.mean(axis=0)
         slope = (centered * old[:, kept]).mean(axis=0) / np.maximum(centered.var(axis=0), 1e-300)
         weights, biases = predictor.network.weights, predictor.network.biases
@@ -40,12 +40,12 @@ class Draft:
         biases[0] = at_mean - weights[0] @ design.mean(axis=0)
         weights[-1] = weights[-1] * predictor.y_scale[:, None] / unit
         biases[-1] = (biases[-1] * predictor.y_scale + predictor.y_center) / unit
-        return cls(inputs, design, predictor.network).holding(
+        return cls(inputs, design, predictor.network).with_network(
             predictor.network.with_parameters(weights, biases)
         )
 
-    def holding(self, network: Network) -> Self:
-        """Return a draft of another network on the same inputs, without its dead units and unused inputs."""
+    def with_network(self, network: Network) -> Self:
+        """Return the draft with another network on the same inputs, less any dead units and inputs."""
         network, kept = network.compact()
         if len(kept) == 0:
             network = PlainNetwork([np.zeros((network.n_outputs, 0))], [network(np.zeros(0))])
@@ -54,7 +54,7 @@ class Draft:
         return type(self)(tuple(self.inputs[k] for k in kept), self.design[:, kept], network)
 
     def uncentered(self) -> Self:
-        """Return the draft with its inputs' centers moved into the biases, which can take fewer bits."""
+        """Return the draft with plain inputs not centered, since one large bias can cost fewer bits."""
         shifts = np.array([x.center * (x.low is x.high is None and x.fill == 0) for x in self.inputs])
         inputs = tuple(
             x._replace(center=x.center - int(by)) for x, by in zip(self.inputs, shifts, strict=True)
@@ -65,7 +65,7 @@ class Draft:
 
 
 def _without_empty_blocks(network: ResidualNetwork) -> ResidualNetwork:
-    """Return the network without blocks that have no units. Their biases move to the layer before."""
+    """Remove each block that has no units, and add its bias to that of the layer before it."""
     weights, biases = network.weights, network.biases
     for k in reversed(range(1, len(weights) - 1, 2)):
         if len(weights[k]) == 0:
@@ -75,7 +75,10 @@ def _without_empty_blocks(network: ResidualNetwork) -> ResidualNetwork:
 
 
 def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarray) -> Input | None:
-    """Return the codable input nearest to feature k, whose values are `old`, or None if there is none."""
+    """Return the codable input nearest to feature k, whose values are `old`.
+
+    Return None if the feature is constant, or if the code cannot express it.
+    """
     feature: dict[str, Any] = {name: array[k] for name, array in predictor.features.arrays().items()}
     column, level = predictor.columns[feature["source"]], feature["level"]
     if not 0 < np.ptp(old) < np.inf:
@@ -100,8 +103,8 @@ def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarr
 
     missing = np.isnan(raw)
     moved = np.where(missing, 0, clipped - raw) / spread
-    low = on_grid(feature["low"]) if np.mean(moved.clip(0, 1e9) ** 2) > _IDLE_CLIP**2 else None
-    high = on_grid(feature["high"]) if np.mean(moved.clip(-1e9, 0) ** 2) > _IDLE_CLIP**2 else None
+    low = on_grid(feature["low"]) if np.mean(moved.clip(0, 1e9) ** 2) > _LEAST_CLIP_EFFECT**2 else None
+    high = on_grid(feature["high"]) if np.mean(moved.clip(-1e9, 0) ** 2) > _LEAST_CLIP_EFFECT**2 else None
     fill = on_grid(clipped[missing][0]) if missing.any() else 0
     return Input(column.position, column.kind, False, "", period, exponent, center, low, high, fill)
 

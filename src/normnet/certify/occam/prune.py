@@ -1,38 +1,41 @@
-"""Ever smaller networks, by Hassibi and Stork's Optimal Brain Surgeon with a refit between cuts."""
+"""Pruning by Hassibi and Stork's Optimal Brain Surgeon, with a refit after each round."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from normnet.certify.occam.blueprint import layer_role
-from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
+from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
 from normnet.certify.occam.draft import Draft
 from normnet.network import Network
 
-_CUT = 0.25  # the share of the bits that each step sets out to remove
+_PRUNED_SHARE = 0.25  # the share of the bits that each round of pruning aims to remove
 _RIDGE = 2.0  # in units of the prior that the weights' own size suggests
-_STIFFNESS = 0.05  # without it, surgery "rescales" a unit until its weight is zero, which kills it
+_SURGERY_DAMPING = 0.05  # without it, pruning would rescale a unit to zero, which looks free but kills it
 _INPUT_COST = 3.0  # naming and scaling an input takes about the bits of this many weights
-_FIRST_STEPS, _STEPS = 8, 3  # Gauss-Newton steps after the first deep cut, and after each later one
+_FIRST_STEPS, _STEPS = 8, 3  # Gauss-Newton steps in the first refit, and in each later one
 
 
-def ladder(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
-    """Yield ever smaller refitted drafts, from `most` weights down to a constant."""
+def pruned_drafts(draft: Draft, objective: Objective, most: int) -> Iterator[Draft]:
+    """Yield ever smaller refitted drafts, from at most `most` weights down to a constant."""
     while draft.network.n_weights > most:
-        draft = _cut_without_refit(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
+        draft = _prune_by_diagonal(draft, objective, max(most, int(0.7 * draft.network.n_weights)))
     ridges, steps = _ridges(draft.network, objective.n_units), _FIRST_STEPS
     while True:
         free = _FreeWeights(draft.network)
         weights, curvature = _refit(free, draft.design, objective, free.ridge(ridges), steps)
-        yield draft.holding(free.network(weights))
+        yield draft.with_network(free.network(weights))
         if not draft.inputs:
             return
-        weights = _surgery(weights, curvature, free.take(_savings(draft)))
-        draft, steps = draft.holding(free.network(weights)), _STEPS
+        weights = _prune(weights, curvature, free.take(_savings(draft)))
+        draft, steps = draft.with_network(free.network(weights)), _STEPS
 
 
 def _ridges(network: Network, n_units: int) -> dict[str, float]:
-    """Return a ridge penalty for each role of layer: a Gaussian prior about as wide as its weights."""
+    """Return a ridge penalty for each role of layer, from a Gaussian prior as wide as its weights.
+
+    The penalty keeps the weights small, because large ones take more bits.
+    """
     roles = [layer_role(k, len(network.layers)) for k in range(len(network.layers))]
     ridges = {}
     for role in roles:
@@ -54,9 +57,11 @@ class _FreeWeights:
         self.start = self.take(self._matrices)
 
     def take(self, per_layer: list[np.ndarray]) -> np.ndarray:
+        """Return the free weights' entries of matrices shaped like the network's, as one vector."""
         return np.concatenate([matrix[at] for matrix, at in zip(per_layer, self.places, strict=True)])
 
     def network(self, weights: np.ndarray) -> Network:
+        """Return the network that has these free weights."""
         joined = [np.zeros_like(matrix) for matrix in self._matrices]
         parts = np.split(weights, np.cumsum([len(rows) for rows, _ in self.places])[:-1])
         for matrix, at, part in zip(joined, self.places, parts, strict=True):
@@ -64,17 +69,18 @@ class _FreeWeights:
         return from_matrices(self._like, joined)
 
     def ridge(self, per_role: dict[str, float]) -> np.ndarray:
+        """Return the ridge penalty of each free weight, which is 0 for the intercepts."""
         ridges = [
             np.full(x.shape, per_role[layer_role(k, len(self.places))]) for k, x in enumerate(self._matrices)
         ]
         ridges[-1][:, -1] = 0
         return self.take(ridges)
 
-    def derivatives(self, forward: Pass, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
-        """Return the smooth loss's gradient and Gauss-Newton matrix."""
-        slopes, probes = map(forward.backward, objective.slopes(forward.scores))
+    def derivatives(self, forward: ForwardPass, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+        """Return the smooth loss's gradient and its Gauss-Newton matrix."""
+        backward, probes = map(forward.backward, objective.gradients(forward.scores))
         inputs = forward.inputs()
-        gradient = self.take([slope.T @ h for slope, h in zip(slopes, inputs, strict=True)])
+        gradient = self.take([delta.T @ h for delta, h in zip(backward, inputs, strict=True)])
         layers = zip(probes, inputs, self.places, strict=True)
         jacobian = np.vstack(
             [probe.T.copy()[rows] * h.T.copy()[columns] for probe, h, (rows, columns) in layers]
@@ -85,15 +91,15 @@ class _FreeWeights:
 def _refit(
     free: _FreeWeights, design: np.ndarray, objective: Objective, ridge: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Take Levenberg-Marquardt steps, and return the weights and the last curvature matrix."""
+    """Refit the free weights by Levenberg-Marquardt steps. Return them and the last curvature matrix."""
     damping = 1e-3
 
-    def visit(weights: np.ndarray) -> tuple[float, Pass]:
-        forward = Pass.of(free.network(weights), design)
+    def evaluate(weights: np.ndarray) -> tuple[float, ForwardPass]:
+        forward = ForwardPass.of(free.network(weights), design)
         return objective.smooth(forward.scores) + ridge @ weights**2 / 2, forward
 
     weights = free.start
-    value, forward = visit(weights)
+    value, forward = evaluate(weights)
     for _ in range(steps):
         gradient, curvature = free.derivatives(forward, objective)
         diagonal = curvature.diagonal() + ridge
@@ -101,7 +107,7 @@ def _refit(
         np.fill_diagonal(curvature, diagonal * (1 + 1e-6))
         for _ in range(4):
             step = np.linalg.solve(curvature + np.diag(damping * diagonal), gradient + ridge * weights)
-            lower, moved = visit(weights - step)
+            lower, moved = evaluate(weights - step)
             damping *= 0.2 if lower < value else 10
             if lower < value:
                 weights, value, forward = weights - step, lower, moved
@@ -109,44 +115,47 @@ def _refit(
     return weights, curvature
 
 
-def _surgery(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) -> np.ndarray:
-    """Zero, one by one, the weights that lose least per bit saved, moving the others to make up for them."""
-    inverse = np.linalg.inv(curvature + np.diag(_STIFFNESS * curvature.diagonal()))
+def _prune(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) -> np.ndarray:
+    """Zero, one by one, the weights that add least loss per bit saved, adjusting the others to compensate."""
+    inverse = np.linalg.inv(curvature + np.diag(_SURGERY_DAMPING * curvature.diagonal()))
     weights, alive = weights.copy(), np.ones(len(weights), bool)
     removable = np.flatnonzero(savings)
-    while savings[~alive].sum() < _CUT * len(weights) and len(removable):
-        harm = weights[removable] ** 2 / np.maximum(
+    while savings[~alive].sum() < _PRUNED_SHARE * len(weights) and len(removable):
+        saliency = weights[removable] ** 2 / np.maximum(
             inverse.diagonal()[removable] * savings[removable], 1e-300
         )
-        k = removable[np.argmin(harm)]
+        k = removable[np.argmin(saliency)]
         if inverse[k, k] > 0:
-            follow = inverse[k] / inverse[k, k]
-            weights -= weights[k] * follow
-            inverse -= np.outer(inverse[k], follow)
+            adjustment = inverse[k] / inverse[k, k]
+            weights -= weights[k] * adjustment
+            inverse -= np.outer(inverse[k], adjustment)
         alive[k], removable = False, removable[removable != k]
     return weights * alive
 
 
 def _savings(draft: Draft) -> list[np.ndarray]:
-    """Return the bits saved by removing each weight, in weights: its own, and a share of its source's."""
-    savings, behind = [], np.array([_INPUT_COST + len(x.level) for x in draft.inputs])
+    """Estimate the bits saved by removing each weight, in units of one weight's bits.
+
+    A weight saves its own bits, and its share of those of the unit or input that it reads.
+    """
+    savings, upstream = [], np.array([_INPUT_COST + len(x.level) for x in draft.inputs])
     for matrix in matrices(draft.network):
         links = matrix != 0
-        shares = 1 + np.append(behind, 0) / np.maximum(links.sum(axis=0), 1)
+        shares = 1 + np.append(upstream, 0) / np.maximum(links.sum(axis=0), 1)
         savings.append(np.tile(shares, (len(matrix), 1)))
-        behind = links @ shares
+        upstream = links @ shares
     savings[-1][:, -1] = 0
     return savings
 
 
-def _cut_without_refit(draft: Draft, objective: Objective, keep: int) -> Draft:
-    """Return the draft with its `keep` most useful weights, judged by the diagonal of the curvature."""
-    forward, joined = Pass.of(draft.network, draft.design), matrices(draft.network)
-    harms = [x**2 * h for x, h in zip(joined, forward.diagonal(objective), strict=True)]
-    harms[-1][:, -1] = np.inf
-    least = np.sort(np.concatenate([harm.ravel() for harm in harms]))[-keep - 1]
-    for matrix, harm, h in zip(joined, harms, forward.inputs(), strict=True):
-        removed = matrix * (harm <= least)
+def _prune_by_diagonal(draft: Draft, objective: Objective, keep: int) -> Draft:
+    """Keep the `keep` most salient weights by the curvature's diagonal, where the full matrix is too big."""
+    forward, joined = ForwardPass.of(draft.network, draft.design), matrices(draft.network)
+    saliencies = [x**2 * curvature for x, curvature in zip(joined, forward.diagonal(objective), strict=True)]
+    saliencies[-1][:, -1] = np.inf
+    least = np.sort(np.concatenate([saliency.ravel() for saliency in saliencies]))[-keep - 1]
+    for matrix, saliency, h in zip(joined, saliencies, forward.inputs(), strict=True):
+        removed = matrix * (saliency <= least)
         matrix -= removed
-        matrix[:, -1] += (removed @ h.mean(axis=0)) * (harm[:, -1] > least)
-    return draft.holding(from_matrices(draft.network, joined))
+        matrix[:, -1] += (removed @ h.mean(axis=0)) * (saliency[:, -1] > least)
+    return draft.with_network(from_matrices(draft.network, joined))

@@ -1,11 +1,11 @@
-"""A draft's weights as small integers, each layer on its own grid."""
+"""Quantisation of a draft's weights to small integers, with a grid for each layer."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from normnet.certify.occam.blueprint import Blueprint, CodedLayer
-from normnet.certify.occam.curvature import Objective, Pass, from_matrices, matrices
+from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
 from normnet.certify.occam.draft import LARGEST, Draft
 from normnet.network import Network, PlainNetwork, ResidualNetwork
 from normnet.network.rescale import rescale_units
@@ -16,8 +16,8 @@ class Rounding:
 
     def __init__(self, draft: Draft, objective: Objective) -> None:
         self.draft = draft
-        self._network = _evened(draft)
-        forward = Pass.of(self._network, draft.design)
+        self._network = _equalised(draft)
+        forward = ForwardPass.of(self._network, draft.design)
         self._matrices = matrices(self._network)
         self._feedback = [_feedback(h) for h in forward.values[:-1]]
         self._means = [h.mean(axis=0) for h in forward.values[:-1]]
@@ -31,8 +31,8 @@ class Rounding:
     def __call__(self, exponents: Sequence[int]) -> tuple[Blueprint, np.ndarray]:
         """Return the blueprint, without its link and cap, and its scores on the draft's rows."""
         parts = zip(self._matrices, exponents, self._feedback, self._means, strict=True)
-        whole = [_round_layer(np.ldexp(matrix, -e), feedback, mean) for matrix, e, feedback, mean in parts]
-        integers, kept = from_matrices(self._network, whole).compact()
+        rounded = [_round_layer(np.ldexp(matrix, -e), feedback, mean) for matrix, e, feedback, mean in parts]
+        integers, kept = from_matrices(self._network, rounded).compact()
         layers = [_coded(x.weight, x.bias, int(e)) for x, e in zip(integers.layers, exponents, strict=True)]
         inputs = tuple(self.draft.inputs[k] for k in kept)
         blueprint = Blueprint(
@@ -45,16 +45,18 @@ def _mean_where(values: np.ndarray, mask: np.ndarray) -> float:
     return float(values[mask].mean()) if mask.any() else 1.0
 
 
-def _evened(draft: Draft) -> Network:
-    """Return the draft's network with each unit's outgoing weights scaled to one length, to share a grid.
+def _equalised(draft: Draft) -> Network:
+    """Rescale the network so that all units of a layer have outgoing weights of one length.
 
-    That length is a power of 2, so the weights into a single output cost one bit each, their sign.
+    One grid then suits the whole layer. That length is a power of 2, so the weights into a single output cost
+    only one bit each, their sign.
     """
     network = draft.network
     if not isinstance(network, PlainNetwork) or network.activation == "tanh" or not network.hidden:
         return network
     scales = [np.ones(network.n_outputs)]
-    for weight, h in zip(network.weights[:0:-1], Pass.of(network, draft.design).values[-2:0:-1], strict=True):
+    hidden = ForwardPass.of(network, draft.design).values[1:-1]
+    for weight, h in zip(network.weights[:0:-1], hidden[::-1], strict=True):
         lengths = np.linalg.norm(weight * scales[-1][:, None], axis=0)
         lengths[lengths == 0] = 1
         size = np.sqrt(np.mean((h * lengths) ** 2)) if h.size else 1
@@ -63,7 +65,10 @@ def _evened(draft: Draft) -> Network:
 
 
 def _feedback(h: np.ndarray) -> np.ndarray:
-    """Return a matrix whose row j says how later weights offset an error in weight j (as in GPTQ)."""
+    """Return the matrix whose row j says how the later weights best compensate for an error in weight j.
+
+    This is the error feedback of Frantar et al.'s GPTQ.
+    """
     centered = h - h.mean(axis=0)
     covariance = centered.T @ centered / len(h)
     covariance += np.diag(0.02 * covariance.diagonal() + 1e-9 * (np.trace(covariance) or 1))
@@ -72,19 +77,19 @@ def _feedback(h: np.ndarray) -> np.ndarray:
 
 
 def _round_layer(matrix: np.ndarray, feedback: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Round column by column, passing each error on to the later ones and last to the bias. Zeros stay."""
+    """Round column by column, passing each error to the later columns and the bias. Zeros stay zero."""
     weight, is_used = matrix[:, :-1].T.copy(), matrix[:, :-1].T != 0
     for j, used in enumerate(is_used):
-        whole = np.rint(weight[j]) * used
-        weight[j + 1 :] -= feedback[j, j + 1 :, None] * (weight[j] - whole)
-        weight[j] = whole
+        rounded = np.rint(weight[j]) * used
+        weight[j + 1 :] -= feedback[j, j + 1 :, None] * (weight[j] - rounded)
+        weight[j] = rounded
     bias = np.rint(matrix[:, -1] + (matrix[:, :-1] - weight.T) @ mean)
     return np.column_stack([weight.T, bias]).clip(-LARGEST, LARGEST)
 
 
 def _coded(weight: np.ndarray, bias: np.ndarray, exponent: int) -> CodedLayer:
-    """Return a layer of integers, with the power of 2 that all its weights share factored out."""
-    whole = weight.astype(np.int64)
-    shared = int(np.bitwise_or.reduce(np.abs(whole), axis=None, initial=0))
+    """Return the integer layer, with the power of 2 that all its weights share factored out."""
+    rounded = weight.astype(np.int64)
+    shared = int(np.bitwise_or.reduce(np.abs(rounded), axis=None, initial=0))
     shift = max(0, (shared & -shared).bit_length() - 1)
-    return CodedLayer(whole >> shift, bias.astype(np.int64), exponent, shift)
+    return CodedLayer(rounded >> shift, bias.astype(np.int64), exponent, shift)

@@ -16,7 +16,7 @@ from normnet.certify.occam.blueprint import Blueprint, Schema, coded_cap
 from normnet.certify.occam.code import CODE_VERSION, code_length, decode, encode
 from normnet.certify.occam.curvature import Objective
 from normnet.certify.occam.draft import Draft
-from normnet.certify.occam.prune import ladder
+from normnet.certify.occam.prune import pruned_drafts
 from normnet.certify.occam.rounding import Rounding
 from normnet.certify.request import Request
 from normnet.certify.training import TrainingRows
@@ -131,11 +131,12 @@ class _Search:
             yield self._draft(predictor)
         start = next((x for x in by_size if x.network.n_weights >= most), by_size[-1])
         if start.network.hidden or start.features.is_knot.any():
-            yield from ladder(self._draft(start), objective, most)
-        for draft in ladder(self._linear(predictors[0], by_size[-1], most // outputs), objective, most):
+            yield from pruned_drafts(self._draft(start), objective, most)
+        linear = self._linear(predictors[0], by_size[-1], most // outputs)
+        for draft in pruned_drafts(linear, objective, most):
             yield from (draft, draft.uncentered())
         if objective.task.link == "identity":  # in case outliers led every fit astray
-            yield draft.holding(PlainNetwork([np.zeros((outputs, 0))], [np.median(objective.y, axis=0)]))
+            yield draft.with_network(PlainNetwork([np.zeros((outputs, 0))], [np.median(objective.y, axis=0)]))
 
     def _values(self, predictor: Predictor) -> np.ndarray:
         values = predictor.read(self._request.sample.table)[self._rows]
@@ -161,7 +162,7 @@ class _Search:
         ridge = 0.01 * len(centered) * np.eye(centered.shape[1])
         weight = np.linalg.solve(centered.T @ centered + ridge, centered.T @ scores).T
         bias = scores.mean(axis=0) - weight @ draft.design.mean(axis=0)
-        return draft.holding(PlainNetwork([weight], [bias]))
+        return draft.with_network(PlainNetwork([weight], [bias]))
 
     def _try(self, rounding: Rounding, exponents: np.ndarray) -> Trial:
         objective = self._objective
