@@ -10,6 +10,7 @@ import numpy as np
 from normnet.certify.ranking import Ranking
 from normnet.certify.width import move_width, widths
 from normnet.model import Predictor
+from normnet.network.arrays import NUMPY, Matrix, Ops
 
 
 class Margin(NamedTuple):
@@ -18,6 +19,21 @@ class Margin(NamedTuple):
     width: Predictor
     radius: float  # may be infinite
     floor: np.ndarray  # per output; -inf where there is none
+
+    def ends(self, values: Matrix, response: Matrix, ops: Ops = NUMPY) -> tuple[Matrix, Matrix]:
+        """Return the lower and upper ends (n, outputs) for a model's values and response, in any back end."""
+        below, above = (
+            ops.apply("multiply", x, self.radius) for x in widths(self.width, values, response, ops)
+        )
+        lower, upper = ops.apply("subtract", response, below), ops.apply("add", response, above)
+        return ops.apply("maximum", lower, self.floor), ops.apply("maximum", upper, self.floor)
+
+
+def prediction_sets(chances: Matrix, thresholds: np.ndarray, ops: Ops = NUMPY) -> Matrix:
+    """Return flags (n, classes) for the likeliest class and any within its threshold, in any back end."""
+    is_likely = ops.apply("less_equal", ops.apply("subtract", 1.0, chances), thresholds)
+    is_likeliest = ops.apply("equal", ops.reduce("argmax", chances), np.arange(len(thresholds)))
+    return ops.apply("or", is_likely, is_likeliest)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,19 +90,13 @@ class Calibration:
         self, values: Any, response: np.ndarray, coverage: float = 0.9, delta: float | None = None
     ) -> np.ndarray:
         """Return `predict_interval`'s ends from `model.read(X)` and the model's response to it."""
-        width, radius, floor = self.margin(coverage, delta)
-        below, above = widths(width, values, response)
-        ends = np.stack([response - radius * below, response + radius * above], axis=-1)
-        ends = np.maximum(ends, floor[:, None])
+        ends = np.stack(self.margin(coverage, delta).ends(values, response), axis=-1)
         return ends[:, 0] if self.model.flat else ends
 
     def predict_set(self, X: Any, coverage: float = 0.9, delta: float | None = None) -> np.ndarray:
         """Return flags (n, classes) for the labels in each row's set, which always holds the likeliest."""
         thresholds = self.thresholds(coverage, delta)
-        chances = self.model.predict_proba(X)
-        included = 1 - chances <= thresholds
-        included[np.arange(len(chances)), chances.argmax(axis=1)] = True
-        return included
+        return prediction_sets(self.model.predict_proba(X), thresholds)
 
     def margin(self, coverage: float = 0.9, delta: float | None = None) -> Margin:
         """Return a regression's width model, the radius that multiplies it, and the floor."""

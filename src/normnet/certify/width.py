@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from normnet.model import Column, Features, Predictor, dense
+from normnet.model import Column, Features, Predictor
 from normnet.network import PlainNetwork
+from normnet.network.arrays import NUMPY, Matrix, Ops
 
 _MAX_COLUMNS = 200  # candidates, besides the prediction itself
 _MAX_TERMS = 8  # columns in each of the two additive models
@@ -21,17 +22,18 @@ _RIDGE, _SMOOTHING = 1.0, 10.0  # in rows' worth of evidence
 _MAX_LOG_WIDTH = 3.0  # widths stay within exp(3) = 20 times the mean error, either way
 
 
-def widths(width: Predictor, values: Any, response: np.ndarray) -> list[np.ndarray]:
+def widths(width: Predictor, values: Matrix, response: Matrix, ops: Ops = NUMPY) -> list[Matrix]:
     """Return the unit of error below and above each prediction: the two halves of `width`'s outputs."""
     positions = np.array([column.position for column in width.columns], dtype=np.int64)
-    return np.hsplit(width.response(width.scores(width_inputs(positions, values, response))), 2)
+    units = width.response(width.scores(width_inputs(positions, values, response, ops), ops=ops), ops)
+    return [ops.take(units, half) for half in np.split(np.arange(width.network.n_outputs), 2)]
 
 
-def width_inputs(positions: np.ndarray, values: Any, response: np.ndarray) -> np.ndarray:
+def width_inputs(positions: np.ndarray, values: Matrix, response: Matrix, ops: Ops = NUMPY) -> Matrix:
     """Return the columns `positions`, in rising order, of the matrix [response | values]."""
     outputs = response.shape[1]
-    chosen = dense(values[:, positions[positions >= outputs] - outputs])
-    return np.hstack([response[:, positions[positions < outputs]], chosen])
+    chosen = ops.take(values, positions[positions >= outputs] - outputs)
+    return ops.concat([ops.take(response, positions[positions < outputs]), chosen])
 
 
 def move_width(width: Predictor, old: Predictor, new: Predictor) -> Predictor:

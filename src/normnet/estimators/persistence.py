@@ -76,9 +76,9 @@ class ExportMethods:
         coverage = 0.9 if coverage is None else coverage
         return export.to_onnx(predictor, file, calibration=calibration, coverage=coverage, delta=delta)
 
-    def onnx_inputs(self, X: Any) -> dict[str, np.ndarray]:
+    def onnx_inputs(self, X: Any, offset: Any = None) -> dict[str, np.ndarray]:
         """Any table that `predict` takes, as the inputs of the model that `to_onnx` gives."""
-        return export.onnx_inputs(self._fitted_predictor(), X)
+        return export.onnx_inputs(self._fitted_predictor(), X, offset)
 
     def to_torch(self) -> "PredictorModule":
         """An `nn.Module` from raw columns to predictions or class probabilities, with its own weights."""

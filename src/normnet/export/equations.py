@@ -4,17 +4,21 @@ import keyword
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from normnet.model import Column, Features, Predictor
-from normnet.network import LEAK, Network
+from normnet.network import LEAK
+from normnet.network.arrays import Ops
+from normnet.network.chain import forward
 
 _WIDTH = 100
 _DAY = 86_400.0
 _FAR = 1e4  # a centre this many spreads from zero stays in its term, or the constant would be unreadable
-_OWN_NAMES = re.compile(r"[hs]\d+(_\d+)?|y\d*|score|log_odds|P|clip|days|missing|exp|tanh|(leaky_)?relu")
+_OWN_NAMES = re.compile(
+    r"[hs]\d+(_\d+)?|(y|offset)\d*|score|log_odds|P|clip|days|missing|exp|tanh|(leaky_)?relu"
+)
 
 
 class _Term(NamedTuple):
@@ -42,19 +46,26 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
         raise ValueError(f"digits must be a whole number of at least 1, not {digits!r}")
     predictor = predictor.compact()
     inputs, notes = _inputs(predictor, digits)
-    lines, last = _hidden_equations(predictor.network, inputs, digits)
-    outputs = _output_names(predictor, target)
-    weight, bias = predictor.network.weights[-1], predictor.network.biases[-1]
-    for k, name in enumerate(outputs):
+    ops, layers = _Equations(digits), predictor.network.layers
+    *_, sums = forward(ops, layers, predictor.network.activation, ops.linear(inputs, *layers[0][:2]))
+    lines, names = ops.lines, _output_names(predictor, target)
+    for k, (name, (weights, terms, bias)) in enumerate(zip(names, sums, strict=True)):
         scale = predictor.y_scale[k]
-        constant = bias[k] * scale + predictor.y_center[k]
-        parts = _sum(weight[k] * scale, last, constant, digits, scale)
+        constant = bias * scale + predictor.y_center[k]
+        parts = _sum(weights * scale, terms, constant, digits, scale)
+        offset = "offset" if predictor.n_offsets == 1 else f"offset{k}"
+        if predictor.has_offset:
+            parts.append(f"+ {offset}")
         lines.append(_equation(name, "exp" if predictor.link == "log" else "", parts))
         low, high = predictor.y_low[k], predictor.y_high[k]
-        if weight[k].any() or not low <= constant <= high:
+        if weights.any() or not low <= constant <= high:
             limited = f"log({name})" if predictor.link == "log" else name
+            if predictor.has_offset:
+                limited += f" - {offset}"
             notes += [f"{limited} is {text}" for text in _limits(low, high, scale, digits)]
     lines += _link_equations(predictor)
+    if predictor.link == "sorted" and len(names) > 1:
+        notes.append(f"{', '.join(names)} are then sorted, so that the quantiles never cross")
     notes += _definitions(predictor)
     return "\n".join([*lines, "where", *(f"  {note}" for note in notes)] if notes else lines)
 
@@ -111,22 +122,43 @@ def _indicator(column: Column, features: Features, j: int, digits: int) -> tuple
     return _Term(text, -off / (on - off), 1 / (on - off)), note
 
 
-def _hidden_equations(network: Network, terms: list[_Term], digits: int) -> tuple[list[str], list[_Term]]:
-    """The equations before the output layer, and the terms that it reads."""
-    lines, before, counts = [], terms, {"h": 0, "s": 0}
-    for layer in network.layers[:-1]:
-        letter, units = "h" if layer.activated else "s", []
-        for k, (weights, bias) in enumerate(zip(layer.weight, layer.bias, strict=True)):
-            if layer.skip and not weights.any() and not bias:
-                units.append(before[k])
-                continue
-            carried = [before[k]] if layer.skip else []
-            parts = _sum([*[1.0] * len(carried), *weights], [*carried, *terms], bias, digits)
-            counts[letter] += 1
-            units.append(_Term(f"{letter}{counts[letter]}"))
-            lines.append(_equation(units[-1].text, network.activation if layer.activated else "", parts))
-        before, terms = terms, units
-    return lines, terms
+class _Sum(NamedTuple):
+    """sum(weights * terms) + constant, before it has a name."""
+
+    weights: Sequence[float] | np.ndarray
+    terms: list[_Term]
+    constant: float
+
+
+class _Equations(Ops):
+    """The back end for a network's layers: a matrix is a list of terms or sums. It collects `lines`."""
+
+    def __init__(self, digits: int) -> None:
+        self.lines: list[str] = []
+        self._digits, self._counts = digits, {"h": 0, "s": 0}
+
+    def linear(self, x: list[Any], weight: np.ndarray, bias: np.ndarray) -> list[_Sum]:
+        # In place, so that a skip connection finds the names too.
+        x[:] = [item if isinstance(item, _Term) else self._define("s", "", item) for item in x]
+        return [_Sum(weights, x, constant) for weights, constant in zip(weight, bias, strict=True)]
+
+    def apply(self, function: str, *operands: Any) -> list[_Term | _Sum]:
+        assert function == "add"  # a skip connection, the only elementwise step between layers
+        return [
+            _Sum([1.0, *z.weights], [carried, *z.terms], z.constant)
+            if any(z.weights) or z.constant
+            else carried
+            for carried, z in zip(*operands, strict=True)
+        ]
+
+    def activate(self, activation: str, z: list[_Sum]) -> list[_Term]:
+        return [self._define("h", activation, total) for total in z]
+
+    def _define(self, letter: str, function: str, total: _Sum) -> _Term:
+        self._counts[letter] += 1
+        name = f"{letter}{self._counts[letter]}"
+        self.lines.append(_equation(name, function, _sum(*total, self._digits)))
+        return _Term(name)
 
 
 def _sum(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from normnet import __version__
+from normnet.export.outputs import unused_name
 from normnet.extras import needs_extra
 
 with needs_extra("onnx"):
@@ -31,6 +32,7 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
 
     def input(self, name: str, dtype: Any, shape: Shape, about: str, default: Any = None) -> str:
+        """Declare an input under a reserved name, and give that name."""
         self._inputs.append(_declared(name, dtype, shape, about))
         if default is not None:
             self._constants.append(numpy_helper.from_array(np.asarray(default, dtype), name))
@@ -56,11 +58,6 @@ class Graph:
     def as_double(self, value: str) -> str:
         return self("Cast", value, to=onnx.TensorProto.DOUBLE)
 
-    def clip(self, value: str, low: np.ndarray, high: np.ndarray) -> str:
-        """With a limit per column, which ONNX's own Clip does not take."""
-        value = self("Max", value, low) if np.isfinite(low).any() else value
-        return self("Min", value, high) if np.isfinite(high).any() else value
-
     def model(self, metadata: dict[str, str]) -> onnx.ModelProto:
         graph = helper.make_graph(self._nodes, "normnet", self._inputs, self._outputs, self._constants)
         domains = {node.domain for node in self._nodes}
@@ -76,8 +73,7 @@ class Graph:
         return model
 
     def _unused(self, name: str) -> str:
-        while name in self._taken:
-            name += "_"
+        name = unused_name(name, self._taken)
         self._taken.add(name)
         return name
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from normnet.export import onnx_predictor
+from normnet.export.onnx_ops import OnnxOps, Value
+from normnet.export.outputs import class_labels, level_codes, outputs, unused_name
 from normnet.model import Column, Predictor, dense
 from normnet.model.table import UNSEEN
 from normnet.storage import FilePath, atomic_write
@@ -23,6 +24,11 @@ _ABOUT = {
     "number": "a number; NaN if missing",
     "date": "seconds since 1970-01-01 UTC; NaN if missing",
     "category": "a category's text; empty if missing",
+    "prediction": "the predicted target, or the likeliest class",
+    "probabilities": "a column per class",
+    "prediction_set": "a flag per class",
+    "lower": "the interval's lower end",
+    "upper": "the interval's upper end",
 }
 # An ONNX string cannot be absent, and onnxruntime turns Python's missing values into their text.
 _GAPS = ("", " ", "nan", "None", "<NA>")
@@ -36,30 +42,36 @@ def to_onnx(
     coverage: float = 0.9,
     delta: float | None = None,
 ) -> "onnx.ModelProto":
-    """The predictor as a checked ONNX model, also written to `file` if one is given.
+    """Export a predictor as an ONNX model that takes raw columns.
 
-    With a `calibration` it gives intervals or prediction sets too, at that `coverage` and `delta`.
+    Parameters
+    ----------
+    predictor : Predictor
+    file : str or path, optional
+        Where to write the model too.
+    calibration : Calibration, optional
+        With one, the model gives intervals or prediction sets too.
+    coverage, delta : float
+        As for `predict_interval`.
+
+    Returns
+    -------
+    onnx.ModelProto
+        It has passed ONNX's own checker.
     """
     from normnet.export.onnx_graph import Graph
 
-    graph = Graph([_MATRIX, _COUNT, *map(_input_name, predictor.columns)])
-    values, zeros = _read(graph, predictor)
-    scores = onnx_predictor.scores(graph, predictor, values, np.arange(len(predictor.columns)), zeros)
-    response = onnx_predictor.response(graph, predictor, scores)
+    graph = Graph([_MATRIX, _COUNT, _offset_name(predictor), *map(_input_name, predictor.columns)])
+    ops, values = _read(graph, predictor)
+    results = outputs(ops, predictor, values, _offset(graph, predictor), calibration, coverage, delta)
+    for name, value in results.items():
+        _output(graph, predictor, name, value)
     metadata = {"columns": json.dumps([column.name for column in predictor.columns])}
-    if predictor.classes is None:
-        _output(graph, predictor, response, "prediction", "the predicted target")
-    else:
-        labels = _labels(predictor.classes)
-        _class_outputs(graph, response, labels)
-        metadata["classes"] = json.dumps(labels.tolist())
+    if predictor.classes is not None:
+        metadata["classes"] = json.dumps(class_labels(predictor.classes).tolist())
     if calibration is not None:
         metadata["coverage"] = str(coverage)
         metadata["coverage_note"] = " ".join(calibration.sentences(coverage, delta))
-        if predictor.classes is not None:
-            _set_output(graph, response, calibration.thresholds(coverage, delta), len(labels))
-        else:
-            _interval_outputs(graph, predictor, *calibration.margin(coverage, delta), values, response, zeros)
     model = graph.model(metadata)
     if file is not None:
         with atomic_write(file) as stream:
@@ -67,9 +79,28 @@ def to_onnx(
     return model
 
 
-def onnx_inputs(predictor: Predictor, X: Any) -> dict[str, np.ndarray]:
-    """Any table that `predict` takes, as the inputs of the predictor's ONNX model. It needs only NumPy."""
+def onnx_inputs(predictor: Predictor, X: Any, offset: Any = None) -> dict[str, np.ndarray]:
+    """Turn a table, and an offset if the model has one, into the inputs of the predictor's ONNX model.
+
+    Parameters
+    ----------
+    predictor : Predictor
+    X, offset
+        As for `predict`.
+
+    Returns
+    -------
+    dict
+        An array for each input's name. Making it needs only NumPy.
+    """
     values = dense(predictor.read(X))
+    inputs, offsets = _column_inputs(predictor, values), predictor.read_offset(offset, len(values))
+    if offsets is not None:
+        inputs[_offset_name(predictor)] = np.array(offsets[:, 0] if predictor.n_offsets == 1 else offsets)
+    return inputs
+
+
+def _column_inputs(predictor: Predictor, values: np.ndarray) -> dict[str, np.ndarray]:
     if _takes_matrix(predictor):
         matrix = np.zeros((len(values), predictor.n_columns))
         matrix[:, [column.position for column in predictor.columns]] = values
@@ -96,8 +127,21 @@ def _input_name(column: Column) -> str:
     return column.name or f"unnamed_{column.position}"  # to ONNX an empty name means no value
 
 
-def _read(graph: "Graph", predictor: Predictor) -> tuple[str | None, str]:
-    """As `Predictor.read` (None if it reads no column), and a column of zeros as long as the table."""
+def _offset_name(predictor: Predictor) -> str:
+    return unused_name("offset", {column.name for column in predictor.columns})
+
+
+def _offset(graph: "Graph", predictor: Predictor) -> Value | None:
+    if not predictor.has_offset:
+        return None
+    width = predictor.n_offsets
+    shape: Any = (_ROWS,) if width == 1 else (_ROWS, width)
+    x = graph.input(_offset_name(predictor), np.float64, shape, "added to the scores, on the link's scale")
+    return Value(graph("Unsqueeze", x, np.array([1])) if width == 1 else x, width)
+
+
+def _read(graph: "Graph", predictor: Predictor) -> tuple[OnnxOps, Value]:
+    """Declare the columns' inputs. Returns the back end, and the matrix that `Predictor.read` would give."""
     table: str | None
     if _takes_matrix(predictor):
         table = graph.input(
@@ -114,17 +158,15 @@ def _read(graph: "Graph", predictor: Predictor) -> tuple[str | None, str]:
     else:
         count = graph("Shape", table, end=1)
     shape = graph("Concat", count, np.array([1]), axis=0)
-    return values, graph("Expand", 0.0, shape)
+    return OnnxOps(graph, graph("Expand", 0.0, shape)), Value(values or "", len(predictor.columns))
 
 
 def _column(graph: "Graph", column: Column) -> str:
     dtype = object if column.kind == "category" else np.float64
     x = graph.input(_input_name(column), dtype, (_ROWS,), _ABOUT[column.kind])
     if column.kind == "category":
-        levels = {level: code for code, level in enumerate(column.levels)}
-        as_floats = {f"{level}.0": code for level, code in levels.items() if level.lstrip("-").isdigit()}
-        gap = len(levels)
-        codes = dict.fromkeys(_GAPS, gap) | as_floats | levels
+        gap = len(column.levels)
+        codes = dict.fromkeys(_GAPS, gap) | level_codes(column)
         lookup = {
             "keys_strings": list(codes),
             "values_int64s": list(codes.values()),
@@ -135,50 +177,14 @@ def _column(graph: "Graph", column: Column) -> str:
     return graph("Unsqueeze", x, np.array([1]))
 
 
-def _output(graph: "Graph", predictor: Predictor, matrix: str, name: str, about: str) -> None:
-    """An output in the shape of `predict`."""
-    if predictor.flat:
-        graph.output(graph("Gather", matrix, 0, axis=1), name, np.float64, (_ROWS,), about)
+def _output(graph: "Graph", predictor: Predictor, name: str, value: Value) -> None:
+    """Declare an output, in the shape that the Python method of that name returns."""
+    dtype: Any = bool if name == "prediction_set" else np.float64
+    is_vector = predictor.flat
+    if predictor.classes is not None:
+        is_vector = name == "prediction"
+        dtype = class_labels(predictor.classes).dtype if is_vector else dtype
+    if is_vector:
+        graph.output(graph("Gather", value.name, 0, axis=1), name, dtype, (_ROWS,), _ABOUT[name])
     else:
-        graph.output(matrix, name, np.float64, (_ROWS, predictor.network.n_outputs), about)
-
-
-def _labels(classes: np.ndarray) -> np.ndarray:
-    """The classes in a type that ONNX has: boolean, int64, float64 or text."""
-    labels = np.array(classes.tolist())
-    return labels if labels.dtype.kind in "biuf" else np.array([*map(str, classes)], dtype=object)
-
-
-def _class_outputs(graph: "Graph", chances: str, labels: np.ndarray) -> None:
-    likeliest = graph("Gather", labels, graph("ArgMax", chances, axis=1, keepdims=0))
-    graph.output(likeliest, "prediction", labels.dtype, (_ROWS,), "the likeliest class")
-    graph.output(chances, "probabilities", np.float64, (_ROWS, len(labels)), "a column per class")
-
-
-def _set_output(graph: "Graph", chances: str, thresholds: np.ndarray, n_classes: int) -> None:
-    """As `Calibration.predict_set`."""
-    likely = graph("LessOrEqual", graph("Sub", 1.0, chances), thresholds)
-    likeliest = graph("Equal", graph("ArgMax", chances, axis=1), np.arange(n_classes))
-    graph.output(
-        graph("Or", likely, likeliest), "prediction_set", bool, (_ROWS, n_classes), "a flag per class"
-    )
-
-
-def _interval_outputs(
-    graph: "Graph",
-    predictor: Predictor,
-    width: Predictor,
-    radius: float,
-    floor: np.ndarray,
-    values: str | None,
-    response: str,
-    zeros: str,
-) -> None:
-    """As `Calibration.interval`."""
-    both = response if values is None else graph("Concat", response, values, axis=1)
-    places = np.array([column.position for column in width.columns], np.int64)
-    units = onnx_predictor.response(graph, width, onnx_predictor.scores(graph, width, both, places, zeros))
-    halves = np.split(np.arange(width.network.n_outputs), 2)
-    for name, operator, half in zip(("lower", "upper"), ("Sub", "Add"), halves, strict=True):
-        end = graph(operator, response, graph("Mul", graph("Gather", units, half, axis=1), radius))
-        _output(graph, predictor, graph("Max", end, floor), name, f"the interval's {name} end")
+        graph.output(value.name, name, dtype, (_ROWS, value.width), _ABOUT[name])

@@ -1,87 +1,168 @@
-"""A predictor as a PyTorch module."""
+"""A predictor as a PyTorch module, and the array operations on tensors that it runs."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from normnet.extras import needs_extra
 from normnet.model import Predictor, dense
-from normnet.model.predictor import LOG_MAX
+from normnet.network.arrays import Ops
+from normnet.network.chain import forward
 from normnet.torch import to_module
+from normnet.torch.convert import linear_layers
 
 with needs_extra("torch"):
     import torch
     from torch import Tensor, nn
 
+_FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+    "add": torch.add,
+    "subtract": torch.subtract,
+    "multiply": torch.multiply,
+    "divide": torch.divide,
+    "minimum": lambda x, limit: x.clamp(max=limit),  # at a tie, torch.minimum would halve the gradient
+    "maximum": lambda x, limit: x.clamp(min=limit),
+    "wrap": lambda x, period: torch.where(period > 0, x.remainder(torch.where(period > 0, period, 1.0)), x),
+    "exp": torch.exp,
+    "indicator": lambda x, level: (x == level).to(x.dtype),
+    "is_missing": torch.isnan,
+    "where": torch.where,
+}
+
+
+class TorchOps(Ops):
+    """The back end for tensors. Constants take the device and the float type of `like`."""
+
+    def __init__(self, like: Tensor) -> None:
+        self._dtype, self._device = like.dtype, like.device
+
+    def tensor(self, x: Any) -> Tensor:
+        """A tensor as it is, or a constant as a tensor."""
+        if isinstance(x, Tensor):
+            return x
+        array = np.asarray(x)
+        return torch.tensor(
+            array, dtype=self._dtype if array.dtype.kind == "f" else None, device=self._device
+        )
+
+    def apply(self, function: str, *operands: Any) -> Tensor:
+        return _FUNCTIONS[function](*map(self.tensor, operands))
+
+    def reduce(self, function: str, x: Tensor) -> Tensor:
+        return getattr(x, "amax" if function == "max" else function)(dim=1, keepdim=True)
+
+    def take(self, x: Tensor, columns: np.ndarray) -> Tensor:
+        return x[:, self.tensor(columns)]
+
+    def concat(self, parts: Sequence[Tensor]) -> Tensor:
+        return torch.cat(list(parts), dim=1)
+
+    def linear(self, x: Tensor, weight: Any, bias: Any) -> Tensor:
+        """`weight` is an `nn.Linear`, which holds the bias too. Calling it runs hooks such as pruning's."""
+        return weight(x)
+
+    def activate(self, activation: str, z: Tensor) -> Tensor:
+        return getattr(nn.functional, activation)(z)
+
 
 class PredictorModule(nn.Module):
-    """Raw columns to predictions, or to class probabilities in the order of `classes`.
+    """An `nn.Module` from raw columns to predictions, or to class probabilities in the order of `classes`.
 
-    It takes a tensor with a column per training column (or just those in `columns`) and NaN for a gap, or
-    any table that `predict` takes. `network` holds the parameters, and the column operations are buffers.
+    Call it with any table that `predict` takes, or with a tensor that has a column per training column (or
+    just those in `columns`) and NaN for a gap. A model that was fitted with an offset takes it second.
     It is float64, so that a timestamp keeps its seconds; `.float()` and `.to(device)` work as usual.
-    """
 
-    # Buffers: the fields of `Features` and `Predictor` of the same names, and where the `columns` are.
-    source: Tensor
-    period: Tensor
-    level: Tensor
-    low: Tensor
-    high: Tensor
-    center: Tensor
-    scale: Tensor
-    fill: Tensor
-    y_center: Tensor
-    y_scale: Tensor
-    y_low: Tensor
-    y_high: Tensor
-    positions: Tensor
+    Parameters
+    ----------
+    predictor : Predictor
+
+    Attributes
+    ----------
+    network : nn.Module
+        The bare network, with its own copy of the weights. These are the only parameters.
+    columns : tuple of Column
+        The columns that it reads.
+    classes : array or None
+        A classifier's labels.
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> PredictorModule(Predictor.of_network(PlainNetwork([[[2, -1]]])))(torch.ones(1, 2)).tolist()
+    [1.0]
+    """
 
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         self.columns, self.classes, self.link = predictor.columns, predictor.classes, predictor.link
-        self.n_columns, self.flat, self._read = predictor.n_columns, predictor.flat, predictor.read
+        self.n_columns, self.flat, self._predictor = predictor.n_columns, predictor.flat, predictor
         self.network = to_module(predictor.network)
-        positions = np.array([column.position for column in self.columns], np.int64)
-        arrays = vars(predictor) | predictor.features.arrays() | {"positions": positions}
-        for name in PredictorModule.__annotations__:
-            self.register_buffer(name, torch.tensor(arrays[name]))
+        # The predictor's own tables would not follow the weights in training, so a category with many levels
+        # is looked up in the weights themselves. That needs one dummy per level.
+        features = predictor.features
+        groups = [encoder.inputs for encoder in predictor.first_layer.encoders]
+        self._dummies = [x for x in groups if len(np.unique(features.level[x])) == len(x) > 1]
+        self._others = np.setdiff1d(np.arange(len(features)), np.concatenate([[-1], *self._dummies]))
 
     def encode(self, X: Any) -> Tensor:
         """A table's `columns` as a tensor: a category is its index (-1 if unseen), a date its seconds."""
-        return torch.from_numpy(dense(self._read(X)).copy()).to(self.center)
+        return torch.from_numpy(dense(self._predictor.read(X)).copy()).to(self._like)
 
     def features(self, X: Any) -> Tensor:
         """The inputs of `network`."""
-        x = self._needed(X)[:, self.source].to(self.center.dtype)
-        missing = x.isnan()
-        x = x.masked_fill(missing, 0.0)  # a NaN would reach the gradients even from an unused branch
-        periodic = self.period > 0
-        x = torch.where(periodic, x.remainder(torch.where(periodic, self.period, 1.0)), x)
-        x = torch.where(self.level >= 0, (x == self.level).to(x.dtype), x)
-        return torch.where(missing, self.fill, (x.clamp(self.low, self.high) - self.center) / self.scale)
+        return self._predictor.features.transform(TorchOps(self._like), self._values(X))
 
-    def scores(self, X: Any) -> Tensor:
+    def scores(self, X: Any, offset: Any = None) -> Tensor:
         """The outputs (n, outputs) before the link: a classifier's logits."""
-        return (self.network(self.features(X)) * self.y_scale + self.y_center).clamp(self.y_low, self.y_high)
+        ops, values, network = TorchOps(self._like), self._values(X), self._predictor.network
+        modules: list[Any] = linear_layers(self.network)
+        layers = [x._replace(weight=module) for x, module in zip(network.layers, modules, strict=True)]
+        *_, outputs = forward(ops, layers, network.activation, self._first_layer(ops, modules[0], values))
+        return self._predictor.scores_from(outputs, self._offset(offset, values.shape[0]), ops)
 
-    def forward(self, X: Any) -> Tensor:
-        scores = self.scores(X)
-        if self.link == "logistic":
-            scores = torch.cat([torch.zeros_like(scores), scores], dim=1)
-        if self.classes is not None:
-            return scores.softmax(dim=1)
-        if self.link == "log":
-            scores = scores.clamp(max=LOG_MAX).exp()
-        return scores[:, 0] if self.flat else scores
+    def forward(self, X: Any, offset: Any = None) -> Tensor:
+        response = self._predictor.response(self.scores(X, offset), TorchOps(self._like))
+        return response[:, 0] if self.flat and self.classes is None else response
 
-    def _needed(self, X: Any) -> Tensor:
+    @property
+    def _like(self) -> Tensor:
+        return next(self.network.parameters())
+
+    def _first_layer(self, ops: TorchOps, layer: nn.Linear, values: Tensor) -> Tensor:
+        features = self._predictor.features
+        if not self._dummies:
+            return layer(features.transform(ops, values))
+        layer(values.new_zeros(0, len(features)))  # a pruned layer refreshes its weights when it runs
+        inputs = features.take(self._others).transform(ops, values)
+        z = nn.functional.linear(inputs, ops.take(layer.weight, self._others), layer.bias)
+        for group in self._dummies:
+            dummies, weight = features.take(group), ops.take(layer.weight, group)
+            off, on = map(ops.tensor, dummies.dummy_values())
+            # A row of the table for each dummy, then one for any other level, and one for a gap.
+            other, gap = weight @ off, weight @ ops.tensor(dummies.fill)
+            table = torch.vstack([other + (weight * (on - off)).T, other, gap])
+            row_of_code = np.full(dummies.level.max() + 2, len(group))
+            row_of_code[dummies.level] = np.arange(len(group))
+            code = values[:, int(dummies.source[0])]
+            row = ops.tensor(row_of_code)[code.nan_to_num(-1).clamp(-1, len(row_of_code) - 1).long()]
+            z = z + table[torch.where(code.isnan(), len(group) + 1, row)]
+        return z
+
+    def _offset(self, offset: Any, n_rows: int) -> Tensor | np.ndarray | None:
+        if not isinstance(offset, Tensor):
+            return self._predictor.read_offset(offset, n_rows)
+        # Only the shape is checked, since reading a tensor's values would stop it being traced.
+        self._predictor.read_offset(np.zeros(offset.shape), n_rows)
+        return (offset[:, None] if offset.ndim == 1 else offset).to(self._like.dtype)
+
+    def _values(self, X: Any) -> Tensor:
         if not isinstance(X, Tensor):
             return self.encode(X)
         if X.ndim == 2 and X.shape[1] == self.n_columns:
-            return X[:, self.positions]
+            return X[:, [column.position for column in self.columns]].to(self._like.dtype)
         if X.ndim == 2 and X.shape[1] == len(self.columns):
-            return X
+            return X.to(self._like.dtype)
         raise ValueError(
             f"the model takes rows of all {self.n_columns} training columns, or of the "
             f"{len(self.columns)} that it uses, not shape {tuple(X.shape)}"

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from normnet.network.arrays import NUMPY, Matrix, Ops
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -48,13 +50,16 @@ class Features:
 
     @classmethod
     def join(cls, parts: list["Features"]) -> Self:
+        """The inputs of all the parts, in order."""
         columns = zip(*(part.arrays().values() for part in parts), strict=True)
         return cls(*map(np.concatenate, columns))
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Each field by its name."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def take(self, which: np.ndarray) -> Self:
+        """The inputs that an array of indices or a mask picks."""
         return type(self)(*(values[which] for values in self.arrays().values()))
 
     def __len__(self) -> int:
@@ -76,19 +81,27 @@ class Features:
     def __call__(self, values: Any) -> Any:
         """Inputs (n, len(self)) from `Table.values`. Sparse rows give sparse inputs."""
         if not hasattr(values, "tocsr"):
-            # Transposed, each operation runs along contiguous memory.
-            return self._apply(values.T[self.source], np.s_[:, None]).T
+            return self.transform(NUMPY, values)
         inputs, at_zero = values[:, self.source].astype(np.float64), self._at_zero
-        inputs.data = self._apply(inputs.data, inputs.indices) - at_zero[inputs.indices]
+        inputs.data = self._apply(NUMPY, inputs.data, inputs.indices) - at_zero[inputs.indices]
         if not at_zero.any():
             return inputs
         n, filled = inputs.shape[0], np.flatnonzero(at_zero)
         parts = np.tile(at_zero[filled], n), np.tile(filled, n), len(filled) * np.arange(n + 1)
         return inputs + type(inputs)(parts, inputs.shape)
 
+    def transform(self, ops: Ops, values: Matrix) -> Matrix:
+        """The inputs as a dense matrix of any back end."""
+        return self._apply(ops, ops.take(values, self.source))
+
+    def dummy_values(self) -> tuple[np.ndarray, np.ndarray]:
+        """For inputs that are dummies: their values at any other level, and at their own."""
+        off, on = self._apply(NUMPY, np.stack([self.level - 1.0, self.level]))
+        return off, on
+
     @cached_property
     def _at_zero(self) -> np.ndarray:
-        return self._apply(np.zeros(len(self)), np.s_[:])
+        return self._apply(NUMPY, np.zeros(len(self)))
 
     @cached_property
     def n_dense(self) -> int:
@@ -96,21 +109,19 @@ class Features:
         return int(np.count_nonzero(self._at_zero))
 
     @cached_property
-    def _kinds(self) -> tuple[bool, bool]:
-        return bool(self.period.any()), bool((self.level >= 0).any())
+    def _steps(self) -> tuple[bool, bool, bool]:
+        """Whether any input has a period, a level, and a center or scale."""
+        is_scaled = self.center.any() or (self.scale != 1).any()
+        return bool(self.period.any()), bool((self.level >= 0).any()), bool(is_scaled)
 
-    def _apply(self, x: np.ndarray, at: Any) -> np.ndarray:
-        """`at` indexes each field so that it lines up with x, which is overwritten."""
-        x = x.astype(np.float64, copy=False)
-        missing = np.isnan(x)
-        has_periods, has_levels = self._kinds
-        if has_periods:
-            np.mod(x, self.period[at], out=x, where=self.period[at] > 0)
+    def _apply(self, ops: Ops, x: Matrix, at: Any = np.s_[:]) -> Matrix:
+        """The class's formula. `at` indexes each field so that it lines up with x."""
+        has_periods, has_levels, is_scaled = self._steps
+        v = ops.apply("wrap", x, self.period[at]) if has_periods else x
         if has_levels:
-            np.copyto(x, x == self.level[at], where=self.level[at] >= 0)
-        np.minimum(np.maximum(x, self.low[at], out=x), self.high[at], out=x)
-        x -= self.center[at]
-        x /= self.scale[at]
-        if missing.any():
-            np.copyto(x, self.fill[at], where=missing)
-        return x
+            level = self.level[at]
+            v = ops.apply("where", level >= 0, ops.apply("indicator", v, level.astype(np.float64)), v)
+        v = ops.clip(v, self.low[at], self.high[at])
+        if is_scaled:
+            v = ops.apply("divide", ops.apply("subtract", v, self.center[at]), self.scale[at])
+        return ops.apply("where", ops.apply("is_missing", x), self.fill[at], v)

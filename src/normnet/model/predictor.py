@@ -1,57 +1,135 @@
 """Raw table in, predictions out."""
 
+from collections import deque
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, Literal, Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
+from normnet.model.encoders import FirstLayer
+from normnet.model.families import Family, Logistic, Poisson, Softmax
 from normnet.model.features import Features
+from normnet.model.links import INVERSE_LINKS
 from normnet.model.table import Column, Table
 from normnet.network import Network, frozen
+from normnet.network.arrays import NUMPY, Matrix, Ops
+from normnet.network.chain import forward
 
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
-LOG_MAX = 700.0  # exp overflows float64 above 709
+_WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
+_USUAL_FAMILY = {family.link: family for family in (Family(), Poisson(), Logistic(), Softmax())}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Predictor:
-    """An immutable model: columns -> `features` -> `network` -> scores -> `link`.
+    """An immutable model that needs only NumPy: columns -> `features` -> `network` -> scores -> `link`.
 
-    scores = clip(network(features) * y_scale + y_center, y_low, y_high), one per output. The link is
-    "identity", "log" (the prediction is exp(score)), "logistic" (one score: the log odds of classes[1])
-    or "softmax" (a score per class).
+    The scores, one per output, are `clip(network(features) * y_scale + y_center, y_low, y_high) + offset`.
+
+    Parameters
+    ----------
+    columns : tuple of Column
+        The columns that it reads. `features.source` indexes this tuple.
+    features : Features
+        How each network input derives from its column.
+    network : PlainNetwork or ResidualNetwork
+    n_columns : int
+        The number of columns in the training table.
+    by_name : bool, default False
+        Whether the training table had column names.
+    link : {"identity", "log", "logistic", "softmax"}, optional
+        Short for the squared, Poisson, logistic or softmax `family`. It replaces a family of another link.
+    y_center, y_scale, y_low, y_high : float or array with an entry per output
+        The scores' scaling and limits. By default they change nothing.
+    classes : array, optional
+        A classifier's labels.
+    flat : bool, default True
+        Whether a regression predicts a vector and not a matrix.
+    refitted_on : tuple of TrainingRows, optional
+        For Occam's stand-in, the rows that it was refitted on, which are no hold-out for it.
+    family : Family, optional
+        The kind of target, from `normnet.model.families`. The default is the squared loss.
+    has_offset : bool, default False
+        Whether it was fitted with an offset, which every prediction then needs.
+
+    Attributes
+    ----------
+    link : str
+        The family's link: "identity", "log" (the prediction is exp(score)), "logistic" (one score, the log
+        odds of `classes[1]`), "softmax" (a score per class) or "sorted" (quantiles, in increasing order).
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> claims = Predictor.of_network(PlainNetwork([[[0.0]]]), link="log", has_offset=True)
+    >>> claims.predict([[1], [2]], offset=np.log([0.5, 2]))
+    array([0.5, 2. ])
     """
 
-    columns: tuple[Column, ...]  # those it reads; `features.source` indexes this tuple
+    columns: tuple[Column, ...]
     features: Features
     network: Network
-    n_columns: int  # in the training table
-    by_name: bool = False  # whether the training table had column names
-    link: Literal["identity", "log", "logistic", "softmax"] = "identity"
-    y_center: Any = 0.0
-    y_scale: Any = 1.0
-    y_low: Any = -np.inf
-    y_high: Any = np.inf
-    classes: np.ndarray | None = None
-    flat: bool = True  # whether a regression target was a vector, not a matrix
-    refitted_on: tuple[Any, ...] = ()  # Occam's stand-in: `TrainingRows` that are no hold-out for it
+    n_columns: int
+    by_name: bool
+    y_center: Any
+    y_scale: Any
+    y_low: Any
+    y_high: Any
+    classes: np.ndarray | None
+    flat: bool
+    refitted_on: tuple[Any, ...]
+    family: Family
+    has_offset: bool
 
-    def __post_init__(self) -> None:
-        if len(self.features) != self.network.n_inputs:
-            raise ValueError(f"{len(self.features)} features cannot feed {self.network!r}")
-        for name in ("y_center", "y_scale", "y_low", "y_high"):
-            per_output = np.broadcast_to(getattr(self, name), self.network.n_outputs)
-            object.__setattr__(self, name, frozen(per_output))
-        if self.classes is not None:
-            object.__setattr__(self, "classes", frozen(self.classes, np.asarray(self.classes).dtype))
+    def __init__(
+        self,
+        columns: tuple[Column, ...],
+        features: Features,
+        network: Network,
+        n_columns: int,
+        by_name: bool = False,
+        link: str | None = None,
+        y_center: Any = 0.0,
+        y_scale: Any = 1.0,
+        y_low: Any = -np.inf,
+        y_high: Any = np.inf,
+        classes: np.ndarray | None = None,
+        flat: bool = True,
+        refitted_on: tuple[Any, ...] = (),
+        family: Family | None = None,
+        has_offset: bool = False,
+    ) -> None:
+        if len(features) != network.n_inputs:
+            raise ValueError(f"{len(features)} features cannot feed {network!r}")
+        family = family or Family()
+        if link is not None and link != family.link:
+            if link not in _USUAL_FAMILY:
+                raise ValueError(f"link must be one of {list(_USUAL_FAMILY)}, not {link!r}; or give a family")
+            family = _USUAL_FAMILY[link]
+        if classes is not None:
+            classes = frozen(classes, np.asarray(classes).dtype)
+        state = vars(self)
+        state.update(
+            columns=columns, features=features, network=network, n_columns=n_columns, by_name=by_name
+        )
+        state.update(
+            classes=classes, flat=flat, refitted_on=refitted_on, family=family, has_offset=has_offset
+        )
+        for name, value in {
+            "y_center": y_center,
+            "y_scale": y_scale,
+            "y_low": y_low,
+            "y_high": y_high,
+        }.items():
+            state[name] = frozen(np.broadcast_to(value, network.n_outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+        return partial(type(self), **{field.name: getattr(self, field.name) for field in fields(self)}), ()
 
     @classmethod
     def of_network(cls, network: Network, **given: Any) -> Self:
-        """A bare network as a predictor of an array's columns."""
+        """A bare network as a predictor of an array's columns. `given` holds any other parameters."""
         columns = tuple(Column(f"x{j}", j) for j in range(network.n_inputs))
         given.setdefault("flat", network.n_outputs == 1)
         return cls(columns, Features.of(np.arange(len(columns))), network, len(columns), **given)
@@ -64,9 +142,13 @@ class Predictor:
         columns = tuple(self.columns[j] for j in used)
         return replace(self, columns=columns, features=replace(features, source=source), network=network)
 
+    @property
+    def link(self) -> str:
+        return self.family.link
+
     @cached_property
     def n_weights(self) -> int:
-        """Every non-zero weight and bias, and every knot."""
+        """The count of non-zero weights and biases, and of knots."""
         return self.network.n_weights + self.features.n_knots()
 
     @property
@@ -76,34 +158,73 @@ class Predictor:
         mask[[column.position for column in self.columns]] = True
         return mask
 
+    @cached_property
+    def first_layer(self) -> FirstLayer:
+        """The features and the network's first layer together, with tables for categories and knots."""
+        return FirstLayer(self.columns, self.features, self.network.layers[0])
+
+    @property
+    def n_offsets(self) -> int:
+        """How many offsets an export takes per row: none, one for all quantiles, or one per output."""
+        if not self.has_offset:
+            return 0
+        return 1 if self.link == "sorted" else self.network.n_outputs
+
     def read(self, X: Any) -> Any:
         """The columns that it needs, as numbers (see `Column`)."""
         table = Table.of(X)
         return table.values(self.columns, table.locate(self.columns, self.by_name, self.n_columns))
 
-    def scores(self, values: Any) -> np.ndarray:
-        """Scores (n, outputs) for the numbers that `read` gives."""
-        n = values.shape[0]
-        sparse = hasattr(values, "tocsr")
-        widest = max(1, self.features.n_dense if sparse else len(self.features), *self.network.hidden)
-        step = max(16 if widest > 4096 else 2048 if sparse else 512, _BLOCK // widest)
-        scores = np.empty((n, self.network.n_outputs))
-        for i in range(0, n, step):
-            scores[i : i + step] = self.network(self.features(values[i : i + step]))
-        scores *= self.y_scale
-        scores += self.y_center
-        return np.minimum(np.maximum(scores, self.y_low, out=scores), self.y_high, out=scores)
+    def read_offset(self, offset: Any, n_rows: int) -> np.ndarray | None:
+        """The offset, checked, as a matrix (n_rows, `n_offsets`). It is None for a model without one."""
+        if not self.has_offset:
+            if offset is not None:
+                raise ValueError("this model was fitted without an offset, so it takes none")
+            return None
+        if offset is None:
+            raise ValueError("this model was fitted with an offset, so it needs `offset=` for these rows too")
+        try:
+            given = np.asarray(offset, dtype=np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"offset must hold numbers: {error}") from None
+        shape = n_rows, self.n_offsets
+        if given.shape not in ((), shape[:1], (n_rows, 1), shape):
+            raise ValueError(f"offset has shape {given.shape}, but it needs {shape[:1]} or {shape}")
+        matrix = np.broadcast_to(given[:, None] if given.ndim == 1 else given, shape)
+        is_valid = matrix < np.inf if self.link == "log" else np.isfinite(matrix)
+        if not is_valid.all():
+            row, k = np.argwhere(~is_valid)[0]
+            allowed = "finite, or -inf for a zero exposure" if self.link == "log" else "finite"
+            raise ValueError(f"offset must be {allowed}, but row {row} (from 0) is {matrix[row, k]}")
+        return matrix
 
-    def response(self, scores: np.ndarray) -> np.ndarray:
-        """The link applied: predictions (n, outputs), or probabilities (n, classes)."""
-        if self.link == "identity":
-            return scores
-        if self.link == "log":
-            return np.exp(np.minimum(scores, LOG_MAX))
-        if self.link == "logistic":
-            scores = np.hstack([np.zeros_like(scores), scores])
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+    def scores(self, values: Matrix, offset: Any = None, ops: Ops = NUMPY) -> Matrix:
+        """Scores (n, outputs) on the link's scale, for the numbers that `read` gives.
+
+        `offset` is one number for all rows, one per row, or one per row and output. With another back end
+        as `ops`, the values, the offset and the result are its matrices.
+        """
+        if ops is not NUMPY:
+            return self.scores_from(self._outputs(values, ops), offset, ops)
+        n = values.shape[0]
+        offset = self.read_offset(offset, n)
+        step = self._block_rows(hasattr(values, "tocsr")) if n > 1 else 1
+        if n <= step:
+            return self.scores_from(self._outputs(values, ops), offset)
+        outputs = np.empty((n, self.network.n_outputs))
+        for i in range(0, n, step):
+            outputs[i : i + step] = self._outputs(values[i : i + step], ops)
+        return self.scores_from(outputs, offset)
+
+    def scores_from(self, outputs: Matrix, offset: Matrix | None = None, ops: Ops = NUMPY) -> Matrix:
+        """Scores for the network's outputs, and an offset as `read_offset` gives it."""
+        scaled = ops.apply("add", ops.apply("multiply", outputs, self.y_scale), self.y_center)
+        scores = ops.clip(scaled, self.y_low, self.y_high)
+        return scores if offset is None else ops.apply("add", scores, offset)
+
+    def response(self, scores: Matrix, ops: Ops = NUMPY) -> Matrix:
+        """The inverse link of the scores: predictions (n, outputs), or probabilities (n, classes)."""
+        return INVERSE_LINKS[self.link](ops, scores)
 
     def decide(self, response: np.ndarray) -> np.ndarray:
         """The likeliest labels, or predictions in the training target's shape."""
@@ -111,10 +232,25 @@ class Predictor:
             return self.classes[response.argmax(axis=1)]
         return response[:, 0] if self.flat else response
 
-    def predict(self, X: Any) -> np.ndarray:
-        return self.decide(self.response(self.scores(self.read(X))))
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predictions or labels for a table. A model that was fitted with an offset needs one."""
+        return self.decide(self.response(self.scores(self.read(X), offset)))
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """A classifier's probabilities (n, classes) for a table."""
         if self.classes is None:
             raise ValueError("this predictor is a regression, so it has no class probabilities")
-        return self.response(self.scores(self.read(X)))
+        return self.response(self.scores(self.read(X), offset))
+
+    def _outputs(self, values: Matrix, ops: Ops) -> Matrix:
+        layers = forward(ops, self.network.layers, self.network.activation, self.first_layer(ops, values))
+        return deque(layers, maxlen=1).pop()
+
+    def _block_rows(self, sparse: bool) -> int:
+        """How many rows to compute at once: enough to repay each call, and few enough for the cache."""
+        first = self.first_layer
+        n_inputs = first.direct.n_dense if sparse else len(first.direct)
+        widest = max(1, n_inputs, first.table_weight.shape[1], *self.network.hidden)
+        if widest > _WIDE:
+            return 16
+        return max(2048 if sparse else 512, _BLOCK // widest)

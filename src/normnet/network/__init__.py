@@ -1,7 +1,8 @@
 """Plain and residual networks as immutable values."""
 
 from normnet.network.architectures import PlainNetwork, ResidualNetwork
-from normnet.network.chain import ACTIVATIONS, LEAK, Layer, Network, derivative, frozen
+from normnet.network.arrays import ACTIVATIONS, LEAK
+from normnet.network.chain import Layer, Network, derivative, frozen
 from normnet.network.sums import add_networks, split_linear
 
 __all__ = [

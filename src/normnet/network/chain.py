@@ -1,20 +1,14 @@
 """What both architectures share: a chain of layers, some of which add to a skip stream."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-LEAK = 0.01  # leaky ReLU's slope below zero, PyTorch's default
-
-# Each overwrites its argument.
-ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda z: np.maximum(z, 0, out=z),
-    "leaky_relu": lambda z: np.maximum(z, LEAK * z, out=z),
-    "tanh": lambda z: np.tanh(z, out=z),
-}
+from normnet.network.arrays import ACTIVATIONS, LEAK, NUMPY, Matrix, Ops
 
 
 def derivative(activation: str, value: np.ndarray) -> np.ndarray:
@@ -38,6 +32,21 @@ class Layer(NamedTuple):
     bias: np.ndarray  # (out,), zeros where the layer has none
     activated: bool
     skip: bool
+
+
+def forward(ops: Ops, layers: Sequence[Layer], activation: str, z: Matrix) -> Iterator[Matrix]:
+    """Yield each layer's output, given the first layer's `weight @ x + bias` as z. The last is the network's.
+
+    The caller computes z, since a predictor finds most of it in tables.
+    """
+    before = h = None
+    for k, (weight, bias, activated, skip) in enumerate(layers):
+        if k:
+            z = ops.linear(h, weight, bias)
+        if skip:
+            z = ops.apply("add", before, z)
+        before, h = h, ops.activate(activation, z) if activated else z
+        yield h
 
 
 class Network(ABC):
@@ -114,17 +123,39 @@ class Network(ABC):
 
     def __call__(self, X: Any) -> np.ndarray:
         """Outputs (n, outputs) for dense or sparse rows; (outputs,) for a single vector."""
-        h = X if hasattr(X, "tocsr") else np.asarray(X, dtype=np.float64)
-        if h.ndim not in (1, 2) or h.shape[-1] != self.n_inputs:
-            raise ValueError(f"the network takes rows of {self.n_inputs} inputs, not shape {h.shape}")
-        activate, before = ACTIVATIONS[self.activation], h
-        for weight, bias, activated, skip in self.layers:
-            z = h @ weight.T
-            z += bias
-            if skip:
-                z += before
-            before, h = h, activate(z) if activated else z
-        return h
+        return deque(self._forward(X), maxlen=1).pop()
+
+    def activations(self, X: Any) -> list[np.ndarray]:
+        """The forward pass in full: X, then each layer's output. So entry k is the input of layer k."""
+        return [X, *self._forward(X)]
+
+    def backward(self, activations: Sequence[np.ndarray], at_outputs: np.ndarray) -> list[np.ndarray]:
+        """Backpropagate each row's gradient in the outputs (n, outputs) through the rows' `activations`.
+
+        Returns each row's gradient in each layer's values before their activation, as a matrix (n, units) per
+        layer. The gradient in the inputs is the first of these times `weights[0]`.
+
+        >>> from normnet import PlainNetwork
+        >>> network = PlainNetwork([[[1.0], [-1.0]], [[2.0, 5.0]]])
+        >>> network.backward(network.activations([[3.0]]), np.ones((1, 1)))[0] @ network.weights[0]
+        array([[2.]])
+        """
+        layers, gradients = self.layers, [at_outputs]
+        for k in reversed(range(1, len(layers))):
+            gradient = gradients[-1] @ layers[k].weight
+            if k + 1 < len(layers) and layers[k + 1].skip:
+                gradient += gradients[-2]
+            if layers[k - 1].activated:
+                gradient *= derivative(self.activation, activations[k])
+            gradients.append(gradient)
+        return gradients[::-1]
+
+    def _forward(self, X: Any) -> Iterator[np.ndarray]:
+        x = X if hasattr(X, "tocsr") else np.asarray(X, dtype=np.float64)
+        if x.ndim not in (1, 2) or x.shape[-1] != self.n_inputs:
+            raise ValueError(f"the network takes rows of {self.n_inputs} inputs, not shape {x.shape}")
+        first = self.layers[0]
+        return forward(NUMPY, self.layers, self.activation, NUMPY.linear(x, first.weight, first.bias))
 
     def live_units(self) -> list[np.ndarray]:
         """A mask for the inputs and for each layer's units: those on a non-zero path to an output."""
@@ -146,6 +177,7 @@ class Network(ABC):
 
 
 def live_units(layers: Sequence[Layer]) -> list[np.ndarray]:
+    """`Network.live_units` for bare layers."""
     links = [layer.weight != 0 for layer in layers]
     fed = [np.ones(links[0].shape[1], bool)]
     for layer, link in zip(layers, links, strict=True):

@@ -4,13 +4,14 @@ import json
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from operator import index
 from typing import Any
 
 import numpy as np
 
 from normnet import __version__
+from normnet.model.families import FAMILIES
 from normnet.storage.container import FORMAT_VERSION, Document, pack, unpack
 from normnet.storage.upgrade import upgrade
 from normnet.storage.values import ValueReader, ValueWriter
@@ -159,6 +160,26 @@ class Part(Kind):
             except TypeError as error:
                 raise TypeError(f"{key}: {error}") from None
         return self.cls(**arguments)
+
+
+class _Family(Kind):
+    """A family's `name` and its parameters, so that a new family needs no line in the schema."""
+
+    def write(self, value: Any, writer: Writer) -> Any:
+        parameters = {key: np.asarray(item).tolist() for key, item in asdict(value).items()}
+        return {"name": value.name, **parameters}
+
+    def read(self, node: Any, reader: Reader) -> Any:
+        parameters = {
+            key: tuple(item) if isinstance(item, list) else item for key, item in dict(node).items()
+        }
+        name = parameters.pop("name", None)
+        if name not in FAMILIES:
+            raise ValueError(f"its family {name!r} is none of {list(FAMILIES)}")
+        return FAMILIES[str(name)](**parameters)
+
+
+FAMILY = _Family()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from normnet.storage.kinds import (
     ARRAY,
     DATA,
     DICTIONARY,
+    FAMILY,
     FLAG,
     INTEGER,
     NUMBER,
@@ -116,6 +117,8 @@ PREDICTOR = Part(
         "classes": Nullable(ARRAY),
         "flat": FLAG,
         "refitted_on": ListOf(TRAINING_ROWS),
+        "family": FAMILY,
+        "has_offset": FLAG,
     },
 )
 SHARED_PREDICTOR = Shared("predictors", PREDICTOR)

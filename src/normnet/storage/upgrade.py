@@ -20,7 +20,8 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             pass
 
         case "Predictor":
-            new["refitted_on"] = []
+            family = {"identity": "squared", "log": "poisson"}.get(old["link"], old["link"])
+            new.update(refitted_on=[], family={"name": family}, has_offset=False)
 
         case "PlainNetwork":
             new["architecture"] = "plain"

@@ -76,7 +76,7 @@ def to_module(
     with torch.device("meta"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Initializing zero-element tensors")
         module = _skeleton(network)
-    for linear, layer in zip(_linears(module), network.layers, strict=True):
+    for linear, layer in zip(linear_layers(module), network.layers, strict=True):
         linear.weight = nn.Parameter(torch.tensor(layer.weight, dtype=dtype, device=device))
         linear.bias = nn.Parameter(torch.tensor(layer.bias, dtype=dtype, device=device))
     return module
@@ -106,7 +106,7 @@ def compact(module: nn.Module) -> tuple[nn.Module, Tensor]:
     network, kept = to_network(module).compact()
     layers = chain_of(module).layers
     smaller = to_module(network, dtype=layers[0].weight.dtype, device=layers[0].weight.device)
-    for linear, layer in zip(_linears(smaller), layers, strict=True):
+    for linear, layer in zip(linear_layers(smaller), layers, strict=True):
         if layer.bias is None:
             linear.register_parameter("bias", None)
     return smaller.train(module.training), torch.as_tensor(kept, device=layers[0].weight.device)
@@ -124,7 +124,7 @@ def _skeleton(network: Network) -> nn.Module:
     return module
 
 
-def _linears(module: nn.Module) -> list[nn.Module]:
+def linear_layers(module: nn.Module) -> list[nn.Module]:
     """Return the linear layers of a `_skeleton`, in the order that they are applied."""
     if isinstance(module, ResidualMLP):
         return [module.V, *(x for block in zip(module.W, module.U, strict=True) for x in block), module.u]

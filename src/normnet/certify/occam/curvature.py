@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.certify.loss import BoundedLoss
 from normnet.model import Predictor
-from normnet.network import ACTIVATIONS, Network, derivative
+from normnet.network import Network
 from normnet.norms.matrices import with_bias_columns
 
 _LOG_LOSS_SCALE = 0.3  # errors are roughly this share of the log loss, for a calibrated classifier
@@ -84,11 +84,7 @@ class ForwardPass(NamedTuple):
 
     @classmethod
     def of(cls, network: Network, design: np.ndarray) -> "ForwardPass":
-        values = [design]
-        for weight, bias, activated, skip in network.layers:
-            z = values[-1] @ weight.T + bias + (values[-2] if skip else 0)
-            values.append(ACTIVATIONS[network.activation](z) if activated else z)
-        return cls(network, values)
+        return cls(network, network.activations(design))
 
     @property
     def scores(self) -> np.ndarray:
@@ -100,15 +96,7 @@ class ForwardPass(NamedTuple):
 
     def backward(self, at_scores: np.ndarray) -> list[np.ndarray]:
         """Return each row's gradient in each layer's pre-activations, given its gradient in the scores."""
-        layers, gradients = self.network.layers, [at_scores]
-        for k in reversed(range(1, len(layers))):
-            gradient = gradients[-1] @ layers[k].weight
-            if k + 1 < len(layers) and layers[k + 1].skip:
-                gradient += gradients[-2]
-            if layers[k - 1].activated:
-                gradient *= derivative(self.network.activation, self.values[k])
-            gradients.append(gradient)
-        return gradients[::-1]
+        return self.network.backward(self.values, at_scores)
 
     def diagonal(self, objective: Objective) -> list[np.ndarray]:
         """Return the curvature along each entry of the `matrices`, with the layers' inputs centred.
