@@ -14,10 +14,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from normnet.cli.files import ColumnReader, Spelling, open_sheet
-from normnet.cli.files.spellings import read_date, read_number
+from normnet.cli.files import ColumnReader, open_sheet
 from normnet.cli.options import FileOptions
-from normnet.model import Column
+from normnet.model import Column, Table
+from normnet.model.typer.spellings import read_date, read_number, tidy
 
 CLEAN = "town,when,size,price\nKöln,2024-01-15,1234.5,10.5\nRome,2024-02-03,,2000\nBath,2023-12-31,-3,30\n"
 EXPECTED = {
@@ -29,8 +29,19 @@ EXPECTED = {
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-def plain(columns):
-    return {name: [None if x != x else x for x in values.tolist()] for name, values in columns.items()}
+def plain(columns, sources):
+    """Numbers and dates as they were parsed, and labels as the levels that they match, or else as text."""
+    table = {}
+    for name, column in columns.items():
+        cells = Table(sources).raw(list(sources).index(name)).tolist()
+        if column.kind == "category":
+            codes = column.matcher.codes(cells)
+            cells = [
+                None if k != k else tidy(x) if k < 0 else column.levels[int(k)]
+                for x, k in zip(cells, codes, strict=True)
+            ]
+        table[name] = [None if x != x else x for x in cells]
+    return table
 
 
 @pytest.fixture
@@ -40,7 +51,7 @@ def read(tmp_path):
             (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         options, read.notes = FileOptions(**options), []
         sheet = open_sheet(tmp_path / name, options, ["price"], read.notes.append, block_size)
-        return plain(ColumnReader(sheet, options).infer(sheet.whole(sheet.names)))
+        return plain(*ColumnReader(sheet, options).infer(sheet.whole(sheet.names)))
 
     return read
 
@@ -49,12 +60,13 @@ def read(tmp_path):
 def stream(tmp_path):
     """Reads the column x a few rows at a time, as for a model that was trained on `trained`."""
 
-    def stream(content, kind="number", levels=(), trained=None, **options):
+    def stream(content, kind="number", levels=(), trained=(), **options):
         (tmp_path / "new.csv").write_text(content, encoding="utf-8")
         options = FileOptions(**options)
         sheet = open_sheet(tmp_path / "new.csv", options, ["x"], print, block_size=30)
-        reader, column = ColumnReader(sheet, options, trained or Spelling()), Column("x", 0, kind, levels)
-        return [x for block in sheet.blocks(["x"]) for x in plain(reader.read(block, {"x": column}))["x"]]
+        reader = ColumnReader(sheet, options, as_trained=sheet.separator == ",")
+        columns = {"x": Column("x", 0, kind, levels, **dict(trained))}
+        return [x for block in sheet.blocks(["x"]) for x in plain(columns, reader.typed(block, columns))["x"]]
 
     return stream
 
@@ -211,11 +223,11 @@ def test_parquet_keeps_its_types(read, tmp_path):
 
 
 def test_a_new_file_may_be_spelt_unlike_the_training_file(stream):
-    trained = Spelling(",", {"number": ".", "date": "dmy"})
+    trained = {"convention": "."}
     assert stream("x;y\n1,5;1\n1.234;1\n", trained=trained) == [1.5, 1234]
     assert stream('x,y\n"1,234",1\n', trained=trained) == [1234]
-    assert stream("x,y\n01/02/2024,1\n", "date", trained=trained) == [datetime(2024, 2, 1)]
-    assert stream("x,y\n01/13/2024,1\n", "date", trained=trained) == [datetime(2024, 1, 13)]
+    assert stream("x,y\n01/02/2024,1\n", "date", trained={"convention": "dmy"}) == [datetime(2024, 2, 1)]
+    assert stream("x,y\n01/13/2024,1\n", "date", trained={"convention": "dmy"}) == [datetime(2024, 1, 13)]
     with pytest.raises(ValueError, match="--decimal"):
         stream("x;y\n1.234;1\n", trained=trained)
 
@@ -223,14 +235,14 @@ def test_a_new_file_may_be_spelt_unlike_the_training_file(stream):
 def test_a_streamed_column_cannot_change_its_spelling_midway(stream):
     content = "x,y\n" + "01/02/2024,1\n" * 9 + "01/13/2024,1\n"
     with pytest.raises(ValueError, match=r"row 11.*not written like"):
-        stream(content, "date", trained=Spelling(",", {"date": "dmy"}))
+        stream(content, "date", trained={"convention": "dmy"})
 
 
 def test_a_new_file_must_keep_the_units(stream):
-    assert stream("x,y\n5,1\n", trained=Spelling(units={"x": "kg"})) == [5]
+    assert stream("x,y\n5,1\n", trained={"unit": "kg"}) == [5]
     for cell, unit in [("5 lb", "kg"), ("5", "%"), ("5%", "")]:
         with pytest.raises(ValueError, match="but the model learnt"):
-            stream(f"x,y\n{cell},1\n", trained=Spelling(units={"x": unit}))
+            stream(f"x,y\n{cell},1\n", trained={"unit": unit})
 
 
 def test_with_one_column_an_empty_row_is_a_gap(stream):
@@ -296,7 +308,7 @@ def test_a_first_row_of_signs_is_data_among_others_like_it(read):
 
 
 def test_only_rows_at_the_end_are_totals(read):
-    assert read("a,price\nGood,1\nAverage,2\nPoor,3\nTotal,6\nSource: us,\n")["price"] == [1, 2, 3, None]
+    assert read("a,price\nGood,1\nAverage,2\nPoor,3\nTotal,6\nSource: us,\n")["price"] == [1, 2, 3]
 
 
 def test_a_month_is_a_date(read):

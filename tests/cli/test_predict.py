@@ -159,9 +159,10 @@ def test_quick_commands_load_nothing_heavy(houses, command):
     assert not loaded & {"sklearn", "scipy", "matplotlib", "numba", *["numpy"] * (command == "--help")}
 
 
-def test_a_footnote_is_pointed_out(cli, houses):
+def test_a_footnote_is_left_out(cli, houses):
     Path("t.csv").write_text(houses.frame[:2].to_csv(index=False) + "Source: a survey,,,,,,\n", "utf-8")
-    assert "nothing but gaps: 1 row, first row 4." in cli("predict", houses.model, "t.csv").err
+    printed = cli("predict", houses.model, "t.csv")
+    assert len(parse(printed.out)) == 2 and "Left out row 4, which is a note" in printed.err
 
 
 def test_a_last_row_of_the_level_average_is_data(cli):

@@ -41,8 +41,8 @@ def test_numbers_with_a_stray_word_do_not_become_a_category(regressor, table):
     X, y = table
     text = pd.DataFrame({"a": X[:, 0].astype(str)})
     assert regressor().fit(text, y).score(text, y) > 0.8
-    text.loc[5, "a"] = "n/a"
-    with pytest.raises(ValueError, match="'a' holds numbers but also 'n/a'"):
+    text.loc[5, "a"] = "ask"
+    with pytest.raises(ValueError, match=r"'a' holds numbers, but row 5 .* 'ask'"):
         regressor().fit(text, y)
 
 

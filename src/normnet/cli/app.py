@@ -89,6 +89,12 @@ def fit(
     category: Category = None,
     group: Group = None,
     group_pattern: GroupPattern = None,
+    time: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="Test on the latest rows; or 'none'. Default: a date that orders them."
+        ),
+    ] = None,
     holdout: Annotated[
         float | None, Option(metavar="SHARE", help="Of rows to test on. Default: 0.2.")
     ] = None,
@@ -117,7 +123,7 @@ def fit(
     """Fit a model, and measure it on rows that it never saw."""
     from normnet.cli import fitting
 
-    roles = Roles(target, task, drop or (), category or (), group, group_pattern)
+    roles = Roles(target, task, drop or (), category or (), group, group_pattern, time)
     params = {
         "max_features": max_features,
         "max_weights": max_weights,
@@ -184,7 +190,7 @@ def select(
     """Find the columns that matter, also those that only act together."""
     from normnet.cli import selecting
 
-    roles = Roles(target, task, drop or (), category or (), group, group_pattern)
+    roles = Roles(target, task, drop or (), category or (), group, group_pattern, time="none")
     params = {
         "false_alarm": false_alarm,
         "max_features": max_features,

@@ -1,239 +1,192 @@
-"""A file's rows, ready to learn from: typed columns, the target and its task, and the groups."""
+"""A file's rows, ready to learn from: typed columns, the target and its task, the groups and the time."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from math import isclose
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 import normnet
 from normnet.cli import terminal
-from normnet.cli.files import Block, ColumnReader, Spelling, open_sheet
-from normnet.cli.files.spellings import BOOLEAN
+from normnet.cli.files import ColumnReader, Sheet, open_sheet
+from normnet.cli.groups import read_groups, suspected_groups
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
-from normnet.model import Table, cells
+from normnet.cli.suspects import missing_codes, refuse_totals
+from normnet.cli.task import choose_task
+from normnet.cli.timeline import Timeline, find_timeline
+from normnet.model import Column, Table, cells
+from normnet.model.kinds import learn_columns
+from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
 from normnet.report.evaluation import Rows
 from normnet.report.words import listed, plural
 
-_MOST_CODES = 10  # a target with no more whole numbers than this is taken for classes
-_FEWEST = 10  # rows or groups: with fewer, nothing is left to tune and test on
-_ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
-_STEM = r"^(.+)[-_./#][^-_./#]+$"  # of "309_1", a mouse's first measurement, it takes "309"
-
-
-class _TypedTable(Table):
-    """Columns whose kinds are settled: text is a category, whatever it looks like."""
-
-    def declares_category(self, j: int) -> bool:
-        return self.raw(j).dtype.kind == "O"
+_FEWEST = 10  # rows: with fewer, nothing is left to tune and test on
 
 
 @dataclass(frozen=True)
 class Dataset:
-    columns: dict[str, np.ndarray]
+    columns: dict[str, Source]
+    rules: tuple[Column, ...]  # how each of the columns was read
     target: str
     y: np.ndarray
+    row_numbers: np.ndarray  # in the file
     groups: np.ndarray | None
-    task: str
-    spelling: Spelling
+    timeline: Timeline | None
+    task: str | None  # None until `with_task` has looked at a target of numbers
+    separator: str | None
     notes: list[str]  # how it was read, in sentences
 
-    def rows(self, which: np.ndarray | slice = np.s_[:]) -> Rows:
-        table = _TypedTable({name: values[which] for name, values in self.columns.items()})
+    def rows(self, which: np.ndarray | None = None) -> Rows:
+        """The rows at these positions, or all of them."""
+        if which is None:
+            return Rows(Table(self.columns, self.rules), self.y, self.groups)
+        table = Table(self.columns, self.rules).take(which)
         return Rows(table, self.y[which], None if self.groups is None else self.groups[which])
 
-    @property
-    def units(self) -> np.ndarray:
-        """Each row's index among the things that were drawn independently: groups, or else rows."""
-        return np.arange(len(self.y)) if self.groups is None else cells.distinct(self.groups)[1]
+    def with_task(self, train: np.ndarray | None = None) -> Self:
+        """The same rows with the task settled. Only the rows at `train` have a say in it."""
+        task, why = self.task, ""
+        if task is None:
+            rows = self.rows(train)
+            task, reason = choose_task(rows.X, rows.y)
+            other = "classification" if task == "regression" else "regression"
+            why = f", since {reason} (--task {other} overrides that)"
+        if task == "regression":
+            refuse_totals(self.target, self.y, self.row_numbers)
+            return replace(self, task=task, notes=[*self.notes, f"Task: regression{why}."])
+        different, codes = cells.distinct(self.y)
+        if 2 * len(different) > len(self.y):
+            count = f"{len(different):,} classes in {len(self.y):,} rows"
+            raise ValueError(f"the target {self.target!r} has {count}, too many to learn")
+        classes = np.array(list(map(cells.label, different)), object)
+        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes):
+            classes = classes.astype(np.int64)
+        note = f"Task: classification into {listed(map(str, sorted(classes)))}{why}."
+        return replace(self, y=classes[codes], task=task, notes=[*self.notes, note])
 
     def estimator(self, params: dict[str, Any]) -> Any:
-        return (normnet.NormNetRegressor if self.task == "regression" else normnet.NormNetClassifier)(
-            **params
-        )
+        kind = normnet.NormNetRegressor if self.task == "regression" else normnet.NormNetClassifier
+        return kind(**params)
 
 
 def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
+    """Read a file's rows that have a target."""
     notes: list[str] = []
     with reading(path, notes) as file, terminal.working(f"Reading {path}"):
-        sheet = open_sheet(
-            file, options, list(filter(None, [roles.target, roles.group, *roles.drop])), notes.append
-        )
-        target, group = sheet.find(roles.target), roles.group and sheet.find(roles.group)
-        dropped = {*sheet.find_all(roles.drop), group}
-        if target in dropped:
-            raise ValueError(f"the target {target!r} cannot also be dropped or be the group")
-        inputs = [name for name in sheet.names if name not in dropped and name != target]
-        if not inputs:
-            raise ValueError(f"it has no column to predict {target!r} from")
-        labels = set(sheet.find_all(roles.categories))
-        if roles.task == "classification":
-            labels.add(target)
-        block = sheet.whole([target, *inputs, *filter(None, [group])])
-        reader = ColumnReader(sheet, options)
-        columns = reader.infer(block, {*labels, group})
-        y = columns.pop(target)
-        known = ~_is_gap(y)
-        if not known.all():
-            notes.append(f"Left out {plural(int((~known).sum()), 'row')} with no {target}.")
-            columns = {name: values[known] for name, values in columns.items()}
-        found: list[str] = []
-        y, task = _target(target, y[known], _Source(block, known, reader.spelling()), roles.task, found)
-        groups = _groups(columns, group, roles.group_pattern, block.rows[known], found)
-    opening = f"Read {plural(len(y), 'row')} and {plural(len(columns), 'column')} to predict {target} from."
-    return Dataset(
-        columns, target, y, groups, task, reader.spelling(), [opening, *notes, *_kinds(columns), *found]
-    )
+        wanted = list(filter(None, [roles.target, roles.group, *roles.drop]))
+        data = _read(open_sheet(file, options, wanted, notes.append), options, roles)
+    size = f"{plural(len(data.y), 'row')} and {plural(len(data.columns), 'column')}"
+    return replace(data, notes=[f"Read {size} to predict {data.target} from.", *notes, *data.notes])
 
 
-def _is_gap(values: np.ndarray) -> np.ndarray:
-    return np.array([cell is None for cell in values]) if values.dtype.kind == "O" else np.isnan(values)
+def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
+    target, group = sheet.find(roles.target), sheet.find(roles.group) if roles.group else None
+    time = None if roles.time in (None, "none") else sheet.find(str(roles.time))
+    dropped = {*sheet.find_all(roles.drop), group}
+    if target in dropped or target == time:
+        raise ValueError(f"the target {target!r} cannot also be dropped or be the group or the time")
+    if roles.group_pattern is not None and group is None:
+        raise ValueError("--group-pattern needs --group")
+    inputs = [name for name in sheet.names if name not in dropped and name != target]
+    if not inputs:
+        raise ValueError(f"it has no column to predict {target!r} from")
+    labels = {*sheet.find_all(roles.categories), group}
+    if roles.task == "classification":
+        labels.add(target)
+
+    needed = list(dict.fromkeys([target, *inputs, *filter(None, [group, time])]))
+    # A date orders the rows even if it is dropped, or is a row index without a name.
+    spare = [name for name in sheet.places if name not in needed] if roles.time is None else []
+    block = sheet.whole(needed, spare)
+    used = block._replace(cells={name: block.cells[name] for name in needed})
+    rules, typed = ColumnReader(sheet, options).infer(used, labels, target)
+    y, known = _target(rules[target], typed[target], block.cells[target], roles.task, sheet)
+    if len(known) < len(block.rows):
+        sheet.note(f"Left out {plural(len(block.rows) - len(known), 'row')} with no {target}.")
+        typed = {name: source.take(known) for name, source in typed.items()}
+
+    columns, rows = {name: typed[name] for name in inputs}, block.rows[known]
+    input_rules = tuple(replace(rules[name], position=j) for j, name in enumerate(inputs))
+    notes, groups = _column_notes(input_rules, columns), None
+    notes += missing_codes({x: typed[x].array for x in [*inputs, target] if rules[x].kind == "number"})  # type: ignore[misc]
+    if group is None:
+        notes += suspected_groups({x: columns[x] for x in inputs if rules[x].kind == "category"})
+    else:
+        groups = read_groups(_labels(typed[group], rules[group]), group, roles.group_pattern, rows, notes)
+    timeline = None
+    if roles.time != "none":
+        others = {
+            name: source for name, source in block.cells.items() if name not in needed or name in labels
+        }
+        candidates = {**typed, **{name: source.take(known) for name, source in others.items()}}
+        timeline = find_timeline(candidates, others.keys(), time, options, groups is not None)
+    task = roles.task or ("classification" if y.dtype.kind == "O" else None)
+    return Dataset(columns, input_rules, target, y, rows, groups, timeline, task, sheet.separator, notes)
 
 
-def _kinds(columns: dict[str, np.ndarray]) -> list[str]:
+def _column_notes(rules: tuple[Column, ...], columns: dict[str, Source]) -> list[str]:
+    table = Table(columns, rules)
+    learnt = learn_columns(table, np.ones(table.shape[0]))
+    empty = [x.name for x in learnt if np.isnan(table.values([x], [x.position])).all()]
+    ids = [x.name for x in learnt if x.kind == "category" and not x.levels and x.name not in empty]
     names = {
-        "Read as categories": [name for name, values in columns.items() if values.dtype.kind == "O"],
-        "Read as dates": [name for name, values in columns.items() if values.dtype.kind == "M"],
-        "Empty in every row": [name for name, values in columns.items() if _is_gap(values).all()],
+        "Read as categories": [x.name for x in learnt if x.levels],
+        "Read as dates": [x.name for x in learnt if x.kind == "date"],
+        "Empty in every row": empty,
+        "Like an ID, with no label that occurs twice": ids,
     }
     return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
 
 
-@dataclass(frozen=True)
-class _Source:
-    """Where the rows with a target came from."""
-
-    block: Block
-    known: np.ndarray
-    spelling: Spelling
+def _labels(source: Source, column: Column) -> np.ndarray:
+    """Each row's label as text, or None for a gap."""
+    different, codes = source.distinct
+    texts, gaps = [respace(cells.label(cell) or "") for cell in different], {*GAPS, *column.gaps}
+    return np.array([None if text in gaps else text for text in texts], object)[codes]
 
 
 def _target(
-    name: str, y: np.ndarray, source: _Source, task: str | None, notes: list[str]
-) -> tuple[np.ndarray, str]:
+    column: Column, typed: Source, raw: Source, task: str | None, sheet: Sheet
+) -> tuple[np.ndarray, np.ndarray]:
+    """The known targets, as numbers or as labels, and the positions of their rows."""
+    name = column.name
+    if column.kind == "date":
+        raise ValueError(f"the target {name!r} holds dates; predict a number, such as a count of days")
+    if typed.array is None:
+        y = _labels(typed, column)
+        known = np.flatnonzero(np.not_equal(y, np.array(None)))
+        y = _one_spelling(y[known], sheet)
+    else:
+        known = np.flatnonzero(~np.isnan(typed.array))
+        y = typed.array[known]
     if len(y) < _FEWEST:
         raise ValueError(f"only {plural(len(y), 'row')} with a {name!r}; it takes at least {_FEWEST}")
-    if y.dtype.kind == "M":
-        raise ValueError(
-            f"the target {name!r} holds dates; predict a number instead, such as a count of days"
-        )
-    different, codes = cells.distinct(y)
-    if len(different) < 2:
-        raise ValueError(
-            f"the target {name!r} is {cells.label(y[0])!r} in every row, so there is nothing to learn"
-        )
-    is_text = y.dtype.kind == "O"
-    is_whole = not is_text and bool((y == np.round(y)).all())
-    is_codes = len(different) == 2 or (is_whole and len(different) <= min(_MOST_CODES, len(y) // 3))
-    chosen = task or ("classification" if is_text or is_codes else "regression")
-    why = (
-        ""
-        if task or is_text
-        else f", since the target takes {len(different):,} values (--task overrides that)"
-    )
-    if chosen == "regression":
-        if is_text:
-            raise ValueError(
-                f"a regression needs numbers, but the target {name!r} holds text such as {y[0]!r}"
-            )
-        _refuse_totals(name, y, source.block.rows[source.known])
-        notes.append(f"Task: regression{why}.")
-        return y, chosen
-    if 2 * len(different) > len(y):
-        raise ValueError(
-            f"the target {name!r} has {len(different):,} classes in {len(y):,} rows, too many to learn"
-        )
-    classes = _classes(name, different, codes, source)
-    notes.append(f"Task: classification into {listed(map(str, sorted(classes)))}{why}.")
-    return classes[codes], chosen
+    if (y == y[0]).all():
+        raise ValueError(f"the target {name!r} is {cells.label(y[0])!r} in every row: nothing can be learnt")
+    if task == "regression" and y.dtype.kind == "O":
+        raise ValueError(f"a regression needs numbers, but the target {name!r} holds text such as {y[0]!r}")
+    is_boolean = column.unit == BOOLEAN or (raw.typed is not None and isinstance(raw.cell(known[0]), bool))
+    if is_boolean and task is None:  # predictions spell the classes as the file does
+        words = [str(raw.cell(known[np.argmax(y == value)])) for value in (0, 1)]
+        y = np.array(words, object)[y.astype(int)]
+    return y, known
 
 
-def _classes(name: str, different: list[Any], codes: np.ndarray, source: _Source) -> np.ndarray:
-    """Each different target as predictions should spell it."""
-    labels = [cells.label(value) or "" for value in different]
-    if source.spelling.units.get(name) == BOOLEAN or str(source.block.cells[name].type) == "bool":
-        first_rows = np.flatnonzero(source.known)[np.unique(codes, return_index=True)[1]]
-        labels = [str(cell) for cell in source.block.cells[name].take(first_rows).to_pylist()]
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in labels):
-        return np.array(labels).astype(np.int64)
-    return np.array(labels, object)
-
-
-def _refuse_totals(name: str, y: np.ndarray, rows: np.ndarray) -> None:
-    is_total = abs(y[-1]) > 3 * np.abs(y[:-1]).max() and isclose(y[-1], y[:-1].sum(), rel_tol=_ROUNDING)
-    if totals := list(map(str, rows[[-1] if is_total else _subtotals(y)])):
-        raise ValueError(
-            f"row {totals[0]} looks like the total of {name!r} in the rows above it; "
-            f"to leave totals out, add {terminal.option('--skip-row', totals)}"
-        )
-
-
-def _subtotals(y: np.ndarray) -> list[int]:
-    """Where runs end with their sum, if y is nothing but such runs, and not one run repeated."""
-    ends, running, largest = [], 0.0, 0.0
-    for i, value in enumerate(y.tolist()):
-        if abs(value) > largest and isclose(value, running, rel_tol=_ROUNDING):
-            ends.append(i)
-            running = largest = 0.0
-        else:
-            running, largest = running + value, max(largest, abs(value))
-    return ends if len(set(y[ends])) > 1 and ends[-1] == len(y) - 1 else []
-
-
-def _groups(
-    columns: dict[str, np.ndarray], name: str | None, pattern: str | None, rows: np.ndarray, notes: list[str]
-) -> np.ndarray | None:
-    """Takes the group's column out of `columns`. Without one, points out a column that looks like it."""
-    if not name:
-        if pattern is not None:
-            raise ValueError("--group-pattern needs --group")
-        notes.extend(
-            f"{column} looks like repeated measurements of {len(set(stems))} subjects, which gives the "
-            f"target away to a test that splits them. If so, pass {terminal.option('--group', [column])}."
-            for column, values in columns.items()
-            if (stems := _stems(values)) is not None
-        )
-        return None
-    labels, how = columns.pop(name), ""
-    if _is_gap(labels).any():
-        raise ValueError(f"row {rows[_is_gap(labels).argmax()]}, column {name!r}: every row needs its group")
-    if pattern is not None:
-        labels = _parts(labels, pattern, name, rows)
-    elif (stems := _stems(labels)) is not None:
-        how = f" Every {name} is different, so its stem names the group: {stems[0]!r} for {labels[0]!r}."
-        labels = stems
-    count = len(set(labels))
-    if count < _FEWEST // 2:
-        raise ValueError(f"column {name!r} makes {plural(count, 'group')}; it takes at least {_FEWEST // 2}")
-    if count == len(labels):
-        how = " Each is one row, so --group changes nothing; --group-pattern takes a part of the name."
-    notes.append(f"Rows are kept together in {count:,} groups by {name}.{how}")
-    return labels
-
-
-def _stems(labels: np.ndarray) -> np.ndarray | None:
-    """For labels that all differ, but only in a last part that counts the repeats: the rest of each."""
-    if labels.dtype.kind != "O" or len(set(labels)) < len(labels):
-        return None
-    matches = [re.match(_STEM, label or "") for label in labels]
-    stems = [match[1] for match in matches if match]
-    if len(stems) < len(labels) or not _FEWEST <= len(set(stems)) <= len(labels) / 1.5:
-        return None
-    endings = Counter(label[len(stem) :] for label, stem in zip(labels, stems, strict=True))
-    return np.array(stems, object) if 2 * max(endings.values()) >= len(set(stems)) else None
-
-
-def _parts(labels: np.ndarray, pattern: str, name: str, rows: np.ndarray) -> np.ndarray:
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"--group-pattern {pattern!r} is not a regular expression: {error}") from None
-    parts = [match and match[min(1, compiled.groups)] for match in map(compiled.search, labels)]
-    if not all(parts):
-        i = [bool(part) for part in parts].index(False)
-        raise ValueError(f"row {rows[i]}, column {name!r}: {labels[i]!r} does not match --group-pattern")
-    return np.array(parts, object)
+def _one_spelling(labels: np.ndarray, sheet: Sheet) -> np.ndarray:
+    """Classes in their commonest case. Short codes such as AA and Aa stay apart, unless one is rare."""
+    different, codes = cells.distinct(labels)
+    counts = Counter(dict(zip(different, np.bincount(codes).tolist(), strict=True)))
+    commonest = {fold(label): label for label, _ in reversed(counts.most_common())}
+    has_words = any(len(key) > 2 and key.upper() != key for key in commonest) and len(commonest) > 1
+    spelt = {}
+    for label, count in counts.items():
+        usual = commonest[fold(label)]
+        if usual != label and (has_words or 10 * count < counts[usual]):
+            spelt[label] = usual
+    if spelt:
+        sheet.note(f"Read the class {listed(f'{old!r} as {new!r}' for old, new in spelt.items())}.")
+    return np.array([spelt.get(label, label) for label in different], object)[codes]

@@ -1,6 +1,6 @@
 """`normnet fit`: hold rows out, fit, measure, certify, and write the model that all this describes."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import import_module
 from math import inf
 from pathlib import Path
@@ -8,20 +8,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.certify import BoundedLoss
+from normnet.certify import BoundedLoss, calibrate
 from normnet.cli import summaries, terminal
 from normnet.cli.dataset import Dataset, load
+from normnet.cli.holdout import Split, hold_out, outer_folds
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 from normnet.cli.paths import check_outputs
+from normnet.cli.timeline import forward_splits
 from normnet.export import atomic_write
 from normnet.model import Predictor
 from normnet.report.evaluation import Outcome, Rows, compare
 from normnet.report.summary import Summary, summarize
 from normnet.report.words import listed, plural
 
-_HOLDOUT, _MOST_HELD_OUT = 0.2, 20_000  # more rows than that would hardly sharpen the figures
 _FEW_HELD_OUT = 30
-_FOLDS = 5
+_VALIDATED_FROM = [0.55, 0.7, 0.85]  # in time order, where each fold of tuning starts
+_FORWARD = (
+    "They are forward errors of a model trained on earlier rows, and the future may differ from the past."
+)
 
 
 class Fitted(NamedTuple):
@@ -44,16 +48,22 @@ def run(
     _check_request(testing, outputs)
     check_outputs(list(vars(outputs).values()), [table])
     data = load(table, options, roles)
+    seed = params["random_state"]
+    split = None if testing.all_rows else hold_out(data, testing.holdout, seed)
+    data = data.with_task(None if split is None else split.train)
     _check_target(data, testing)
     tell = (lambda _: None) if as_json else terminal.show
     tell(terminal.paragraphs(data.notes))
 
-    fitted = fit_all_rows(data, params) if testing.all_rows else fit_and_hold_out(data, testing, params)
+    if split is None:
+        fitted = fit_all_rows(data, params)
+    else:
+        fitted = (fit_forwards if data.timeline else fit_and_hold_out)(data, split, testing, params)
     model, errors = fitted.model, fitted.outcome.errors(fitted.measured_on)
     summary = summarize(model.to_saved(), fitted.train, data.target, errors)
     model.notes_ = {
         "target": data.target,
-        "spelling": asdict(data.spelling),
+        "spelling": {"separator": data.separator},
         "ranges": _ranges(model.predictor_, fitted.train),
         "summary": summaries.as_notes(summary),
     }
@@ -65,7 +75,8 @@ def run(
     written = {kind: str(path) for kind, path in vars(outputs).items() if path}
     tell(["", *([f"Wrote {listed(written.values())}."] if written else []), *_unsaved(outputs)])
     if as_json:
-        print(terminal.as_json({**asdict(summary), "n_rows": len(data.y), "notes": notes, "files": written}))
+        more = {"n_rows": len(data.y), "time": data.timeline and data.timeline.name, "notes": notes}
+        print(terminal.as_json({**asdict(summary), **more, "files": written}))
 
 
 def _unsaved(outputs: Outputs) -> list[str]:
@@ -101,23 +112,27 @@ def _check_target(data: Dataset, testing: Testing) -> None:
         )
 
 
-def _draw_order(data: Dataset, seed: int) -> np.ndarray:
-    """Each row's place when the units are shuffled. It ignores the target, as the bounds require."""
-    units = data.units
-    return np.random.default_rng(seed).permutation(units.max() + 1)[units]
+def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
+    """Train on some rows, and measure, certify and calibrate that very model on the others."""
+    train, test = data.rows(split.train), data.rows(split.test)
+    model = _confined(_fit(data, params, split.train), testing)
+    loss: dict[str, Any] = {}
+    if testing.y_range:
+        loss = {"y_range": testing.y_range}
+    elif data.task == "regression":
+        loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
+    model.certify(test.X, test.y, groups=test.groups, **loss)
+    model.calibrate(test.X, test.y, groups=test.groups)
 
-
-def fit_and_hold_out(data: Dataset, testing: Testing, params: dict[str, Any]) -> Fitted:
-    order = _draw_order(data, params["random_state"])
-    n_units = int(order.max()) + 1
-    wanted = testing.holdout * n_units if testing.holdout else min(_HOLDOUT * n_units, _MOST_HELD_OUT)
-    n_held = int(np.clip(round(wanted), 1, n_units - 2))
-    train, test = data.rows(order >= n_held), data.rows(order < n_held)
-    model = _fit(data, params, train)
-    _guarantee(model, train, test, testing)
-    units = "" if data.groups is None else f" ({plural(n_held, 'whole group')})"
+    n_units = len(test.y) if test.groups is None else len(set(test.groups))
+    units = "" if test.groups is None else f" ({plural(n_units, 'whole group')})"
     notes = [f"Trained on {plural(len(train.y), 'row')}, and held out {len(test.y):,}{units}."]
-    if n_held < _FEW_HELD_OUT:
+    if n_copies := len(data.y) - len(train.y) - len(test.y):
+        notes.append(
+            f"Copies of a row stay together, and count once when held out: {n_copies:,} were set aside. "
+            "The figures are for a new row that is no copy."
+        )
+    if n_units < _FEW_HELD_OUT:
         notes.append("So few give only a rough error; --all-rows gives a steadier one, but no guarantee.")
     if data.task == "classification" and (absent := set(test.y.tolist()).difference(train.y.tolist())):
         notes.append(
@@ -128,36 +143,70 @@ def fit_and_hold_out(data: Dataset, testing: Testing, params: dict[str, Any]) ->
     return Fitted(model, train, outcome, f"{plural(len(test.y), 'held-out row')}{units}", notes)
 
 
-def _guarantee(model: Any, train: Rows, test: Rows, testing: Testing) -> None:
-    loss: dict[str, Any] = {}
-    if testing.y_range:
-        loss = {"y_range": testing.y_range}
-        # The bound is about predictions clipped to the range, so those are what is measured and saved.
-        model.predictor_ = BoundedLoss.of(model.predictor_, testing.y_range, None).confine(model.predictor_)
-    elif model.predictor_.classes is None:
-        loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
-    model.certify(test.X, test.y, groups=test.groups, **loss)
-    model.calibrate(test.X, test.y, groups=test.groups)
+def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
+    """Measure a model of the earlier rows on the latest ones, and then refit on them all."""
+    train, test = data.rows(split.train), data.rows(split.test)
+    earlier = _confined(_fit(data, params, split.train), testing)
+    with terminal.working("Fitting a linear model to compare with"):
+        outcome = compare(earlier, test, train)
+    terminal.step("Refitting with the latest rows")
+    model = _confined(_fit(data, params), testing)
+    notes = [
+        *_time_notes(data),
+        f"Measured a model of {plural(len(train.y), 'earlier row')} on the latest {len(test.y):,}, and then "
+        "refitted it on every row. The future is not drawn like the past, so there is no guarantee.",
+    ]
+    if testing.cap is not None:
+        notes.append("Without a guarantee, --cap has no effect.")
+    if data.groups is not None and set(train.groups) & set(test.groups):
+        notes.append("The groups go on through time, so the error is for later rows of known groups.")
+    if data.task == "classification" and set(train.y.tolist()) != set(data.y.tolist()):
+        notes.append("A class first occurs in the latest rows, so there are no prediction sets.")
+    else:
+        floor = None if data.task == "classification" or data.y.min() < 0 else np.zeros(1)
+        calibration = calibrate(earlier.predictor_, test.X, test.y, heuristic=_FORWARD)
+        model.calibration_ = replace(calibration, floor=floor).moved_to(model.predictor_)
+    how = f"the latest {plural(len(test.y), 'row')}, before the refit that includes them"
+    return Fitted(model, data.rows(), outcome, how, notes)
 
 
 def fit_all_rows(data: Dataset, params: dict[str, Any]) -> Fitted:
     """The error is that of the whole procedure, tuning included, repeated without each fold."""
-    folds, outcomes = _draw_order(data, params["random_state"]) % _FOLDS, []
-    for fold in range(_FOLDS):
-        terminal.step(f"Cross-validating: fold {fold + 1} of {_FOLDS}")
-        train = data.rows(folds != fold)
-        outcomes.append(compare(_fit(data, params, train), data.rows(folds == fold), train))
-    whole = "" if data.groups is None else " of whole groups"
-    how = f"{plural(len(data.y), 'row')}, by nested {_FOLDS}-fold cross-validation{whole}"
+    folds, outcomes = outer_folds(data, params["random_state"]), []
+    for k, fold in enumerate(folds, 1):
+        terminal.step(f"Cross-validating: fold {k} of {len(folds)}")
+        outcomes.append(compare(_fit(data, params, fold.train), data.rows(fold.test), data.rows(fold.train)))
+    outcome = Outcome.join(outcomes)
+    kind = " forwards in time" if data.timeline else "" if data.groups is None else " of whole groups"
+    how = f"{plural(len(outcome.actual), 'row')}, by nested {len(folds)}-fold cross-validation{kind}"
     note = "Trained on every row. None is left over for a guarantee or for intervals."
-    return Fitted(_fit(data, params, data.rows()), data.rows(), Outcome.join(outcomes), how, [note])
+    return Fitted(_fit(data, params), data.rows(), outcome, how, [*_time_notes(data), note])
 
 
-def _fit(data: Dataset, params: dict[str, Any], rows: Rows) -> Any:
+def _time_notes(data: Dataset) -> list[str]:
+    if data.timeline is None or data.timeline.is_named:
+        return []
+    return [f"{data.timeline.name} orders the rows, so they are split by time; --time none splits at random."]
+
+
+def _confined(model: Any, testing: Testing) -> Any:
+    """The model with its predictions clipped to --y-range, since the figures are about those."""
+    if testing.y_range:
+        model.predictor_ = BoundedLoss.of(model.predictor_, testing.y_range, None).confine(model.predictor_)
+    return model
+
+
+def _fit(data: Dataset, params: dict[str, Any], which: np.ndarray | None = None) -> Any:
+    """A model of the rows at these positions, or of all. If time orders them, it is tuned forwards."""
+    rows = data.rows(which)
     if data.task == "classification" and (rows.y == rows.y[0]).all():
+        fix = "; if time means nothing here, add --time none" if data.timeline else ""
         raise ValueError(
-            f"once rows are held out, all that remain are of class {rows.y[0]}; the others are too rare"
+            f"once rows are held out, all that remain are of class {rows.y[0]}; the others are too rare{fix}"
         )
+    if data.timeline is not None:
+        times = data.timeline.times if which is None else data.timeline.times[which]
+        params = {**params, "cv": forward_splits(times, rows.groups, _VALIDATED_FROM) or None}
     return data.estimator(params).fit(rows.X, rows.y, groups=rows.groups)
 
 

@@ -28,6 +28,7 @@ class Roles:
     categories: Sequence[str] = ()
     group: str | None = None
     group_pattern: str | None = None
+    time: str | None = None  # a column, or "none"; by default, a date that orders the rows
 
 
 @dataclass(frozen=True)

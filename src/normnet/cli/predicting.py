@@ -1,6 +1,7 @@
 """`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from normnet.cli import terminal
-from normnet.cli.files import ColumnReader, Sheet, Spelling, open_sheet
+from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
 from normnet.cli.files.sheet import STREAMED
 from normnet.cli.files.writers import check_format, write_blocks, write_json
 from normnet.cli.options import FileOptions
 from normnet.cli.paths import check_outputs, reading
 from normnet.cli.surprises import Surprises
 from normnet.export import SavedModel, read_model
-from normnet.model import Column, Predictor
+from normnet.model import Column, Predictor, Table
 from normnet.report.words import listed, nearest, plural
 
 _COVERAGE = 0.9
@@ -37,13 +38,18 @@ def run(
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
     coverage, warnings = _coverage(saved, coverage)
-    predictor, surprises = saved.predictor, Surprises(saved.predictor, saved.notes.get("ranges", {}))
+    spelling = saved.notes.get("spelling", {})
+    columns = tuple(_for_files(column, spelling, options) for column in saved.predictor.columns)
+    predictor = replace(saved.predictor, columns=columns)
+    saved, surprises = (
+        replace(saved, predictor=predictor),
+        Surprises(predictor, saved.notes.get("ranges", {})),
+    )
     with reading(table, notes) as file:
         wanted = [*(column.name for column in predictor.columns), *ids]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
-        spelling = saved.notes.get("spelling")
-        reader = ColumnReader(sheet, options, Spelling(**spelling) if spelling else Spelling())
+        reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
         blocks = _predictions(saved, sheet, reader, sheet.find_all(ids), coverage, surprises)
 
         def result() -> dict[str, Any]:
@@ -60,6 +66,15 @@ def run(
         noun = "intervals" if predictor.classes is None else "sets"
         intervals = f", with {100 * coverage:g}% {noun}," if coverage else ""
         terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
+
+
+def _for_files(column: Column, spelling: dict[str, Any], options: FileOptions) -> Column:
+    """The column with this run's --missing. An exact one leaves its text's spelling to the model's notes."""
+    if column.exact:
+        convention = spelling.get("conventions", {}).get(column.kind, "")
+        unit, gaps = spelling.get("units", {}).get(column.name, ""), tuple(spelling.get("missing", ()))
+        column = replace(column, exact=False, convention=convention, unit=unit, gaps=gaps)
+    return replace(column, gaps=(*column.gaps, *options.missing))
 
 
 def _with_progress(blocks: Iterator[pa.Table], surprises: Surprises) -> Iterator[pa.Table]:
@@ -82,11 +97,11 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
     if asked is None and saved.predictor.classes is not None:
         return None, []
     coverage = asked or _COVERAGE
-    if not saved.calibration.is_vacuous(coverage):
+    calibration = saved.calibration
+    is_plain = not calibration.heuristic and calibration.n_groups is None
+    if is_plain and calibration.model.classes is None and not calibration.is_vacuous(coverage):
         return coverage, []
-    return coverage, [
-        f"Too few rows were held out for {100 * coverage:g}% coverage, so nothing is ruled out."
-    ]
+    return coverage, list(calibration.sentences(coverage))
 
 
 def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
@@ -132,12 +147,19 @@ def _predictions(
     predictor = replace(saved.predictor, by_name=True)
     step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
     levels = {level for column in predictor.columns for level in column.levels}
-    for block in sheet.blocks(list(dict.fromkeys([*columns, *ids])), levels):
-        raw = reader.read(block, columns) or {"": block.rows}  # a model of no columns still counts the rows
+    blocks = sheet.blocks(list(dict.fromkeys([*columns, *ids])), levels)
+    for block in blocks:
+        try:
+            typed = reader.typed(block, columns)
+        except ValueError:
+            _name_all_strays(sheet, reader, blocks, columns)
+            raise
         for i in range(0, len(block.rows), step):
-            X = {name: cells[i : i + step] for name, cells in raw.items()}
+            part = np.arange(i, min(i + step, len(block.rows)))
+            raw = {name: source.take(part) for name, source in typed.items()}
+            X = Table(raw or {"": part})  # a model of no columns still counts the rows
             values = predictor.read(X)
-            surprises.count(X, values, block.rows[i : i + step])
+            surprises.count(raw, values, block.rows[part])
             response = predictor.response(predictor.scores(values))
             if predictor.classes is None:
                 results = _numbers(saved, values, response, coverage)
@@ -145,9 +167,31 @@ def _predictions(
                 results = _labels(replace(saved, predictor=predictor), X, response, coverage)
             if clash := set(ids).intersection(results):
                 raise ValueError(f"--id {min(clash)!r} has the name of a column of results")
-            yield pa.table({**{name: block.cells[name].slice(i, step) for name in ids}, **results})
+            yield pa.table({**{name: _id_cells(block, name).slice(i, step) for name in ids}, **results})
+    sheet.strays.check()
     if not surprises.n_rows:
         raise ValueError("it has no rows below the names of its columns")
+
+
+def _name_all_strays(
+    sheet: Sheet, reader: ColumnReader, blocks: Iterator[Block], columns: dict[str, Column]
+) -> None:
+    """After one stray row, read on to the end, so that the error names them all."""
+    if sheet.strays.count:
+        for block in blocks:
+            with suppress(ValueError):
+                reader.typed(block, columns)
+        sheet.strays.check()
+
+
+def _id_cells(block: Block, name: str) -> pa.Array:
+    """An --id column as the file has it, but for UUIDs and dictionaries, which become plain cells."""
+    source = block.cells[name]
+    if source.coded is None:
+        return block.arrays[name] if source.text is None else source.text
+    different, codes = source.distinct
+    texts = pa.array([None if cell is None else str(cell) for cell in different], pa.string())
+    return texts.take(codes % len(different))
 
 
 def _numbers(
@@ -161,9 +205,7 @@ def _numbers(
     return {name + suffix: results[name][:, j] for j, suffix in enumerate(suffixes) for name in results}
 
 
-def _labels(
-    saved: SavedModel, X: dict[str, np.ndarray], chances: np.ndarray, coverage: float | None
-) -> dict[str, Any]:
+def _labels(saved: SavedModel, X: Table, chances: np.ndarray, coverage: float | None) -> dict[str, Any]:
     classes = np.asarray(saved.predictor.classes)
     names = classes.astype(str)
     results = {"prediction": pa.array(classes.tolist()).take(chances.argmax(axis=1))}

@@ -20,7 +20,7 @@ def run(
     false_alarm = params["false_alarm"]
     if not 0 < false_alarm < 1:
         raise ValueError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}")
-    data = load(table, options, roles)
+    data = load(table, options, roles).with_task()
     if not as_json:
         terminal.show(terminal.paragraphs(data.notes))
     rows, estimator = data.rows(), data.estimator({"alpha": "noise", **params})

@@ -9,6 +9,7 @@ import numpy as np
 
 from normnet.model import Predictor
 from normnet.model.table import UNSEEN
+from normnet.model.typer.sources import Source
 from normnet.report.words import listed, plural
 
 
@@ -27,7 +28,7 @@ class Surprises:
         self._examples: dict[str, str] = {}
         self._n_blank, self._first_blank = 0, 0
 
-    def count(self, raw: Mapping[str, np.ndarray], values: np.ndarray, rows: np.ndarray) -> None:
+    def count(self, raw: Mapping[str, Source], values: np.ndarray, rows: np.ndarray) -> None:
         """`rows` are the numbers that the rows have in their file."""
         self.n_rows += len(values)
         if self._columns and len(blank := rows[np.isnan(values).all(axis=1)]):
@@ -40,7 +41,7 @@ class Surprises:
             )
         for k in np.flatnonzero(unseen.any(axis=0)):
             name = self._columns[k].name
-            self._examples.setdefault(name, raw[name][unseen[:, k].argmax()])
+            self._examples.setdefault(name, str(raw[name].cell(int(unseen[:, k].argmax()))))
 
     def counts(self) -> dict[str, Any]:
         by_column = {kind: dict(counts) for kind, counts in self._counts.items()}

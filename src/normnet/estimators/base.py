@@ -1,6 +1,7 @@
 """What the regressor and the classifier share."""
 
 import warnings
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -15,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
-from normnet.model import Background, Path, Predictor, Table, cells
+from normnet.model import Background, Path, Predictor, Table, UnseenLevelWarning, cells
+from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
 
 
@@ -51,7 +53,9 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
             splits=self._splits(parameters["cv"], target, groups),
             scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight),
         )
-        with progress(parameters["verbose"]) as report:
+        # A scorer meets the levels that are too rare in training, which is no news.
+        quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
+        with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
             tuned = tune(task, settings, report)
         # Only now, so that a fit that fails leaves the earlier one whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
@@ -59,6 +63,10 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
         self.path_, self.best_params_, self.n_features_in_ = tuned.path, tuned.parameters, table.shape[1]
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, dtype=object)
+        is_excluded = np.isinf(settings.factor)
+        if settings.columns is not None:
+            is_excluded |= ~settings.companions(settings.columns)
+        self.column_reasons_ = column_reasons(table, weights, is_excluded)
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
         self.background_ = Background.of(self.predictor_, self.path_.predictors, table, weights)
@@ -122,6 +130,20 @@ class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
         """Every non-zero weight and bias, and every knot."""
         return self._fitted_predictor().n_weights
 
+    @property
+    def left_out_(self) -> dict[str, str]:
+        """The columns that the model does not use, by name, each with the reason.
+
+        That is "constant", "empty", "ID-like" (no label occurs twice), "excluded" (by a parameter) or
+        "not selected". A model from a file that recorded no reasons says "not used".
+        """
+        unused = np.flatnonzero(~self.get_support())
+        names, reasons = getattr(self, "feature_names_in_", None), getattr(self, "column_reasons_", None)
+        return {
+            f"x{j}" if names is None else names[j]: "not used" if reasons is None else REASONS[reasons[j]]
+            for j in unused
+        }
+
     def get_support(self, indices: bool = False) -> np.ndarray:
         """A flag per input column, true where the model uses it; or the positions of those columns."""
         support = self._fitted_predictor().support
@@ -156,7 +178,10 @@ class _Scorer:
         if not (isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"scoring must be None, a scorer's name or a scorer, not {scoring!r}")
         self.scorer, self.blank = get_scorer(scoring), clone(estimator)
-        self.X, self.y, self.weights = X.tocsr() if hasattr(X, "tocsr") else X, y, sample_weight
+        self.X, self.y = X.tocsr() if hasattr(X, "tocsr") else X, y
+        # Equal weights change no score, and not every scorer takes any.
+        is_weighted = sample_weight is not None and np.ptp(np.asarray(sample_weight, np.float64)) > 0
+        self.weights = sample_weight if is_weighted else None
 
     def __call__(self, predictor: Predictor, rows: np.ndarray) -> float:
         model = copy(self.blank)

@@ -22,6 +22,7 @@ SAVED_AS = {
     "best_params_": "best_params",
     "feature_names_in_": "feature_names",
     "feature_importances_": "importances",
+    "column_reasons_": "column_reasons",
     "path_": "path",
     "calibration_": "calibration",
     "certificate_": "certificate",

@@ -123,7 +123,7 @@ class Task(NamedTuple):
 def prepare(task: Task, settings: Settings) -> Data:
     table, y, classes, weights, emphasis, groups = task
     weights = weights * (emphasis > 0)
-    columns = learn_columns(table, weights)
+    columns = learn_columns(table, weights, y)
     values = table.values(columns, list(range(len(columns))))
     if hasattr(values, "tocsr") and np.prod(values.shape) <= max(_SMALL, 3 * values.nnz):
         values = values.toarray()  # it takes little or no more room, and can then have knots

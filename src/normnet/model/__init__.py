@@ -5,6 +5,16 @@ from normnet.model.features import Features
 from normnet.model.hashing import hash_rows
 from normnet.model.path import Path
 from normnet.model.predictor import Predictor
-from normnet.model.table import Column, Table, dense
+from normnet.model.table import Column, Table, UnseenLevelWarning, dense
 
-__all__ = ["Background", "Column", "Features", "Path", "Predictor", "Table", "dense", "hash_rows"]
+__all__ = [
+    "Background",
+    "Column",
+    "Features",
+    "Path",
+    "Predictor",
+    "Table",
+    "UnseenLevelWarning",
+    "dense",
+    "hash_rows",
+]

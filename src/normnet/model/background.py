@@ -8,6 +8,7 @@ import numpy as np
 
 from normnet.model.predictor import Predictor
 from normnet.model.table import Column, Table, dense
+from normnet.model.typer.reader import Reader
 
 _ROWS = 32  # the time that an explanation takes grows in proportion
 _ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
@@ -82,7 +83,7 @@ class Background:
         for k, column in enumerate(predictor.columns):
             if labels := self.levels[places[column.position]]:
                 known = values[:, k] >= 0
-                values[known, k] = column.read(np.array(labels, object))[values[known, k].astype(int)]
+                values[known, k] = column.matcher.codes(list(labels))[values[known, k].astype(int)]
         return values
 
 
@@ -108,8 +109,7 @@ def _read(table: Table, columns: list[Column], rows: np.ndarray) -> np.ndarray:
     if table.is_sparse:
         return dense(table.values(columns, [column.position for column in columns])[rows])
     sample = np.empty((len(rows), len(columns)), order="F")
-    for j, column in enumerate(columns):
-        sample[:, j] = column.read(table.raw(column.position)[rows])
+    Reader().read(columns, [table.source(column.position).take(rows) for column in columns], sample)
     return sample
 
 

@@ -1,14 +1,18 @@
-"""One raw column's cells, read as numbers, dates or category labels."""
+"""Single cells as gaps, labels, numbers and ISO dates. `typer` builds on these."""
 
 from datetime import UTC, date, datetime
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 
 def is_missing(cell: Any) -> bool:
+    """Whether a cell is None, NaN, NaT, pandas' NA or blank text."""
     if cell is None or isinstance(cell, str):
         return cell is None or not cell.strip()
+    if isinstance(cell, float | int):
+        return cell != cell
     return type(cell).__name__ == "NAType" or bool(np.any(cell != cell))
 
 
@@ -51,11 +55,16 @@ def distinct(cells: np.ndarray, name: str = "y") -> tuple[list[Any], np.ndarray]
         raise TypeError(f"{name!r} holds several values in each cell")
     if cells.dtype.kind != "O":
         values, inverse = np.unique(cells, return_inverse=True)
-        return list(values) if cells.dtype.kind in "Mm" else values.tolist(), inverse
-    seen: dict[Any, int] = {}
+        return as_list(values), inverse
+    rows = cells.tolist()
     try:
-        inverse = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int64, len(cells))
+        places = dict(zip(dict.fromkeys(rows), count()))
     except TypeError as error:
         message = f"each argument must be a string, a date or a number, but {name!r} holds an {error}"
         raise TypeError(message) from None
-    return list(seen), inverse
+    return list(places), np.fromiter(map(places.__getitem__, rows), np.int64, len(rows))
+
+
+def as_list(cells: np.ndarray) -> list[Any]:
+    """An array's cells as Python values. Times stay NumPy's, since `tolist` makes some of them integers."""
+    return list(cells) if cells.dtype.kind in "Mm" else cells.tolist()

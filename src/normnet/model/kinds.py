@@ -1,69 +1,153 @@
 """Decide, once, whether each column holds numbers, dates or categories."""
 
+import re
 from collections import Counter
-from collections.abc import Callable
-from datetime import date
-from numbers import Number
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 
-from normnet.model import Column, Table, cells
+from normnet.model import Column, Table
+from normnet.model.typer.labels import learn_levels
+from normnet.model.typer.parsing import CONVENTIONS, Cell, cast_text, is_gap, read_cell, with_scales
+from normnet.model.typer.reader import Reader
+from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import NUMBER_GAPS
 
-MAX_LEVELS = 1024  # the commonest get a dummy each; the rest count as unseen
-_FEW = 12  # text with no more different values than this is a category, even if they look like numbers
+Kind = Literal["number", "category", "date"]
+
+REASONS = ("not selected", "constant", "empty", "ID-like", "excluded")  # why a model leaves a column out
+
+_SAMPLE = 60  # different cells that are enough to tell a column's kind
+_FEW = 12  # so few different numbers beside a word such as "3+" are labels
+_PADDED = re.compile(r"^\s*0\d+\s*$")
+_MAY_READ = re.compile(r"\d|true|false|inf|^\W+$", re.IGNORECASE)
+_CODE = re.compile(r"\d+[A-Za-z]*")
 
 
-def learn_columns(table: Table, weights: np.ndarray) -> tuple[Column, ...]:
+def learn_columns(table: Table, weights: np.ndarray, y: np.ndarray | None = None) -> tuple[Column, ...]:
+    """How to read each column, from the rows of positive weight. The weights' unit does not matter.
+
+    The target `y`, as numbers, tells whether labels that differ only in case or spacing mean the same.
+    """
     names = table.names or [f"x{j}" for j in range(table.shape[1])]
     if table.is_numeric_matrix:
-        return tuple(Column(name, j) for j, name in enumerate(names))
-    return tuple(_learn(name, j, table, weights) for j, name in enumerate(names))
+        return tuple(Column(name, j, unit="") for j, name in enumerate(names))
+    sources, counts = [table.source(j) for j in range(len(names))], _as_counts(weights)
+    columns = table.rules
+    if columns is None:
+        columns = [Column(x.name, j, infer_kind(x, counts)) for j, x in enumerate(sources)]
+        columns = _with_spellings(columns, sources)
+    table.learnt = tuple(
+        replace(x, levels=learn_levels(source, counts, x.gaps, y)) if x.kind == "category" else x
+        for x, source in zip(columns, sources, strict=True)
+    )
+    return table.learnt
 
 
-def _learn(name: str, j: int, table: Table, weights: np.ndarray) -> Column:
-    raw, declared = table.raw(j), table.declares_category(j)
-    if raw.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported, as in column {name!r}")
-    if raw.dtype.kind in "biufmM" and not declared:
-        return Column(name, j, "date" if raw.dtype.kind == "M" else "number")
-    different, inverse = cells.distinct(raw, name)
-    totals = np.bincount(inverse, weights, len(different))
-    present = {
-        c: total for c, total in zip(different, totals, strict=True) if total and not cells.is_missing(c)
-    }
-    kind: Any = "category" if declared else _kind(name, present)
-    if kind != "category":
-        return Column(name, j, kind)
-    counts: Counter[Any] = Counter()
-    for cell, total in present.items():
-        counts[cells.label(cell)] += total
-    # A level seen once can only memorise its row, so an ID column has none.
-    seen_again = 2 * min(1.0, weights[weights > 0].min())
-    common = sorted((level for level in counts if counts[level] >= seen_again), key=lambda x: (-counts[x], x))
-    return Column(name, j, "category", tuple(sorted(common[:MAX_LEVELS])))
+def _with_spellings(columns: Sequence[Column], sources: list[Source]) -> list[Column]:
+    """The columns with the conventions, units and zones that their cells have."""
+    parsed = [x for x in columns if x.kind != "category" and sources[x.position].typed is None]
+    parsed += [x for x in columns if x.kind == "date" and sources[x.position].typed is not None]
+    reader, values = Reader(), np.empty((len(sources[0]), len(parsed)), order="F")
+    reader.read(parsed, [sources[column.position] for column in parsed], values)
+    return [reader.as_read(column) for column in columns]
 
 
-def _kind(name: str, present: dict[Any, float]) -> Any:
-    if all(isinstance(cell, Number | np.bool_) for cell in present):
-        return "number"
-    if all(isinstance(cell, date | np.datetime64) for cell in present):
-        return "date"
-    for kind, read in (("number", cells.number), ("date", cells.seconds)) if len(present) > _FEW else ():
-        strays = [cell for cell in present if not _reads(read, cell)]
-        if not strays:
-            return kind
-        if len(strays) <= max(1, len(present) // 10):
-            raise ValueError(
-                f"column {name!r} holds {kind}s but also {strays[0]!r}: make such cells missing values, "
-                "or give the column a categorical type"
-            )
-    return "category"
+def _as_counts(weights: np.ndarray) -> np.ndarray:
+    """How many rows each row stands for: one, unless the weights are small multiples of the least."""
+    ratios = weights / weights[weights > 0].min()
+    if ratios.mean() <= 10 and np.abs(ratios - ratios.round()).max() < 1e-6:
+        return ratios.round()
+    return (weights > 0).astype(np.float64)
 
 
-def _reads(read: Callable[[Any], float], cell: Any) -> bool:
-    try:
-        read(cell)
-    except (TypeError, ValueError):
+def infer_kind(
+    source: Source, counts: np.ndarray | None = None, gaps: Sequence[str] = (), may_mix: bool = True
+) -> Kind:
+    """What a column is meant to hold, so that a cell that is something else can be reported.
+
+    Row i counts `counts[i]` times, and `gaps` are more words for a gap. With `may_mix`, a few different
+    cells that mix numbers and words may be labels.
+    """
+    if source.is_categorical:
+        return "category"
+    if source.typed is not None:
+        return "date" if source.typed.dtype.kind == "M" else "number"
+    if source.text is not None and (values := cast_text(source, "number", ".", gaps)) is not None:
+        import pyarrow.compute as pc
+
+        is_whole = np.array_equal(values, values.round(), equal_nan=True)
+        is_code = is_whole and pc.match_substring_regex(source.text, _PADDED.pattern).true_count
+        return "category" if is_code else "number"
+    different, totals, words = source.distinct[0], source.totals(counts), {*NUMBER_GAPS, *gaps}
+    used = np.flatnonzero(totals)
+    if len(used) > _SAMPLE:
+        used = used[np.linspace(0, len(used) - 1, _SAMPLE).astype(int)]
+    sample = {different[i]: totals[i] for i in used if not is_gap(different[i], words)}
+    # A cell such as 10.03.04 could be a time of day, but is a date if the whole column allows it.
+    dates, numbers = _readable(sample, "date"), _readable(sample, "number")
+    kind: Kind = "date" if dates and len(dates) >= len(numbers) else "number"
+    read = dates if kind == "date" else numbers
+    if sample and not _is_mostly(read, sample, may_mix):
+        return "category"
+    if kind == "number" and all(value % 1 == 0 for value, _ in read.values()):
+        return "category" if any(isinstance(x, str) and _PADDED.match(x) for x in different) else kind
+    return kind
+
+
+def _readable(sample: dict[Any, float], kind: str) -> dict[Any, Cell]:
+    """Those cells that are of this kind under some convention, with their values and units."""
+    first, second = CONVENTIONS[kind]
+    likely = [cell for cell in sample if not isinstance(cell, str) or _MAY_READ.search(cell)]
+    read = [read_cell(cell, kind, first) or read_cell(cell, kind, second) for cell in likely]
+    read = with_scales(read) if kind == "number" else read
+    return {cell: result for cell, result in zip(likely, read, strict=True) if result}
+
+
+def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], may_mix: bool) -> bool:
+    """Whether the cells that could be read outweigh the rest of the sample, whose values count rows."""
+    units = Counter(unit for _, unit in read.values() if unit)
+    # 1st, 2nd and 3rd, or 12A and 14C, are labels and not numbers in several units.
+    if len(units) > 1 and (len(read) < 20 or all(_CODE.fullmatch(str(cell)) for cell in read)):
+        commonest = max(sorted(units), key=units.__getitem__)
+        read = {cell: result for cell, result in read.items() if result[1] in (commonest, "", None)}
+    n_rows, strays = sum(sample.values()), [cell for cell in sample if cell not in read]
+    if len({unit for _, unit in read.values()} - {None}) > 1:
+        strays += [cell for cell, (_, unit) in read.items() if unit]
+    is_few = len(sample) <= min(_FEW, n_rows / 3)
+    if may_mix and is_few and strays and all(sample[x] >= 2 or re.match(r"\W*\d", str(x)) for x in strays):
         return False
-    return True
+    return 2 * len(read) > len(sample) or (
+        len(read) > 1 and sum(map(sample.__getitem__, read)) > 0.9 * n_rows
+    )
+
+
+def column_reasons(table: Table, weights: np.ndarray, is_excluded: np.ndarray) -> np.ndarray:
+    """For each column, the index in REASONS of what to say if a model of these rows leaves it out."""
+    rows: Any = np.s_[:] if weights.all() else np.flatnonzero(weights)
+    if table.is_numeric_matrix:
+        reasons = _flatness(table.matrix if weights.all() else table.matrix[rows])
+    else:
+        columns = table.learnt or learn_columns(table, weights)
+        reasons = np.zeros(len(columns), np.uint8)
+        for j in range(0, len(columns), 16):  # a few at a time, to bound the memory
+            part = columns[j : j + 16]
+            reasons[j : j + 16] = _flatness(table.values(part, [x.position for x in part])[rows])
+        is_id = np.array([column.kind == "category" and not column.levels for column in columns])
+        reasons[is_id & (reasons != REASONS.index("empty"))] = REASONS.index("ID-like")
+    reasons[is_excluded] = REASONS.index("excluded")
+    return reasons
+
+
+def _flatness(values: Any) -> np.ndarray:
+    """For each column of a dense or sparse matrix, the index in REASONS of "constant" or "empty", or 0."""
+    if hasattr(values, "tocsr"):
+        low, high = (np.ravel(end(axis=0).toarray()) for end in (values.min, values.max))
+        is_empty = np.bincount(values.indices, np.isnan(values.data), values.shape[1]) == values.shape[0]
+    else:
+        low, high, is_empty = values.min(axis=0), values.max(axis=0), np.isnan(np.fmax.reduce(values))
+    return np.select([is_empty, low == high], [REASONS.index("empty"), REASONS.index("constant")]).astype(
+        np.uint8
+    )

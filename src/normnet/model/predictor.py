@@ -11,7 +11,7 @@ from normnet.model.encoders import FirstLayer
 from normnet.model.families import Family, Logistic, Poisson, Softmax
 from normnet.model.features import Features
 from normnet.model.links import INVERSE_LINKS
-from normnet.model.table import Column, Table
+from normnet.model.table import Column, Table, warn_of_unseen
 from normnet.network import Network, frozen
 from normnet.network.arrays import NUMPY, Matrix, Ops
 from normnet.network.chain import forward
@@ -173,7 +173,11 @@ class Predictor:
     def read(self, X: Any) -> Any:
         """The columns that it needs, as numbers (see `Column`)."""
         table = Table.of(X)
-        return table.values(self.columns, table.locate(self.columns, self.by_name, self.n_columns))
+        places = table.locate(self.columns, self.by_name, self.n_columns)
+        values = table.values(self.columns, places)
+        if table is not X:  # normnet's own callers pass a Table, and report what they need to
+            warn_of_unseen(table, self.columns, places, values)
+        return values
 
     def read_offset(self, offset: Any, n_rows: int) -> np.ndarray | None:
         """The offset, checked, as a matrix (n_rows, `n_offsets`). It is None for a model without one."""

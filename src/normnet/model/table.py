@@ -1,80 +1,53 @@
 """Arrays, sparse matrices and data frames behind one face, read as float64 columns."""
 
+import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from normnet.model import cells
+from normnet.model.typer.column import Column
+from normnet.model.typer.labels import UNSEEN
+from normnet.model.typer.reader import Reader
+from normnet.model.typer.sources import Source
 
-UNSEEN = -1.0  # the value of a category that is not among a column's levels
+__all__ = ["UNSEEN", "Column", "Table", "UnseenLevelWarning", "dense", "warn_of_unseen"]
 
 
-@dataclass(frozen=True)
-class Column:
-    """An input column: its name, its place in the training table, and how its cells become numbers.
-
-    A number is itself (a boolean is 0 or 1), a date is its seconds since 1970 in UTC, and a category
-    is its index in `levels`, or -1 if it is not there. A missing cell is NaN.
-    """
-
-    name: str
-    position: int
-    kind: Literal["number", "category", "date"] = "number"
-    levels: tuple[str, ...] = ()
-
-    @cached_property
-    def _codes(self) -> dict[str | None, float]:
-        return {None: np.nan, **{level: float(code) for code, level in enumerate(self.levels)}}
-
-    def read(self, raw: np.ndarray) -> np.ndarray:
-        """The column's cells as float64."""
-        if self.kind == "number" and raw.dtype.kind in "biuf":
-            return raw.astype(np.float64, copy=False)
-        if raw.dtype.kind == {"date": "M", "number": "m"}.get(self.kind):
-            return cells.as_seconds(raw)
-        different, inverse = cells.distinct(raw, self.name)
-        values = np.empty(len(different))
-        for i, cell in enumerate(different):
-            try:
-                values[i] = self._read_cell(cell)
-            except (TypeError, ValueError):
-                row = int(np.argmax(inverse == i))
-                raise ValueError(
-                    f"column {self.name!r} holds {self.kind}s, but row {row} (from 0) is {cell!r}"
-                ) from None
-        return values[inverse]
-
-    def _read_cell(self, cell: Any) -> float:
-        if self.kind == "category":
-            return self._codes.get(cells.label(cell), UNSEEN)
-        return cells.number(cell) if self.kind == "number" else cells.seconds(cell)
+class UnseenLevelWarning(UserWarning):
+    """A category holds labels that the model did not learn."""
 
 
 class Table:
-    """The caller's data, never changed: a 2-d array, a sparse matrix, a frame or a dict of columns."""
+    """The caller's data, never changed: a 2-d array, a sparse matrix, a frame or a dict of columns.
 
-    def __init__(self, X: Any) -> None:
+    `rules`, if given, settle each column's kind and spelling, so that fitting learns only the levels.
+    """
+
+    def __init__(self, X: Any, rules: Sequence[Column] | None = None) -> None:
         self.names: list[str] | None = None
+        self.rules = rules
+        self.learnt: tuple[Column, ...] | None = None  # what `learn_columns` last made of it
         self.is_sparse = hasattr(X, "tocsr")
+        self.matrix: Any = None  # the data, unless it is a frame or a dict
         self._frame: Any = None
+        self._keys: Sequence[Any] = ()
+        self._sources: dict[int, Source] = {}
         if getattr(getattr(X, "dtype", None), "names", None):
             X = {name: X[name] for name in X.dtype.names}
         if isinstance(X, dict) and not self.is_sparse:
-            self._data: Any = [np.asarray(column) for column in X.values()]
-            lengths = sorted({len(column) for column in self._data})
+            self._sources = {j: Source.of(str(name), X[name]) for j, name in enumerate(X)}
+            lengths = sorted({len(source) for source in self._sources.values()})
             if len(lengths) > 1:
                 raise ValueError(f"the columns differ in length: {lengths}")
             self.names, self.shape = [str(name) for name in X], (sum(lengths), len(X))
         elif hasattr(X, "columns"):
             self._open_frame(X)
         else:
-            self._data = _as_matrix(X)
-            self.shape = self._data.shape
+            self.matrix = _as_matrix(X)
+            self.shape = self.matrix.shape
 
     @classmethod
     def of(cls, X: Any) -> "Table":
@@ -91,30 +64,41 @@ class Table:
             repeated = [name for name, count in Counter(X.columns).items() if count > 1]
             raise ValueError(f"column names must differ, but {repeated} are repeated") from None
         self._keys, self.shape = self._frame.columns, self._frame.shape
-        if list(self._keys) != list(range(self.shape[1])):  # pandas' default labels name nothing
-            self.names = [str(key) for key in self._keys]
+        self.names = [str(key) for key in self._keys]
 
     @property
     def is_numeric_matrix(self) -> bool:
-        return self._frame is None and not isinstance(self._data, list) and self._data.dtype.kind in "biuf"
+        return self.matrix is not None and self.matrix.dtype.kind in "biuf"
 
-    def declares_category(self, j: int) -> bool:
-        """Whether the frame's own type for column j is categorical."""
-        return self._frame is not None and str(self._series(j).dtype).startswith(("Categorical", "Enum"))
+    def source(self, j: int) -> Source:
+        """Column j's cells. They are kept, so that a column is encoded and parsed only once."""
+        if j in self._sources:
+            return self._sources[j]
+        if self._frame is not None:
+            column = self._frame.get_column(self._keys[j]).to_native()
+        else:
+            column = self.matrix[:, [j]].toarray().ravel() if self.is_sparse else self.matrix[:, j]
+        source = Source.of(self.names[j] if self.names else f"x{j}", column)
+        return source if self.is_sparse else self._sources.setdefault(j, source)
 
-    def _series(self, j: int) -> Any:
-        return self._frame.get_column(self._keys[j])
+    def take(self, rows: np.ndarray) -> "Table":
+        """The rows at these positions, as a table of separate columns."""
+        sources = [self.source(j).take(rows) for j in range(self.shape[1])]
+        return Table({source.name: source for source in sources}, self.rules)
 
     def raw(self, j: int) -> np.ndarray:
-        """Column j as it is, in a 1-d array."""
-        if self._frame is not None:
-            return np.asarray(self._series(j).to_numpy())
-        if isinstance(self._data, list):
-            return self._data[j]
-        return self._data[:, [j]].toarray().ravel() if self.is_sparse else self._data[:, j]
+        """Column j as it is, in a 1-d array. Zoned times are in UTC."""
+        source = self.source(j)
+        if source.array is not None:
+            return source.array
+        different, codes = source.distinct
+        return np.fromiter(different, object, len(different))[codes]
 
     def locate(self, columns: Sequence[Column], by_name: bool, n_trained: int) -> list[int]:
         """Where each column is: by name if both sides have names, else by its place in training."""
+        if self._frame is not None and list(self._keys) == list(range(self.shape[1])):
+            # pandas' default labels are names only to a model whose own names are such numbers.
+            by_name = by_name and all(column.name.isdigit() and not column.exact for column in columns)
         if by_name and self.names is not None:
             places = {name: j for j, name in enumerate(self.names)}
             absent = [column.name for column in columns if column.name not in places]
@@ -131,18 +115,28 @@ class Table:
 
     def values(self, columns: Sequence[Column], places: list[int]) -> Any:
         """The columns at `places` as numbers (n, len(columns)): CSR if the table is sparse. May be a view."""
-        if self.is_numeric_matrix and all(column.kind == "number" for column in columns):
-            whole = len(places) == self.shape[1] and places == list(range(len(places)))
-            values = self._data if whole else self._data[:, places]
-        else:
-            values = np.empty((self.shape[0], len(columns)), order="F")
-            for k, (column, j) in enumerate(zip(columns, places, strict=True)):
-                values[:, k] = column.read(self.raw(j))
+        if not self.is_numeric_matrix or any(x.kind != "number" or x.gaps for x in columns):
+            values: Any = np.empty((self.shape[0], len(columns)), order="F")
+            Reader().read(columns, [self.source(j) for j in places], values)
+            return values
+        whole = len(places) == self.shape[1] and places == list(range(len(places)))
+        values = self.matrix if whole else self.matrix[:, places]
         infinite = np.isinf(values.data if hasattr(values, "tocsr") else values)
         if infinite.any():
             k = (values.indices[infinite] if hasattr(values, "tocsr") else np.nonzero(infinite)[1])[0]
             raise ValueError(f"column {columns[k].name!r} holds infinity; use NaN for a missing value")
         return values
+
+
+def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], values: Any) -> None:
+    """Warn, by column, of the labels in `values` that are not among the levels."""
+    for k, (column, j) in enumerate(zip(columns, places, strict=True)):
+        if column.kind == "category" and column.levels and (unseen := values[:, k] == UNSEEN).any():
+            message = (
+                f"column {column.name!r} has unseen levels (new, or too rare in training) in "
+                f"{unseen.sum():,} of {len(unseen):,} rows, such as {table.source(j).cell(unseen.argmax())!r}"
+            )
+            warnings.warn(message, UnseenLevelWarning, stacklevel=5)
 
 
 def dense(values: Any) -> np.ndarray:

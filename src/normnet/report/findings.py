@@ -44,7 +44,7 @@ class Survey:
             values = table.values(self.columns, list(range(d)))[self.order]
             self.values = dense(values)
         else:
-            self.values = np.column_stack([x.read(table.raw(x.position)[self.order]) for x in self.columns])
+            self.values = table.take(self.order).values(self.columns, list(range(d)))
         used = predictor.read(table)[self.order[:_PROBED_ROWS]]
         self.used = dense(used).copy()
         self.y = targets(predictor, table, rows.y)[self.order]

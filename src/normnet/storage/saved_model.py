@@ -36,7 +36,9 @@ class SavedModel:
     training_rows : TrainingRows or None
         Hashes by which `certify` recognises training rows.
     notes : dict
-        Free data, such as how the command line read each column.
+        Free data, such as the command line's summary.
+    column_reasons : ndarray of shape (n_columns,) or None
+        For each training column, why it would be left out: an index in `normnet.model.kinds.REASONS`.
     background : Background or None
         The summary of the training rows that explanations compare a row with.
 
@@ -60,3 +62,4 @@ class SavedModel:
     training_rows: TrainingRows | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     background: Background | None = None
+    column_reasons: np.ndarray | None = None

@@ -33,6 +33,11 @@ COLUMN = Part(
         "position": INTEGER,
         "kind": TEXT,
         "levels": ListOf(TEXT),
+        "convention": TEXT,
+        "unit": Nullable(TEXT),
+        "zoned": Nullable(FLAG),
+        "gaps": ListOf(TEXT),
+        "exact": FLAG,
     },
 )
 SHARED_COLUMN = Shared("columns", COLUMN)
@@ -221,6 +226,7 @@ MODEL = Part(
         "best_params": DICTIONARY,
         "feature_names": Nullable(ListOf(TEXT)),
         "importances": Nullable(ARRAY),
+        "column_reasons": Nullable(ARRAY),
         "path": Nullable(Compressed(PATH)),
         "calibration": Nullable(CALIBRATION),
         "certificate": Nullable(CERTIFICATE),

@@ -17,7 +17,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
     new = dict(old)
     match kind:
         case "Column":
-            pass
+            new.update(convention="", unit=None, zoned=None, gaps=[], exact=True)
 
         case "Predictor":
             family = {"identity": "squared", "log": "poisson"}.get(old["link"], old["link"])
@@ -46,6 +46,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
             new.update(fitted_empirical=None, max_weight=None)
 
         case "SavedModel":
+            new["column_reasons"] = None
             new["background"] = None
 
         case "BoundedLoss" | "Features" | "NotSaved" | "Sketch":

@@ -1,6 +1,6 @@
 """Table files as people save them: bytes -> rows of text -> a sheet -> typed columns."""
 
-from normnet.cli.files.columns import ColumnReader, Spelling
+from normnet.cli.files.columns import ColumnReader
 from normnet.cli.files.sheet import Block, Sheet, open_sheet
 
-__all__ = ["Block", "ColumnReader", "Sheet", "Spelling", "open_sheet"]
+__all__ = ["Block", "ColumnReader", "Sheet", "open_sheet"]

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from itertools import accumulate, chain
@@ -14,26 +13,17 @@ from typing import IO, Any
 import pyarrow as pa
 
 from normnet.cli.options import FileOptions
+from normnet.model.typer.spellings import fold
 from normnet.report.words import listed, nearest
 
 Note = Callable[[str], None]
 
-PADDING = " \t\n\r\0\u00a0\u200b\u3000\ufeff"
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 40, 20_000  # enough to tell the separator
 _DECIMAL_COMMA = re.compile(r"\D{0,4}[\d.\s]+,\d+\D{0,12}")
 _SEPARATORS = [",", ";", "\t", "|"]
 # Left to choose among all code pages, the detector takes a table with one "ñ" for Russian.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
-
-
-def tidy(text: str) -> str:
-    """One spelling for text that looks the same."""
-    return unicodedata.normalize("NFC", text).strip(PADDING)
-
-
-def fold(text: str) -> str:
-    return " ".join(tidy(text).casefold().split())
 
 
 def text_rows(
@@ -119,13 +109,17 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
 def workbook_rows(path: Path, options: FileOptions, wanted: Sequence[str], note: Note) -> Iterator[pa.Array]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    with open(path, "rb") as file:  # the library cannot tell which cells of an ODS file are merged
+        knows_merges = path.suffix.lower() != ".ods" and b"opendocument" not in file.read(100)
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = [x.name for x in book.sheets_metadata if x.visible == SheetVisibleEnum.Visible]
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 raise ValueError(f"it has no sheet {options.sheet!r}{nearest(options.sheet, names)}")
             asked = names if options.sheet is None else [options.sheet]
-            sheet = _choose((book.get_sheet_by_name(x, load_merged_cells=False) for x in asked), wanted)
+            sheet = _choose(
+                (book.get_sheet_by_name(x, load_merged_cells=knows_merges) for x in asked), wanted
+            )
     except CalamineError as error:
         raise ValueError(f"it cannot be read as a workbook: {error}") from None
     if sheet is None:
@@ -133,9 +127,18 @@ def workbook_rows(path: Path, options: FileOptions, wanted: Sequence[str], note:
     if options.sheet is None and len(names) > 1:
         note(f"Read the sheet {sheet.name!r}. --sheet picks among {listed(map(repr, names))}.")
     rows = sheet.to_python(skip_empty_area=False)
+    _fill_down(rows, sheet.merged_cell_ranges if knows_merges else ())
     # Beside text with decimal commas, a stored 1.234 could pass for 1234.
     is_mixed = any(isinstance(x, str) and _DECIMAL_COMMA.fullmatch(x) for row in rows for x in row)
     yield pa.array([[_as_text(x, is_mixed) for x in row] for row in rows], pa.list_(pa.string()))
+
+
+def _fill_down(rows: list[list[Any]], merged: Sequence[Any]) -> None:
+    """Copy a cell that is merged down a column into each of its rows that has other cells."""
+    for (top, j), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1]:
+            if j < len(row) and any(cell != "" for cell in row):
+                row[j] = rows[top][j]
 
 
 def _choose(sheets: Iterator[Any], wanted: Sequence[str]) -> Any:

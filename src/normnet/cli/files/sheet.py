@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from normnet.cli.files.rows import PADDING, Note, fold, text_rows, tidy, workbook_rows
+from normnet.cli.files.layout import (
+    Rows,
+    closing_rows,
+    filled_rows,
+    find_header,
+    has_row_names,
+    is_data,
+    marked_notes,
+    starts_with_units,
+)
+from normnet.cli.files.rows import Note, text_rows, workbook_rows
+from normnet.cli.files.strays import Strays
 from normnet.cli.options import FileOptions
+from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import fold, tidy
 from normnet.report.words import listed, nearest, plural
 
 STREAMED, WHOLE = 1 << 21, 1 << 24  # characters per block; each block costs a call per column
@@ -22,12 +35,19 @@ STREAMED, WHOLE = 1 << 21, 1 << 24  # characters per block; each block costs a c
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD = 50  # the header is among this many filled rows
 _ROW_INDEX = re.compile(r"Unnamed: \d+|__index_level_\d+__")
-_TOTAL = re.compile(r"((grand )?(totals?|sum)|summe|gesamt|totale|totaal|average|mean)\s*:?", re.IGNORECASE)
+
+
+_Arrays = tuple[np.ndarray, dict[str, pa.Array]]
 
 
 class Block(NamedTuple):
     rows: np.ndarray  # each row's number in the file, from 1
-    cells: dict[str, pa.Array]  # by column name: text, or Parquet's own types
+    cells: dict[str, Source]  # by column name
+    arrays: dict[str, pa.Array]  # the same cells as the file has them: text, or Parquet's own types
+
+    @classmethod
+    def of(cls, rows: np.ndarray, arrays: dict[str, pa.Array]) -> "Block":
+        return cls(rows, {name: Source.of(name, array) for name, array in arrays.items()}, arrays)
 
 
 class Sheet(ABC):
@@ -37,6 +57,7 @@ class Sheet(ABC):
 
     def __init__(self, header: Sequence[str], note: Note) -> None:
         self.note = note
+        self.strays = Strays()  # whoever reads the rows must check these
         self.places: dict[str, int] = {}
         self.repeated = [name for name, count in Counter(header).items() if name and count > 1]
         for place, name in enumerate([header[0] or "Unnamed: 0", *header[1:]] if header else []):
@@ -80,15 +101,21 @@ class Sheet(ABC):
         ]
 
     @abstractmethod
+    def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]: ...
+
     def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
         """The named columns, in blocks of at least one row. `levels` are data, though they be "Average"."""
+        return (Block.of(*block) for block in self._arrays(names, levels))
 
-    def whole(self, names: Sequence[str]) -> Block:
-        blocks = list(self.blocks(names))
+    def whole(self, names: Sequence[str], optional: Collection[str] = ()) -> Block:
+        """The named columns in one block, with those of the `optional` ones that hold single values."""
+        blocks = list(self._arrays([*names, *optional], ()))
         if not blocks:
+            self.strays.check()
             raise ValueError("it has no rows below the names of its columns")
-        cells = {name: pa.concat_arrays([block.cells.pop(name) for block in blocks]) for name in names}
-        return Block(np.concatenate([block.rows for block in blocks]), cells)
+        names = [*names, *(name for name in optional if not pa.types.is_nested(blocks[0][1][name].type))]
+        arrays = {name: pa.concat_arrays([cells.pop(name) for _, cells in blocks]) for name in names}
+        return Block.of(np.concatenate([rows for rows, _ in blocks]), arrays)
 
 
 def open_sheet(
@@ -122,58 +149,21 @@ class _ParquetSheet(Sheet):
         if self.repeated:
             raise ValueError(f"its columns' names must differ, but {listed(self.repeated)} is repeated")
 
-    def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
+    def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]:
         stored = [self._stored[self.places[name]] for name in names]
         n_read, size = 0, max(self._block_size // (8 * len(names) + 8), 1)
         for batch in self._file.iter_batches(size, columns=stored or self._stored[:1], use_threads=False):
             rows = np.arange(n_read + 1, (n_read := n_read + len(batch)) + 1)
             kept = ~np.isin(rows, self._skip)
-            batch = batch if kept.all() else batch.filter(kept)
+            batch = batch if kept.all() else _without(batch, np.flatnonzero(~kept).tolist())
             if len(batch):
-                yield Block(rows[kept], {name: batch[key] for name, key in zip(names, stored, strict=True)})
+                yield rows[kept], {name: batch[key] for name, key in zip(names, stored, strict=True)}
 
 
-class _Rows(NamedTuple):
-    """Filled rows of trimmed text: row i is cells[starts[i] : starts[i] + lengths[i]]."""
-
-    numbers: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
-    reach: np.ndarray  # the length without trailing empty cells
-    cells: pa.Array
-
-    def take(self, which: np.ndarray | slice) -> "_Rows":
-        return _Rows(
-            self.numbers[which], self.starts[which], self.lengths[which], self.reach[which], self.cells
-        )
-
-    def row(self, i: int) -> list[str]:
-        return self.cells.slice(self.starts[i], self.lengths[i]).to_pylist()
-
-
-def _filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[_Rows]:
-    n_read = 0
-    for block in blocks:
-        numbers = np.arange(n_read + 1, (n_read := n_read + len(block)) + 1)
-        cells = pc.utf8_trim(block.flatten(), PADDING)
-        offsets = block.offsets.to_numpy()
-        filled = np.append(-1, np.flatnonzero(pc.binary_length(cells).to_numpy()))
-        reach = filled[np.searchsorted(filled, offsets[1:]) - 1] + 1 - offsets[:-1]
-        rows = _Rows(numbers, offsets[:-1], np.diff(offsets), reach, cells)
-        kept = (reach > 0) & ~np.isin(numbers, skip)
-        if kept.any():
-            yield rows.take(kept)
-
-
-def _find_header(head: list[list[str]], wanted: Sequence[str]) -> int:
-    """The fullest row among those with most of the wanted names; else the first that is mostly filled."""
-    names = set(map(fold, wanted))
-    filled = [sum(map(bool, row)) for row in head]
-    hits = [len(names.intersection(cell.casefold() for cell in row)) for row in head]
-    first_full = next(i for i, count in enumerate(filled) if 2 * count > max(filled))
-    # A name far below the first full row is a value, not the header.
-    named = [i for i in range(len(head)) if hits[i] and (2 * filled[i] > max(filled) or i < first_full)]
-    return max(named, key=lambda i: (hits[i], filled[i]), default=first_full)
+def _without(batch: pa.RecordBatch, rows: list[int]) -> pa.RecordBatch:
+    """The batch without these rows. Arrow's own filter does not take string views."""
+    ends = zip([-1, *rows], [*rows, len(batch)], strict=True)
+    return pa.concat_batches([batch[before + 1 : after] for before, after in ends])
 
 
 class _TextSheet(Sheet):
@@ -187,20 +177,20 @@ class _TextSheet(Sheet):
         default_header: Sequence[str] | None,
     ) -> None:
         self.separator, self._skip = separator, options.skip_rows
-        rest = _filled_rows(blocks, options.skip_rows)
+        rest = filled_rows(blocks, options.skip_rows)
         first = next(rest, None)
         if first is None:
             raise ValueError("it is empty")
         head = [first.row(i) for i in range(min(len(first.numbers), _HEAD))]
-        at = _find_header(head, wanted)
+        at = find_header(head, wanted)
         header, body = [" ".join(tidy(name).splitlines()) for name in head[at]], head[at + 1 :]
         if at:
             note(f"The names of the columns are in row {first.numbers[at]}; the rows above it are left out.")
-        if default_header is not None and _is_data(header, len(default_header)):
+        if default_header is not None and is_data(header, len(default_header)):
             header, at = list(default_header), at - 1
-        elif separator != "," and _has_row_names(header, body):
+        elif separator != "," and has_row_names(header, body):
             header = ["", *header]
-        if len(header) > 1 and _starts_with_units(body):
+        if len(header) > 1 and starts_with_units(body):
             at, body = at + 1, body[1:]
             note(f"Left out row {first.numbers[at]}, which holds only signs, as a row of units does.")
         super().__init__(header, note)
@@ -211,71 +201,53 @@ class _TextSheet(Sheet):
         if unnamed := sorted(used.difference(self.places[name] for name in self.names)):
             note(f"Not used, for having no name: column {listed(str(j + 1) for j in unnamed)}.")
 
-    def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
+    def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]:
         previous, n_empty = self._first_row if self._width == 1 else None, 0
-        for rows in self._without_totals(levels):
+        for rows in self._data_rows(levels):
             if not len(rows.numbers):
                 continue
             span = np.arange(previous or rows.numbers[0], previous := rows.numbers[-1] + 1)
             span = span[~np.isin(span, self._skip)]
-            self._check_lengths(rows)
+            n_empty += len(span) - len(rows.numbers) if self._width > 1 else 0
+            rows = self._without_ragged(rows)
             cells = {name: rows.cells.take(rows.starts + self.places[name]) for name in names}
-            if self._width > 1:
-                n_empty += len(span) - len(rows.numbers)
-                yield Block(rows.numbers, cells)
-            else:  # with one column, an empty row is a gap
+            if self._width == 1:  # with one column, an empty row is a gap
                 at = pc.index_in(span, pa.array(rows.numbers))
-                yield Block(span, {name: column.take(at) for name, column in cells.items()})
+                yield span, {name: column.take(at) for name, column in cells.items()}
+            elif len(rows.numbers):
+                yield rows.numbers, cells
         if n_empty:
             self.note(f"Left out {plural(n_empty, 'empty row')} between the others.")
 
-    def _without_totals(self, levels: Collection[str]) -> Iterator[_Rows]:
-        last = next(self._body)
+    def _data_rows(self, levels: Collection[str]) -> Iterator[Rows]:
+        """The body without its notes, or the totals at its end."""
+        held = [next(self._body)]
         for rows in self._body:
-            yield last
-            last = rows
-        kept = np.ones(len(last.numbers), bool)
-        for i in range(len(kept) - 1, 0, -1):
-            if (label := _total_label(last, i)) and label not in levels:
-                self.note(f"Left out row {last.numbers[i]}, which is labelled {label!r}.")
-                self._skip, kept[i] = (*self._skip, last.numbers[i]), False
-            elif last.reach[i] > 1 or self._width == 1:  # a footnote may follow the totals, but no data
-                break
-        yield last.take(kept)
+            if len(held) == 2:
+                yield self._without(held[0], marked_notes(held[0], self._width, levels))
+            held = [held[-1], rows]
+        if len(held) == 2 and len(held[1].numbers) > _HEAD:
+            yield self._without(held[0], marked_notes(held[0], self._width, levels))
+            held = held[1:]
+        last = reduce(Rows.joined, held)  # the closing rows may begin in the block before a short last one
+        left_out = marked_notes(last, self._width, levels) | closing_rows(last, self._width, levels)
+        yield self._without(last, left_out)
 
-    def _check_lengths(self, rows: _Rows) -> None:
+    def _without(self, rows: Rows, reasons: dict[int, str]) -> Rows:
+        for i in sorted(reasons)[:_HEAD]:
+            self.note(f"Left out row {rows.numbers[i]}, which {reasons[i]}.")
+        self._skip = (*self._skip, *rows.numbers[list(reasons)])
+        return rows.take(~np.isin(np.arange(len(rows.numbers)), list(reasons)))
+
+    def _without_ragged(self, rows: Rows) -> Rows:
         ragged = (rows.lengths < self._needed) | (rows.reach > self._width)
         if ragged.any():
             i = int(ragged.argmax())
-            cause = "a cell that holds the separator needs quotes, and " * bool(rows.reach[i] > self._width)
-            raise ValueError(
+            cause = (
                 f"row {rows.numbers[i]} has {plural(int(rows.lengths[i]), 'cell')} but the header has "
-                f"{self._width}, split at {self.separator!r}; {cause}--skip-row {rows.numbers[i]} drops it"
+                f"{self._width}, split at {self.separator!r}"
             )
-
-
-def _total_label(rows: _Rows, i: int) -> str | None:
-    """Row i's first filled cell, if it is a word like "Total" that no other row has there."""
-    place, label = next((j, cell) for j, cell in enumerate(rows.row(i)) if cell)
-    if not _TOTAL.fullmatch(label):
-        return None
-    column = rows.cells.take((rows.starts + place)[rows.lengths > place])
-    return label if column.to_pylist().count(label) == 1 else None
-
-
-def _starts_with_units(body: list[list[str]]) -> bool:
-    """Whether a row such as `-,%,$` stands above figures. Its dashes would pass for gaps."""
-    texts = ["".join(row) for row in body[:2]]
-    return len(texts) == 2 and not any(map(str.isalnum, texts[0])) and any(map(str.isdigit, texts[1]))
-
-
-def _is_data(row: list[str], width: int) -> bool:
-    """Whether a first row is numbers, other than the 0, 1, 2, ... that pandas writes for names."""
-    is_numeric = all(re.fullmatch(r"[-+.,\deE]*|nan", cell) for cell in row)
-    return len(row) == width and is_numeric and row != list(map(str, range(width)))
-
-
-def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
-    """R writes each row's name, and no cell above them."""
-    one_longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
-    return one_longer and len({row[0] for row in body}) == len(body)
+            if rows.reach[i] > self._width:
+                cause += " (a cell that holds the separator needs quotes)"
+            self.strays.add("", rows.numbers[ragged].tolist(), cause)
+        return rows.take(~ragged)

@@ -1,16 +1,47 @@
 """One cell's text as a number or a date, under a stated convention."""
 
 import re
+import unicodedata
+from contextlib import suppress
 from datetime import datetime
 
 from normnet.model import cells
 
 BOOLEAN, CLOCK = "true or false", "hours:minutes"  # numbers in other guises, which count as units
+ZONED = "a time zone"  # the unit of a date that has one
+
+PADDING = " \t\n\r\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+GAPS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
+# These could be real labels, so they are gaps only among numbers and dates.
+NUMBER_GAPS = (
+    *GAPS,
+    *("None", "none", "na", "NAN", "n.a.", "-", "--", "\u2013", "\u2014", ".", "?", "#NV"),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
 
 _MARKS = str.maketrans("\u2212\u2013\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019", "---.,   '")
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY"
+CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY"
 _UNIT = r"[%‰°℃$€£¥₹₩₽₺₪]\D{0,5}?|[^\W\d_]\D{0,11}?[23]?"
+_DOTTED_CLOCK = re.compile(r"([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)")
+_DURATION = re.compile(r"(-?\d+) days?,? \+?(.+)")  # as Python and pandas print one
+_ACCOUNTS_ZERO = re.compile(rf"({CURRENCY}) *-+|-+ *({CURRENCY})")
+_BRACKETS = re.compile(r"([^\d()]*)\(([^()]+)\)([^\d()]*)")  # an accountant's minus
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?: ?([ap])\.?m\.?)?", re.IGNORECASE)
+
+
+def tidy(text: str) -> str:
+    """Text without padding, and with one encoding of each accented letter."""
+    return unicodedata.normalize("NFC", text).strip(PADDING)
+
+
+def respace(text: str) -> str:
+    """Tidy text with a single plain space between its words."""
+    return " ".join((text if text.isascii() else tidy(text)).split())
+
+
+def fold(text: str) -> str:
+    """Text whatever its letter case and spacing."""
+    return respace(text).casefold()
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -18,7 +49,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"
     digits = rf"(?:{grouped})(?:{point}\d*)?|(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
     return re.compile(
-        rf"(?P<sign>[-+]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner>-?)(?P<digits>{digits})(?P<after>-?)"
+        rf"(?P<sign>[-+]?) ?(?P<currency>{CURRENCY})? *(?P<inner>-?)(?P<digits>{digits})(?P<after>-?)"
         rf"(?: ?(?P<unit>{_UNIT}))?"
     )
 
@@ -33,14 +64,16 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
         return float(text.lower() == "true"), BOOLEAN
     if text.lower() in ("inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"):
         return float(text), ""
-    if ":" in text:
-        clock = _read_clock(text)
-        return None if clock is None else (clock, CLOCK)
-    in_brackets = text.startswith("(") and text.endswith(")")  # an accountant's minus
-    match = _NUMBERS[decimal].fullmatch(text[1:-1] if in_brackets else text)
+    if ":" in text or _DOTTED_CLOCK.fullmatch(text):
+        duration = _DURATION.fullmatch(text)
+        days, clock = (int(duration[1]), _read_clock(duration[2])) if duration else (0, _read_clock(text))
+        return None if clock is None else (86400 * days + clock, CLOCK)
+    brackets = _BRACKETS.fullmatch(text) if "(" in text else None
+    match = _NUMBERS[decimal].fullmatch("".join(brackets.groups()) if brackets else text)
     if match is None:
-        return None
-    minuses = in_brackets + (match["sign"] + match["inner"] + match["after"]).count("-")
+        zero = _ACCOUNTS_ZERO.fullmatch(text)
+        return None if zero is None else (0.0, zero[1] or zero[2])
+    minuses = bool(brackets) + (match["sign"] + match["inner"] + match["after"]).count("-")
     if minuses > 1:
         return None
     digits = match["digits"].replace("," if decimal == "." else ".", "").replace(",", ".")
@@ -51,7 +84,7 @@ def read_number(text: str, decimal: str) -> tuple[float, str] | None:
 
 def _read_clock(text: str) -> float | None:
     """Seconds since midnight."""
-    match = _CLOCK.fullmatch(text)
+    match = _CLOCK.fullmatch(text if ":" in text else text.replace(".", ":"))
     if match is None:
         return None
     hours, minutes, seconds, half = match.groups()
@@ -74,7 +107,8 @@ _PLAIN_DATES = [
     r"(?P<m>0?[1-9]|1[0-2])/(?P<y>(?:19|20)\d\d)",
 ]
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_TIME = r"(?:,?[ t](?P<clock>\d\d?:[\d:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
+_TIME = r"(?:,?[ t](?P<clock>\d\d?[:.][\d:.]+(?: ?[ap]m)?) ?"
+_TIME += r"(?P<utc>z|utc|gmt)?(?P<zone>[-+]\d\d(?::?\d\d)?)?)?"
 _DATES = {
     order: [
         re.compile(_WEEKDAY + shape + _TIME)
@@ -85,7 +119,11 @@ _DATES = {
 
 
 def read_date(text: str, order: str) -> tuple[float, str] | None:
-    """Seconds since 1970 in UTC (and no unit), or None. `order` settles dates like 01/02/2024."""
+    """Seconds since 1970 in UTC and ZONED or "", or None. `order` settles dates like 01/02/2024."""
+    if text[4:5] == "-" and "." not in text[:17]:  # ISO 8601 would read 18.30 as a fraction of an hour
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return cells.seconds(moment), ZONED if moment.tzinfo else ""
     text = text.lower().translate(_MARKS)
     parts = next((match.groupdict() for shape in _DATES[order] if (match := shape.fullmatch(text))), None)
     if parts is None:
@@ -98,4 +136,6 @@ def read_date(text: str, order: str) -> tuple[float, str] | None:
         midnight = cells.seconds(day.isoformat() + (parts["zone"] or ""))
     except ValueError:
         return None
-    return None if clock is None or clock > 86400 else (midnight + clock, "")
+    if clock is None or clock > 86400:
+        return None
+    return midnight + clock, ZONED if parts["utc"] or parts["zone"] else ""

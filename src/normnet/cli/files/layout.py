@@ -1,0 +1,135 @@
+"""Which rows of a text table are its header, its data, its totals and its notes."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from normnet.model.typer.spellings import PADDING, fold, read_date, read_number
+
+_TOTAL = re.compile(r"((grand )?(totals?|sum)|summe|gesamt|totale|totaal|average|mean)\s*:?", re.IGNORECASE)
+_NOTE = (  # how a note starts: with a word and a colon, or with a footnote's mark
+    r"(?i)^(?:(?:data )?sources?|(?:foot)?notes?|n\.?b\.?|quellen?|fuentes?)\s*\d*\s*:"
+    r"|^[*†‡©¹²³]+\s*[^\s*\d]{2}"
+)
+_CLOSING = 100  # the most rows of totals and notes below a table
+_IS_NOTE = "is a note and not data"
+
+
+class Rows(NamedTuple):
+    """Filled rows of trimmed text: row i is cells[starts[i] : starts[i] + lengths[i]]."""
+
+    numbers: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+    reach: np.ndarray  # the length without trailing empty cells
+    cells: pa.Array
+
+    def take(self, which: np.ndarray | slice) -> "Rows":
+        return Rows(
+            self.numbers[which], self.starts[which], self.lengths[which], self.reach[which], self.cells
+        )
+
+    def joined(self, more: "Rows") -> "Rows":
+        more = more._replace(starts=more.starts + len(self.cells))
+        numbers, starts, lengths, reach = map(np.concatenate, zip(self[:4], more[:4], strict=True))
+        return Rows(numbers, starts, lengths, reach, pa.concat_arrays([self.cells, more.cells]))
+
+    def column(self, j: int) -> list[str]:
+        return self.cells.take((self.starts + j)[self.lengths > j]).to_pylist()
+
+    def row(self, i: int) -> list[str]:
+        return self.cells.slice(self.starts[i], self.lengths[i]).to_pylist()
+
+
+def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Rows]:
+    n_read = 0
+    for block in blocks:
+        numbers = np.arange(n_read + 1, (n_read := n_read + len(block)) + 1)
+        cells = pc.utf8_trim(block.flatten(), PADDING)
+        offsets = block.offsets.to_numpy()
+        filled = np.append(-1, np.flatnonzero(pc.binary_length(cells).to_numpy()))
+        reach = filled[np.searchsorted(filled, offsets[1:]) - 1] + 1 - offsets[:-1]
+        rows = Rows(numbers, offsets[:-1], np.diff(offsets), reach, cells)
+        kept = (reach > 0) & ~np.isin(numbers, skip)
+        if kept.any():
+            yield rows.take(kept)
+
+
+def find_header(head: list[list[str]], wanted: Sequence[str]) -> int:
+    """The fullest row among those with most of the wanted names; else the first that is mostly filled."""
+    names = set(map(fold, wanted))
+    filled = [sum(map(bool, row)) for row in head]
+    hits = [len(names.intersection(cell.casefold() for cell in row)) for row in head]
+    first_full = next(i for i, count in enumerate(filled) if 2 * count > max(filled))
+    # A name far below the first full row is a value, not the header.
+    named = [i for i in range(len(head)) if hits[i] and (2 * filled[i] > max(filled) or i < first_full)]
+    return max(named, key=lambda i: (hits[i], filled[i]), default=first_full)
+
+
+def starts_with_units(body: list[list[str]]) -> bool:
+    """Whether a row such as `-,%,$` stands above figures. Its dashes would pass for gaps."""
+    texts = ["".join(row) for row in body[:2]]
+    return len(texts) == 2 and not any(map(str.isalnum, texts[0])) and any(map(str.isdigit, texts[1]))
+
+
+def is_data(row: list[str], width: int) -> bool:
+    """Whether a first row is numbers, other than the 0, 1, 2, ... that pandas writes for names."""
+    is_numeric = all(re.fullmatch(r"[-+.,\deE]*|nan", cell) for cell in row)
+    return len(row) == width and is_numeric and row != list(map(str, range(width)))
+
+
+def has_row_names(header: list[str], body: list[list[str]]) -> bool:
+    """R writes each row's name, and no cell above them."""
+    one_longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
+    return one_longer and len({row[0] for row in body}) == len(body)
+
+
+def marked_notes(rows: Rows, width: int, levels: Collection[str]) -> dict[int, str]:
+    """The rows, wherever they are, that hold nothing but a text such as "Source: ..." or "* Estimated"."""
+    lone = np.flatnonzero((rows.reach == 1) & (width > 1))
+    texts = rows.cells.take(rows.starts[lone])
+    marked = lone[pc.match_substring_regex(texts, _NOTE).to_numpy(zero_copy_only=False)]
+    return {i: _IS_NOTE for i in marked.tolist() if rows.row(i)[0] not in levels}
+
+
+def closing_rows(rows: Rows, width: int, levels: Collection[str]) -> dict[int, str]:
+    """The totals and footnotes below the last row of data, each with what it is. `levels` are data."""
+    column, last = cache(rows.column), len(rows.numbers) - 1
+    found: dict[int, str] = {}
+    lone: list[tuple[int, int, str]] = []  # rows of one text cell, which may be data with many gaps
+    for i in range(last, max(last - _CLOSING, 0), -1):
+        filled = [(j, cell) for j, cell in enumerate(rows.row(i)) if cell]
+        j, text = filled[0]
+        is_cut = rows.lengths[i] != width  # as when a sentence's commas split it
+        if text in levels or column(j).count(text) > 1 or _is_figure(text):
+            break
+        if _TOTAL.fullmatch(text):
+            found[i] = f"is labelled {text!r}"
+        elif re.match(_NOTE, text) and not any(_is_figure(cell) and not is_cut for _, cell in filled):
+            found[i] = _IS_NOTE
+        elif width > 1 and (len(filled) == 1 or (is_cut and len(text.split()) > 2)):
+            lone.append((i, j, text))
+        else:
+            break
+    end = min([*found, *(i for i, _, _ in lone)], default=0)
+    for i, j, text in reversed(lone):
+        above = column(j)[max(0, end - 1000) : end]
+        is_set_off = rows.numbers[i] > rows.numbers[i - 1] + 1 or i - 1 in found
+        is_wordy = len(text.split()) > 1 + max((len(cell.split()) for cell in above), default=1)
+        is_among_figures = " " in text and any(above) and all(map(_is_figure, filter(None, above[-20:])))
+        if is_set_off or is_wordy or is_among_figures or (rows.lengths[i] == 1 and " " in text):
+            found[i] = _IS_NOTE
+    return found
+
+
+def _is_figure(text: str) -> bool:
+    """Whether a cell is a date or a number. "1 Provisional" is the start of a footnote, not a number."""
+    number = read_number(text, ".") or read_number(text, ",")
+    if number is None:
+        return bool(read_date(text, "dmy") or read_date(text, "mdy"))
+    return len(number[1]) < 6 or " " not in text

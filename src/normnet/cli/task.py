@@ -1,0 +1,110 @@
+"""Whether a target of numbers is a quantity or a set of class codes."""
+
+import numpy as np
+
+from normnet.model import Table
+from normnet.model.kinds import learn_columns
+
+_MOST_CODES = 100  # more whole numbers than this are a quantity
+_ROWS_PER_CODE = 3  # as are values that hardly repeat
+_ROWS, _COLUMNS, _LEVELS, _CURVES = 1500, 200, 30, 200  # the size of the trial; it takes a part of a second
+_LOST_SHARE = 0.15  # of what the unordered reading learns, which the ordered one may miss
+_CLEAN = 0.15  # of the target's entropy: classes that leave less unexplained hardly overlap
+
+
+def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
+    """ "regression" or "classification", and the reason, which completes "since ..."."""
+    values = np.unique(y)
+    counted = f"the target takes {len(values):,} values"
+    if len(values) <= 2:
+        return "classification", counted
+    if (values % 1).any() or len(values) > min(_MOST_CODES, len(y) / _ROWS_PER_CODE):
+        return "regression", counted
+    rows = np.random.default_rng(0).permutation(len(y))[:_ROWS]
+    if _order_carries_the_signal(_inputs(table, rows), np.unique(y[rows], return_inverse=True)[1]):
+        return "regression", f"its {len(values)} whole numbers are predicted about as well in order as apart"
+    return "classification", f"its {len(values)} whole numbers are predicted better as separate classes"
+
+
+def _inputs(table: Table, rows: np.ndarray) -> np.ndarray:
+    """These rows as centred numbers: clipped and scaled values, flags for gaps, and the commonest dummies."""
+    parts = [np.zeros(len(rows))]
+    for column in learn_columns(table, np.ones(table.shape[0])):
+        x = table.values([column], [column.position])[rows, 0]
+        known = x[~np.isnan(x)]
+        if 0 < len(known) < len(x):
+            parts.append(np.isnan(x) * 1.0)
+        if column.kind == "category":
+            levels, counts = np.unique(known, return_counts=True)
+            parts += [(x == level) * 2.0 for level in levels[np.argsort(-counts)[:_LEVELS]]]
+        elif len(known) and np.ptp(known):
+            x = np.nan_to_num(x, nan=np.median(known))
+            x = np.clip(x, *np.quantile(known, [0.005, 0.995]))
+            parts.append(x / (x.std() or np.inf))
+    inputs = np.column_stack(parts)
+    return inputs - inputs.mean(axis=0)
+
+
+def _order_carries_the_signal(X: np.ndarray, ranks: np.ndarray) -> bool:
+    """Whether one score that rises with the rank predicts it about as well as a score for each value.
+
+    Both are leave-one-out ridge predictions, turned into probabilities by a logistic model of few parameters.
+    """
+    from sklearn.kernel_approximation import Nystroem
+
+    n, count = len(ranks), ranks.max() + 1
+    dummies = np.eye(count)[ranks]
+    shares = dummies.mean(axis=0)
+    if X.shape[1] > _COLUMNS:
+        relevance = sum(
+            ((dummies.T @ x) ** 2 / shares[:, None]).sum(axis=0) for x in (X, abs(X) - abs(X).mean(0))
+        )
+        X = X[:, np.argsort(-relevance)[:_COLUMNS]]
+    kernel = Nystroem(
+        gamma=1 / max(2 * X.var(axis=0).sum(), 1e-9), n_components=min(_CURVES, n), random_state=0
+    )
+    X = np.hstack([X, np.abs(X) / 2, 4 * kernel.fit_transform(X)])
+    order = (np.arange(count) - ranks.mean()) / (ranks.std() or 1)
+    scores = _left_out(X, np.column_stack([order[ranks], dummies - shares]))
+    rising, each = scores[:, :1], scores[:, 1:]
+    spread = np.sqrt(shares * (1 - shares))
+    ordered = _log_loss([rising * order, np.tanh(rising) * order, rising * order**2], dummies)
+    unordered = _log_loss([each, each / spread, each / shares, rising * order], dummies)
+    entropy = float(-shares @ np.log(shares))
+    if unordered < _CLEAN * entropy:  # any order of well-separated classes can be fitted
+        return ordered < 0.5 * unordered
+    noise = 4 / n  # about what spare parameters gain by chance
+    return ordered - unordered <= _LOST_SHARE * (entropy - unordered) + noise
+
+
+def _left_out(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's ridge prediction from the other rows. The targets are centred."""
+    basis, sizes, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
+    trials = []
+    for penalty in np.geomspace(1, 1e4, 9):
+        kept = sizes**2 / (sizes**2 + penalty)
+        leverage = (basis**2 @ kept)[:, None]
+        trials.append((basis @ (kept[:, None] * (basis.T @ targets)) - leverage * targets) / (1 - leverage))
+    first = min(trials, key=lambda x: np.sum((x - targets)[:, 0] ** 2))
+    rest = min(trials, key=lambda x: np.sum((x - targets)[:, 1:] ** 2))
+    return np.column_stack([first[:, 0], rest[:, 1:]])
+
+
+def _log_loss(terms: list[np.ndarray], dummies: np.ndarray) -> float:
+    """The least mean log loss of logits that are an intercept per class plus a positive sum of the terms."""
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    stacked = np.stack([term / (term.std() or 1) for term in terms], axis=-1)
+    n, count, k = stacked.shape
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(stacked @ parameters[:k] + parameters[k:], axis=1)
+        excess = (np.exp(logs) - dummies) / n
+        return -np.sum(logs * dummies) / n, np.append(np.tensordot(excess, stacked, 2), excess.sum(axis=0))
+
+    start = np.append(np.zeros(k), np.log(dummies.mean(axis=0)))
+    bounds = [(0, None)] * k + [(None, None)] * count
+    return float(
+        minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).fun
+    )

@@ -1,0 +1,158 @@
+"""Which spellings are one label: learning a category's levels, and matching new cells to them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from normnet.model import cells
+from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import GAPS, fold, respace
+
+UNSEEN = -1.0  # the value of a category that is not among a column's levels
+MAX_LEVELS = 100_000  # the commonest are kept; the rest count as unseen
+
+_WHOLE = re.compile(r"(-?)0*(\d+?)(?:\.0+|,00?)?")
+_FRACTION = re.compile(r"-?\d{1,9}(?:\.\d+|,\d\d?|,\d{4,})|-?\d(?:\.\d+)?e-\d\d")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_TRUTH = {"true": "1", "false": "0"}
+_TESTED_ROWS = 5  # a rarer spelling is too rare to show that it means something else
+_FALSE_SPLIT = 0.002  # about the chance of keeping apart spellings that mean the same
+
+
+def label_key(label: str) -> str:
+    """What all spellings of a label share. 1, 1.0, 01 and true agree, as does a date at any resolution."""
+    text = fold(label)
+    if text[:1] not in "-0123456789":
+        return _TRUTH.get(text, text)
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1] + whole[2]
+    if _FRACTION.fullmatch(text) and abs(value := float(text.replace(",", "."))) < 1e5:
+        return str(np.float32(value))
+    if _ISO_DATE.match(text):
+        with suppress(ValueError):
+            return f"\0{cells.seconds(text.upper())}"
+    return text
+
+
+class Matcher:
+    """Finds a cell's index among the levels: as it is spelt, or else as the one level that it resembles."""
+
+    def __init__(self, levels: Sequence[str], gaps: Collection[str], exact: bool) -> None:
+        self._levels, self._gaps, self._exact = levels, {*GAPS, *gaps}, exact
+        self._codes = dict(zip(levels, map(float, range(len(levels))), strict=True))
+
+    @cached_property
+    def _loose(self) -> list[tuple[Any, dict[str, float]]]:
+        tables = []
+        for key in (respace, fold, label_key):
+            codes: dict[str, float] = {}
+            for code, text in enumerate(map(key, self._levels)):
+                codes[text] = UNSEEN if text in codes else code  # as with AA and Aa, spelling matters
+            tables.append((key, codes))
+        return tables
+
+    def codes(self, different: list[Any]) -> np.ndarray:
+        """Each cell's index, UNSEEN, or NaN for a gap."""
+        known = self._codes
+        return np.array([known[cell] if cell in known else self._code(cell) for cell in different])
+
+    def _code(self, cell: Any) -> float:
+        label = cell if isinstance(cell, str) and not self._exact else cells.label(cell)
+        if label is None or label in self._codes:
+            return np.nan if label is None else self._codes[label]
+        if self._exact:
+            return UNSEEN
+        if respace(label) in self._gaps:
+            return self._loose[0][1].get(respace(label), np.nan)
+        for key, codes in self._loose if self._levels else ():
+            if (code := codes.get(key(label))) is not None:
+                return code
+        return UNSEEN
+
+
+def learn_levels(
+    source: Source, counts: np.ndarray, gaps: Collection[str], y: np.ndarray | None
+) -> tuple[str, ...]:
+    """The labels that occur at least twice, each in its commonest spelling. Row i counts `counts[i]` times.
+
+    Spellings of one label stay apart if the target `y` differs between them, or if the column has no other
+    label. A label seen once could only memorise its row, so an ID column has no levels.
+    """
+    labels = [cell if isinstance(cell, str) else cells.label(cell) or "" for cell in source.distinct[0]]
+    totals = source.totals(counts)
+    spaced = list(map(respace, labels))
+    gaps = {"", *gaps} if source.is_categorical else _gap_words(spaced, totals) | set(gaps)
+    totals[np.fromiter(map(gaps.__contains__, spaced), bool, len(spaced))] = 0
+    merged = np.arange(len(labels))  # for each different cell, the one whose spelling it takes
+    for stage, keys in enumerate([labels, spaced, list(map(label_key, labels))]):
+        alike = _alike(keys, totals, labels)
+        if stage == 2 and len(alike) == 1 and len(alike[0]) == np.count_nonzero(totals):
+            break
+        if stage and alike and y is not None:
+            alike = _with_one_target(alike, merged[source.distinct[1]], counts, y)
+        for first, *others in alike:
+            totals[first], totals[others] = totals[first] + totals[others].sum(), 0
+            merged[others] = first
+        merged = merged[merged]
+    common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
+    if len(common) > MAX_LEVELS:
+        common = [common[i] for i in np.sort(np.argsort(-totals[common], kind="stable")[:MAX_LEVELS])]
+    return tuple(str(labels[i]) for i in common)
+
+
+def _gap_words(labels: list[str], totals: np.ndarray) -> set[str]:
+    """The usual words for a gap. Among two-letter codes whose gaps are blank, NA is a code."""
+    if "NA" in labels:
+        present = {label for label, total in zip(labels, totals, strict=True) if total}
+        if "" in present and len(present) > 3 and all(re.fullmatch("([A-Z]{2})?", x) for x in present):
+            return {""}
+    return set(GAPS)
+
+
+def _alike(keys: list[str], totals: np.ndarray, labels: list[str]) -> list[list[int]]:
+    """The sets of two or more cells in use that share a key, the commonest of each first."""
+    if len(set(keys)) == len(keys):
+        return []
+    members = defaultdict(list)
+    for i in np.flatnonzero(totals).tolist():
+        members[keys[i]].append(i)
+    return [sorted(x, key=lambda i: (-totals[i], labels[i])) for x in members.values() if len(x) > 1]
+
+
+def _with_one_target(
+    alike: list[list[int]], spelling: np.ndarray, counts: np.ndarray, y: np.ndarray
+) -> list[list[int]]:
+    """Those sets of spellings between which a chi-squared test finds no difference in the target."""
+    from scipy.special import chdtrc
+
+    tests = np.zeros((len(alike), 2))
+    for output in y.reshape(len(y), -1).T:
+        values = np.unique(output[counts > 0])
+        edges = values[1:] if len(values) <= 12 else np.quantile(values, [0.25, 0.5, 0.75])
+        observed = np.zeros((spelling.max() + 1, len(edges) + 1))
+        np.add.at(observed, (spelling, np.searchsorted(edges, output, side="right")), counts)
+        tests += [_dependence(observed[members]) for members in alike]
+    statistics, freedom = tests.T
+    same = chdtrc(freedom.clip(1), statistics) > _FALSE_SPLIT / len(alike)
+    # Many small differences together show a column of case-sensitive codes.
+    if chdtrc(max(freedom[same].sum(), 1), statistics[same].sum()) < _FALSE_SPLIT:
+        return []
+    return [members for members, is_same in zip(alike, same, strict=True) if is_same]
+
+
+def _dependence(observed: np.ndarray) -> tuple[float, int]:
+    """A contingency table's test statistic and its degrees of freedom."""
+    observed = observed[observed.sum(axis=1) >= _TESTED_ROWS]
+    observed = observed[:, observed.any(axis=0)]
+    if min(observed.shape) < 2:
+        return 0.0, 0
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
+    pearson = ((observed - expected) ** 2 / expected).sum()
+    likelihood = 2 * (observed * np.log(np.where(observed > 0, observed / expected, 1))).sum()
+    # Each overstates the evidence in a different kind of sparse table.
+    return min(pearson, likelihood), (observed.shape[0] - 1) * (observed.shape[1] - 1)

@@ -1,0 +1,137 @@
+"""A whole column as numbers or dates, under one stated convention."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import date, time, timedelta
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from normnet.model import cells
+from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import CURRENCY, NUMBER_GAPS, ZONED, read_date, read_number, tidy
+
+CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
+SCALED = "K, M or B"  # the unit of a column whose suffixes are thousands, millions and billions
+
+Cell = tuple[float, str | None]  # a value and its unit, which is None if any unit would do
+
+_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
+_SUFFIXED = re.compile(rf"({CURRENCY})?((?i:{'|'.join(_SCALES)})) ?({CURRENCY})?")
+
+
+class Parsed(NamedTuple):
+    values: np.ndarray  # one per row
+    unit: str | None = None
+    misfits: np.ndarray | None = None  # the rows that could not be read, if there are any
+
+
+def read_cell(cell: Any, kind: str, convention: str) -> Cell | None:
+    """A cell that is not a gap as a number or a date, or None if it is not one."""
+    if isinstance(cell, str):
+        return (read_number if kind == "number" else read_date)(tidy(cell), convention)
+    if kind == "date":
+        moment = getattr(cell, "start_time", cell)  # a pandas Period stands for its start
+        if not isinstance(moment, date | np.datetime64):
+            return None
+        return cells.seconds(moment), ZONED if getattr(moment, "tzinfo", None) else ""
+    if isinstance(cell, time):
+        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6, None
+    if isinstance(cell, timedelta | np.timedelta64):
+        return float(cell / np.timedelta64(1, "s")), None
+    return (cells.number(cell), None) if isinstance(cell, Number | np.bool_) else None
+
+
+def is_gap(cell: Any, gaps: Collection[str]) -> bool:
+    return tidy(cell) in gaps if isinstance(cell, str) else cells.is_missing(cell)
+
+
+def parse(
+    source: Source, kind: str, convention: str, gaps: Sequence[str], is_scaled: bool, thorough: bool = False
+) -> Parsed | None:
+    """The column's values. If a cell does not fit, None or, if `thorough`, a result that names all such rows.
+
+    `gaps` are more words for a gap. `is_scaled` says that a K is known to mean a thousand.
+    """
+    typed = source.typed
+    if typed is not None and (typed.dtype.kind == "M") == (kind == "date"):
+        values = cells.as_seconds(typed) if typed.dtype.kind in "mM" else typed.astype(np.float64, copy=False)
+        return Parsed(values, None if kind == "number" else ZONED if source.is_zoned else "")
+    words = {*NUMBER_GAPS, *gaps}
+    if source.text is not None and not thorough:
+        first = (cell for cell in source.text.slice(0, 3).to_pylist() if not is_gap(cell, words))
+        if not all(read_cell(cell, kind, convention) for cell in first):
+            return None  # a wrong convention mostly fails at once
+        if (cast := cast_text(source, kind, convention, gaps)) is not None:
+            return Parsed(cast, "")
+    key = kind, convention, tuple(gaps), is_scaled, thorough
+    if key not in source.parsed:
+        source.parsed[key] = _parse_each(source, kind, convention, words, is_scaled, thorough)
+    return source.parsed[key]
+
+
+def cast_text(source: Source, kind: str, convention: str, gaps: Sequence[str]) -> np.ndarray | None:
+    """Arrow text by Arrow's own cast, which takes the commonest spellings at speed; or None."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def cast(text: Any) -> np.ndarray:
+        if (is_word := pc.is_in(text, pa.array([*NUMBER_GAPS, *gaps], text.type))).true_count:
+            text = pc.if_else(is_word, None, text)
+        if convention == ",":
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        if kind == "number":
+            return text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return cells.as_seconds(text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False))
+
+    key = kind, convention if kind == "number" else "", tuple(gaps)
+    if key not in source.parsed:
+        try:
+            cast(source.text.slice(0, 16))  # a cast that fails still visits every cell, slowly
+            source.parsed[key] = cast(source.text)
+        except pa.ArrowInvalid:
+            source.parsed[key] = None
+    return source.parsed[key]
+
+
+def _parse_each(
+    source: Source, kind: str, convention: str, gaps: Collection[str], is_scaled: bool, thorough: bool
+) -> Parsed | None:
+    different, codes = source.distinct
+    read: list[Cell | None] = []
+    for cell in different:
+        read.append((np.nan, None) if is_gap(cell, gaps) else read_cell(cell, kind, convention))
+        if read[-1] is None and not thorough:
+            return None
+    if kind == "number":
+        read = with_scales(read, is_scaled)
+    units = Counter(cell[1] for cell in read if cell and cell[1] is not None)
+    unit = max(units, key=units.__getitem__, default=None)
+    fits = np.array([cell is not None and cell[1] in (unit, None) for cell in read])
+    values = np.array([cell[0] if cell else np.nan for cell in read])[codes]
+    if fits.all():
+        return Parsed(values, unit)
+    return Parsed(values, unit, np.flatnonzero(~fits[codes])) if thorough else None
+
+
+def with_scales(read: list[Cell | None], is_scaled: bool = False) -> list[Cell | None]:
+    """The cells with K, M and B multiplied out, where they cannot be units such as kelvins or metres.
+
+    That is so beside a currency sign, in a column that mixes them, and where 1.2K follows on from 950.
+    """
+    read = [(0.0, None) if cell == (0, "") else cell for cell in read]  # a bare zero suits any unit
+    units = {cell[1] for cell in read if cell}
+    found = {unit: match for unit in units if unit and (match := _SUFFIXED.fullmatch(unit))}
+    if not found:
+        return read
+    scales = {unit: _SCALES[match[2].lower()] for unit, match in found.items()}
+    signs = {unit: match[1] or match[3] for unit, match in found.items()}
+    bare = [abs(cell[0]) for cell in read if cell and cell[1] == ""]
+    thousands = [cell[0] for cell in read if cell and scales.get(cell[1] or "") == 1e3]
+    follows_on = bool(bare and thousands) and min(thousands) < max(bare) / 10 < 100
+    if not (is_scaled or follows_on or any(signs.values()) or len(set(scales.values())) > 1):
+        return read
+    renamed: dict[str | None, str] = {"": SCALED, **{unit: sign or SCALED for unit, sign in signs.items()}}
+    return [cell and (cell[0] * scales.get(cell[1] or "", 1), renamed.get(cell[1], cell[1])) for cell in read]
