@@ -8,7 +8,7 @@ from normnet.model.kinds import learn_columns
 _MOST_CODES = 100  # more whole numbers than this are a quantity
 _ROWS_PER_CODE = 3  # as are values that hardly repeat
 _ROWS, _COLUMNS, _LEVELS, _CURVES = 1500, 200, 30, 200  # the size of the trial; it takes a part of a second
-_LOST_SHARE = 0.15  # of what the unordered reading learns, which the ordered one may miss
+_LOST_SHARE = 0.15  # the ordered reading's extra loss, as a share of the unordered one's gain or loss
 _CLEAN = 0.15  # of the target's entropy: classes that leave less unexplained hardly overlap
 
 
@@ -68,13 +68,19 @@ def _order_carries_the_signal(X: np.ndarray, ranks: np.ndarray) -> bool:
     scores = _left_out(X, np.column_stack([order[ranks], dummies - shares]))
     rising, each = scores[:, :1], scores[:, 1:]
     spread = np.sqrt(shares * (1 - shares))
-    ordered = _log_loss([rising * order, np.tanh(rising) * order, rising * order**2], dummies)
+    terms = [rising * order, np.tanh(rising) * order, rising * order**2]
+    if count > 4 and shares.argmax() == 0:  # counts often have a cause of their own for being zero
+        terms.append(each * (np.arange(count) == 0))
+    ordered = _log_loss(terms, dummies)
     unordered = _log_loss([each, each / spread, each / shares, rising * order], dummies)
     entropy = float(-shares @ np.log(shares))
-    if unordered < _CLEAN * entropy:  # any order of well-separated classes can be fitted
-        return ordered < 0.5 * unordered
     noise = 4 / n  # about what spare parameters gain by chance
-    return ordered - unordered <= _LOST_SHARE * (entropy - unordered) + noise
+    if unordered > _CLEAN * entropy:
+        return ordered - unordered <= _LOST_SHARE * min(entropy - unordered, unordered) + noise
+    # Classes that hardly overlap can be fitted in any order. A true order is also the simpler thing to fit.
+    missed = np.mean((rising[:, 0] - order[ranks]) ** 2)
+    missed_apart = np.sum((each + shares - dummies) ** 2) / np.sum((shares - dummies) ** 2)
+    return bool(count > 3 and missed < missed_apart / 3 and ordered < unordered + 0.05 * entropy)
 
 
 def _left_out(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
