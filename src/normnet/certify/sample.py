@@ -93,7 +93,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     """Return the checked sample weights, or None if there are none. A single number is every row's weight."""
     if sample_weight is None:
         return None
-    if np.ndim(sample_weight) == 0:
+    if np.asarray(sample_weight).ndim == 0:
         sample_weight = np.full(n_rows, sample_weight)
     weights = _vector("sample_weight", _per_row("sample_weight", sample_weight, n_rows)).astype(np.float64)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
