@@ -27,6 +27,7 @@ PARTS = {
     "start-up": ("scale", "start_up", 0),
     "predicting": ("scale", "predicting", 0),
     "interfaces": ("interfaces", "measure", 0),
+    "explanations": ("explanations", "measure", 0),
     "guarantees": ("guarantees", "measure", 1),
     "promises": ("promises", "measure", 0),
 }

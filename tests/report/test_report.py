@@ -16,10 +16,12 @@ from sklearn.linear_model import LinearRegression
 
 from normnet import NormNetClassifier, NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork, report
 from normnet.export import SavedModel
-from normnet.model import Column, Features
+from normnet.model import Column, Features, Path
+from normnet.report.dependence import Dependence
 from normnet.report.diagram import wiring
-from normnet.report.effects import effects_of
-from normnet.report.evaluation import Errors, Rows, compare
+from normnet.report.errors import Errors
+from normnet.report.evaluation import Rows, compare
+from normnet.report.path import entries
 from normnet.report.summary import summarize
 
 HOSTILE = "<script>alert(1)</script>"
@@ -96,7 +98,7 @@ def test_the_page_of_a_classifier_of_sparse_rows(tmp_path):
     model = NormNetClassifier(alpha=1e-3, hidden=(8,), random_state=0).fit(X[:150], y[:150])
     report.write_report(model, tmp_path / "r.html", X[150:], y[150:])
     wrong = np.mean(model.predict(X[150:]) != y[150:])
-    assert re.search(rf"{wrong:.1%} ?of rows wrong", Page(tmp_path / "r.html").text)
+    assert re.search(rf"error rate {wrong:.1%}", Page(tmp_path / "r.html").text)
 
 
 def test_the_baselines_are_what_scikit_learn_gives(fitted):
@@ -128,9 +130,47 @@ def test_plots_draw_the_models_numbers(fitted):
 
 def test_an_effect_is_the_mean_prediction_with_the_column_set(fitted):
     model, _, test = fitted
-    (effect,) = effects_of(model.predictor_, test.X, [HOSTILE])
+    effect = Dependence(model.to_saved(), test).effect(HOSTILE)
     expected = [model.predict(test.X.assign(**{HOSTILE: value})).mean() for value in effect.grid[::10]]
     np.testing.assert_allclose(effect.mean[::10, 0], expected)
+
+
+def test_the_path_has_error_bars_and_names_columns_where_they_enter(ax):
+    full = Predictor.of_network(PlainNetwork([[[1.0, 1.0, 1.0]]]))
+    points = [replace(full, network=PlainNetwork([[row]])).compact() for row in np.tri(3)[::-1]]
+    path = Path(
+        np.array([0.01, 0.1, 1]), tuple(points), np.tri(3)[::-1], np.ones(3), "RMSE", 0, np.full(3, 0.25)
+    )
+    assert entries(path) == {2: ["x0"], 1: ["x1"], 0: ["x2"]}
+    report.plot_path(SavedModel(full, path=path), ax)
+    assert {text.get_text(): text.get_position()[0] for text in ax.texts}.items() >= {
+        "x0": 1,
+        "x2": 0.01,
+    }.items()
+    assert ax.collections[0].get_segments()[1].tolist() == [[0.1, 0.75], [0.1, 1.25]]
+
+
+@pytest.mark.parametrize("n_levels", [30, 2000])
+def test_an_effect_shows_every_level(ax, n_levels):
+    levels = tuple(f"level {k}" for k in range(n_levels))
+    dummies, weights = Features.of([0] * n_levels, level=range(n_levels)), np.sin(np.arange(n_levels))
+    predictor = Predictor((Column("shop", 0, "category", levels),), dummies, PlainNetwork([weights]), 1, True)
+    report.plot_effect(predictor, {"shop": np.array(levels[:20] * 3)}, "shop", ax, y=np.arange(60.0))
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), np.sort(weights))
+    assert len(ax.get_xticklabels()) == (30 if n_levels == 30 else 3)
+
+
+def test_control_characters_reach_neither_the_page_nor_a_notebook(tmp_path):
+    rng, odd = np.random.default_rng(0), "\x1b[31m\x00\x07\u202e<b>"
+    X = pd.DataFrame({f"name{odd}": rng.choice([f"a{odd}z", "b"], 120)})
+    y = pd.Series(np.where(X.iloc[:, 0] == "b", f"no{odd}", f"yes{odd}"), name=f"y{odd}")
+    model = NormNetClassifier(alpha=0.01, hidden=()).fit(X[:80], y[:80])
+    report.write_report(model, tmp_path / "r.html", X[80:], y[80:])
+    pictures = [b64decode(address.split(",")[1]).decode() for address in Page(tmp_path / "r.html").addresses]
+    for text in [(tmp_path / "r.html").read_text("utf-8"), *pictures, model._repr_mimebundle_()["text/html"]]:
+        assert not re.search("[\x00\x07\x1b\u202e]|\u202e<b>|202e<b>", text)
+    assert "name\\x1b[31m" in model._repr_html_() and "uses 1 of 1 column" in model._repr_html_()
+    assert "It uses" not in NormNetClassifier()._repr_html_()
 
 
 def test_edges_carry_their_share_of_the_paths(ax):

@@ -225,6 +225,6 @@ def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Ou
         from normnet.report.page import render
 
         with terminal.working("Drawing the report"):
-            page = render(fitted.model.to_saved(), summary, fitted.outcome, fitted.train.X, notes)
+            page = render(fitted.model.to_saved(), summary, fitted.outcome, fitted.train, notes)
         with atomic_write(outputs.report, "w", encoding="utf-8") as stream:
             stream.write(page)

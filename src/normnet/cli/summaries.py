@@ -6,7 +6,8 @@ from typing import Any
 
 from normnet.cli.terminal import aligned, option, paragraph, paragraphs
 from normnet.export import SavedModel
-from normnet.report.evaluation import Errors
+from normnet.report import comparison
+from normnet.report.errors import Errors
 from normnet.report.summary import Summary, describe
 from normnet.report.words import percent
 
@@ -33,9 +34,13 @@ def from_file(saved: SavedModel) -> Summary:
 def error_lines(summary: Summary) -> list[str]:
     if summary.errors is None:
         return []
-    metric = "Error (RMSE)" if summary.classes is None else "Error rate"
-    table = aligned([(name, summary.error_text(error), "") for name, error in summary.comparison()])
-    return ["", *paragraph(f"{metric} on {summary.errors.measured_on}:"), *table]
+    errors, lines = summary.errors, [""]
+    lines += paragraph(f"Measured on {errors.measured_on}, with standard errors:")
+    lines += [*aligned([[*row, ""] for row in comparison.metric_table(errors)]), *paragraph(summary.headline)]
+    if errors.bins and summary.classes is None:
+        lines += ["", f"{comparison.bin_title(errors)}:"]
+        lines += aligned([[*row, ""] for row in comparison.bin_table(errors)])
+    return lines
 
 
 def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] | None = None) -> list[str]:

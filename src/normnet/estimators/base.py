@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
+from normnet.estimators.explanations import ExplanationMethods
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
@@ -21,7 +22,7 @@ from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
 
 
-class NormNet(GuaranteeMethods, ExportMethods, BaseEstimator):
+class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator):
     """Subclasses store the parameters and read the target."""
 
     path_: Path

@@ -55,9 +55,8 @@ class Background:
             return None
         weights, sample = _capped(weights, 1 / (_ROWS_PER_SLICE * n_rows)), _read(table, columns, rows)
         positions = np.array(sorted(used), np.int64)
-        scores = predictor.scores(
-            sample[:, np.searchsorted(positions, [x.position for x in predictor.columns])]
-        )
+        own = np.searchsorted(positions, [column.position for column in predictor.columns])
+        scores = predictor.scores(sample[:, own], 0.0 if predictor.has_offset else None)
         values, ranks, levels = np.empty((n_rows, len(columns))), np.empty(sample.shape), []
         for j, column in enumerate(columns):
             cells = sample[:, j]

@@ -4,12 +4,16 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "plot_calibration": "plots",
     "plot_effect": "effects",
     "plot_effects": "effects",
     "plot_importances": "plots",
+    "plot_interaction": "explanations",
+    "plot_interactions": "explanations",
     "plot_network": "diagram",
-    "plot_path": "plots",
+    "plot_path": "path",
     "plot_predictions": "plots",
+    "plot_waterfall": "explanations",
     "write_report": "page",
 }
 __all__ = sorted(_HOMES)

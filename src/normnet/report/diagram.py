@@ -29,9 +29,10 @@ class Wiring(NamedTuple):
 
 
 def wiring(predictor: Predictor) -> Wiring:
-    """An edge's flow is its part of the paths from inputs to outputs, each the product of its weights' sizes.
+    """The network's input names, and the sign and flow of each edge.
 
-    Unlike a bare weight, that does not change when a unit is rescaled.
+    An edge's flow is its share of the paths from inputs to outputs, where a path weighs the product of its
+    weights' sizes. Unlike a bare weight, that does not change when a unit is rescaled.
     """
     layers = predictor.network.layers
     inputs, first_signs, first_sizes = _merge_pieces(predictor)

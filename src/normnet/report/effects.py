@@ -1,163 +1,215 @@
-"""Each column's effect: the mean prediction as that column is varied and the others stay as they are."""
+"""Pictures of each column's effect on the mean prediction."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
-from normnet.model import Column, Predictor, dense
-from normnet.report.findings import only_gaps
-from normnet.report.style import GREY, SERIES, axes, figure_of, label, short_ticks
+from normnet.model import Predictor
+from normnet.report.dependence import NAMED_LEVELS, Dependence, Effect
+from normnet.report.evaluation import Rows
+from normnet.report.style import GREY, INK, SERIES, axes, figure_of, label, legend, percent_ticks, short_ticks
 from normnet.report.summary import as_saved, used_columns
-from normnet.report.words import nearest
 
-_ROWS, _GRID, _LEVELS = 200, 40, 10
-
-
-class Effect(NamedTuple):
-    """Each array but `grid` is (values, outputs)."""
-
-    column: Column
-    grid: np.ndarray  # the column's values; NaN stands for a gap
-    labels: list[str] | None  # for the values, unless they are a scale
-    mean: np.ndarray
-    low: np.ndarray  # with `high`: the band that holds the shapes of 80% of the rows' own curves
-    high: np.ndarray
+_NARROW_LEVELS = 16  # a category with more labels than this gets a wide picture
+_UNSORTED_LEVELS = 8  # more levels than this are put in the order of their effects
 
 
-def effects_of(predictor: Predictor, X: Any, names: Sequence[str]) -> list[Effect]:
-    """The named columns' effects, on a sample of X's rows."""
-    values, known = predictor.read(X), [column.name for column in predictor.columns]
-    sample = dense(values[np.sort(np.random.default_rng(0).permutation(values.shape[0])[:_ROWS])])
-    effects = []
-    for name in names:
-        if name not in known:
-            raise ValueError(f"the model does not use a column {name!r}{nearest(name, known)}")
-        k = known.index(name)
-        grid, labels = _grid(predictor.columns[k], dense(values[:, [k]]).ravel(), only_gaps(predictor)[k])
-        effects.append(
-            Effect(predictor.columns[k], grid, labels, *_curves(predictor, sample.copy(), k, grid))
-        )
-    return effects
+def is_wide(effect: Effect) -> bool:
+    """Whether the effect has too many labels for a picture of the usual width."""
+    return _NARROW_LEVELS < len(effect.labels or ()) <= NAMED_LEVELS
 
 
-def _curves(predictor: Predictor, rows: np.ndarray, k: int, grid: np.ndarray) -> tuple[np.ndarray, ...]:
-    def predict(value: float) -> np.ndarray:
-        rows[:, k] = value
-        return predictor.response(predictor.scores(rows))
-
-    curves = np.array([predict(value) for value in grid])
-    # Each row's curve is moved to the mean's level, so that only interactions spread them.
-    low, high = np.quantile(curves - curves.mean(axis=0) + curves.mean(axis=(0, 1)), [0.1, 0.9], axis=1)
-    if predictor.classes is not None:
-        low, high = low.clip(0, 1), high.clip(0, 1)
-    return curves.mean(axis=1), low, high
-
-
-def _grid(column: Column, cells: np.ndarray, is_only_gaps: bool) -> tuple[np.ndarray, list[str] | None]:
-    seen, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    if is_only_gaps or not len(seen):
-        return np.array([seen[0] if len(seen) else 0, np.nan]), ["filled", "gap"]
-    if column.kind == "category":
-        codes = seen[np.argsort(-counts, kind="stable")[:_LEVELS]]
-        return codes, [column.levels[int(code)] if code >= 0 else "(any other)" for code in codes]
-    if len(seen) <= 2 and column.kind == "number":
-        return seen, [f"{value:g}" for value in seen]
-    if len(seen) <= _GRID:
-        return seen, None
-    # Quantiles follow the rows, and even steps fill the stretches between them.
-    quantiles = np.nanquantile(cells, np.linspace(0.01, 0.99, _GRID))
-    return np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _GRID // 2)), None
-
-
-def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
-    """On a scale that also fits the effects `beside` it, so that a small effect looks small."""
-    series, labels = _series(predictor, effect), effect.labels
-    is_date = effect.column.kind == "date" and labels is None
-    x = np.arange(len(labels)) if labels else effect.grid.astype("datetime64[s]") if is_date else effect.grid
-    has_own_colors = effect.mean.shape[1] <= len(SERIES)  # then a class keeps its colour in every picture
-    for i, (j, title) in enumerate(series.items()):
-        color = SERIES[j if has_own_colors and len(series) > 1 else i]
-        ax.plot(x, effect.mean[:, j], "o" if labels else "-", color=color, linewidth=2, label=title)
-        if len(series) == 1 and labels:
-            ax.vlines(x, effect.low[:, j], effect.high[:, j], color=color, alpha=0.18, linewidth=9)
-        elif len(series) == 1:
-            ax.fill_between(x, effect.low[:, j], effect.high[:, j], color=color, alpha=0.15, linewidth=0)
-    if len(series) > 1:
-        # Labels given apart from their lines may start with an underscore.
-        legend: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "handlelength": 0.8}
-        ax.legend(ax.lines, list(series.values()), frameon=False, fontsize=8, **legend)
-    for other in beside:
-        heights = other.mean if len(series) > 1 else np.array([other.low, other.mean, other.high])[..., -1]
-        ax.update_datalim([(0, heights.min()), (0, heights.max())], updatex=False)
-    if is_date:
-        ax.set_xmargin(0)  # tables use 9999-12-31 for "never", and Matplotlib has no later date
-    ax.autoscale_view()
-    _label_axes(ax, labels, is_date, predictor.classes is not None)
-
-
-def _series(predictor: Predictor, effect: Effect) -> dict[int, str]:
-    """The outputs to draw, and their names: the four that move most."""
-    classes = predictor.classes
-    if classes is not None and len(classes) == 2:
-        return {1: ""}
-    moved = sorted(np.argsort(-np.ptp(effect.mean, axis=0), kind="stable")[:4].tolist())
-    return {j: f"output {j + 1}" if classes is None else label(classes[j], 14) for j in moved}
-
-
-def _label_axes(ax: Axes, labels: list[str] | None, is_date: bool, is_probability: bool) -> None:
-    if labels:
-        is_tight = len(labels) * max(map(len, labels)) > 26
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
-        ax.set_xticks(range(len(labels)), [label(text, 16) for text in labels], **slant)
-        ax.set_xlim(-0.5, len(labels) - 0.5)
-    elif is_date:
-        locator = AutoDateLocator(minticks=2, maxticks=5)
-        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-    else:
-        short_ticks(ax.xaxis, 4)
-    short_ticks(ax.yaxis)
-    if is_probability:
-        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
-    ax.grid(axis="y", color=GREY, alpha=0.2)
-
-
-def effect_measure(predictor: Predictor) -> str:
+def effect_measure(predictor: Predictor, target: str | None = None) -> str:
+    """What the height of an effect is, such as "mean predicted price"."""
     if predictor.classes is None:
-        return "mean prediction"
+        return f"mean predicted {target}" if target else "mean prediction"
     return "mean probability" + (f" of {predictor.classes[1]}" if len(predictor.classes) == 2 else "")
 
 
-def plot_effect(model: Any, X: Any, column: str, ax: Axes | None = None) -> Figure:
-    """The mean prediction over rows of X as one column is varied (its partial dependence).
+def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
+    """Draw an effect with its band and rug, on a scale that also fits the effects `beside` it."""
+    names = ["" if len(effect.shown) == 1 else output_name(predictor, j) for j in effect.shown]
+    # A class keeps its colour in every picture, if there are colours enough.
+    has_own_colors = len(effect.shown) > 1 and effect.mean.shape[1] <= len(SERIES)
+    colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
+    draw_curves(effect, names, colors, ax, predictor.classes is not None)
+    for other in beside:
+        heights = other.mean[:, other.shown]
+        ax.update_datalim([(0, heights.min()), (0, heights.max())], updatex=False)
+    ax.set_ymargin(0.12)  # room for the rug
+    ax.autoscale_view(scalex=False)
+    (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
 
-    The band holds the shapes of 80% of the rows' own curves: it is wide where the column interacts with
-    others, and is not a confidence interval.
+
+def output_name(predictor: Predictor, j: int) -> str:
+    """The name of a class, a quantile or an output, for a legend."""
+    if predictor.classes is not None:
+        return label(predictor.classes[j], 14)
+    levels = getattr(predictor.family, "levels", None)
+    return f"quantile {levels[j]:g}" if levels else f"output {j + 1}"
+
+
+def draw_curves(effect: Effect, names: list[str], colors: Sequence[str], ax: Axes, is_share: bool) -> None:
+    """Draw the outputs `effect.shown` against the column, under the given names."""
+    lines = (_draw_scale if effect.labels is None else _draw_levels)(effect, colors, ax)
+    if any(names):
+        legend(ax, lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=len(names), handlelength=0.9)
+    (percent_ticks if is_share else short_ticks)(ax.yaxis)
+    ax.grid(axis="y", color=GREY, alpha=0.2)
+
+
+def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
+    is_date, filled, lines = effect.column.kind == "date", ~np.isnan(effect.grid), []
+    x, rug = (v.astype("datetime64[s]") if is_date else v for v in (effect.grid[filled], effect.rug))
+    for j, color in zip(effect.shown, colors, strict=True):
+        lines += ax.plot(x, effect.mean[filled, j], color=color, linewidth=2)
+        ax.fill_between(
+            x, effect.low[filled, j], effect.high[filled, j], color=color, alpha=0.16, linewidth=0
+        )
+        if not filled.all():
+            ax.axhline(effect.mean[-1, j], color=color, linestyle=":", linewidth=1)
+    if not filled.all():
+        place = (1, effect.mean[-1, effect.shown].max())
+        ax.text(*place, "if missing", transform=ax.get_yaxis_transform(), ha="right", va="bottom", size=8)
+    ax.vlines(rug, 0, 0.035, transform=ax.get_xaxis_transform(), color=INK, alpha=0.4, linewidth=0.6)
+    if is_date:
+        ax.set_xmargin(0)  # tables use 9999-12-31 for "never", and Matplotlib has no later date
+        locator = AutoDateLocator(minticks=2, maxticks=5)
+        ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    ax.autoscale_view()
+    if not is_date:
+        short_ticks(ax.xaxis, 4, integer=bool((effect.grid[filled] % 1 == 0).all()))
+    return lines
+
+
+def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
+    n, lines = len(effect.grid), []
+    order = np.arange(n)
+    if n > _UNSORTED_LEVELS:
+        order = np.argsort(effect.mean[:, effect.shown[0]], kind="stable")
+    labels = np.array(effect.labels, object)[order]
+    if n > NAMED_LEVELS:
+        for j, color in zip(effect.shown, colors, strict=True):
+            lines += ax.plot(effect.mean[order, j], ".", color=color, markersize=3, rasterized=True)
+        ax.set_xticks([0, n / 2, n - 1], [label(labels[0], 12), f"all {n:,} levels", label(labels[-1], 12)])
+        return lines
+    size = 6 if n * len(colors) <= 24 else 4
+    for i, (j, color) in enumerate(zip(effect.shown, colors, strict=True)):
+        x = np.arange(n) + 0.17 * (i - (len(colors) - 1) / 2)
+        lines += ax.plot(x, effect.mean[order, j], "o", color=color, markersize=size)
+        ax.vlines(x, effect.low[order, j], effect.high[order, j], color=color, alpha=0.22, linewidth=size + 1)
+    heights = 0.07 * effect.rug[order] / effect.rug.max()
+    ax.bar(range(n), heights, 0.5, transform=ax.get_xaxis_transform(), color=GREY, alpha=0.5)
+    texts = [label(text, 18) for text in labels]
+    slant: dict[str, Any] = {}
+    if n * max(map(len, texts)) > 26:
+        slant = {"rotation": 35 if n <= _UNSORTED_LEVELS else 90, "rotation_mode": "anchor", "ha": "right"}
+        slant |= {"va": "top" if n <= _UNSORTED_LEVELS else "center", "size": 8}
+    ax.set_xticks(range(n), texts, **slant)
+    ax.set_xlim(-0.5, n - 0.5)
+    return lines
+
+
+def plot_effect(
+    model: Any,
+    X: Any,
+    column: str,
+    ax: Axes | None = None,
+    *,
+    y: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+) -> Figure:
+    """Draw the mean prediction over the rows of X as one column is varied: its partial dependence.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table
+        Typical rows, such as the training rows.
+    column : str
+    ax : matplotlib.axes.Axes, optional
+    y : array-like, optional
+        With the rows' targets, the band is an approximate 95% pointwise confidence band. Without them it
+        holds 80% of the rows' own curves, and is wide where the column interacts. A caption says which.
+    groups, sample_weight, offset : array-like, optional
+        As for `fit`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> line, X = Predictor.of_network(PlainNetwork([[[2.0]]])), np.arange(50.0)[:, None]
+    >>> plot_effect(line, X, "x0", Figure().add_subplot()).axes[0].get_xlabel()
+    'x0'
     """
-    predictor = as_saved(model).predictor
-    (effect,) = effects_of(predictor, X, [column])
-    ax = axes(ax)
-    draw_effect(predictor, effect, ax)
-    ax.set(xlabel=label(column), ylabel=label(effect_measure(predictor), 40))
+    saved = as_saved(model)
+    dependence = Dependence(saved, Rows(X, y, groups, sample_weight, offset))
+    effect = dependence.effect(column)
+    ax = axes(ax, 9 if is_wide(effect) else 5)
+    draw_effect(saved.predictor, effect, ax)
+    ax.set(xlabel=label(column), ylabel=label(effect_measure(saved.predictor, _target(saved, y)), 40))
+    if np.isfinite(effect.low).any():
+        below: Any = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
+        ax.annotate(f"Shading: {dependence.band}", (0.5, 0), (0, -4), size=7.5, color=INK, **below)
     return figure_of(ax)
 
 
-def plot_effects(model: Any, X: Any, top: int = 9) -> Figure:
-    """`plot_effect` for each of the `top` most important columns, on one scale, in a new pyplot figure."""
+def plot_effects(
+    model: Any,
+    X: Any,
+    top: int = 9,
+    *,
+    y: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+) -> Figure:
+    """Draw `plot_effect` for each of the most important columns, on one scale, in a new pyplot figure.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : table
+    top : int, default 9
+        How many columns to draw.
+    y, groups, sample_weight, offset : array-like, optional
+        As for `plot_effect`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     from matplotlib import pyplot
 
     saved = as_saved(model)
-    effects = effects_of(saved.predictor, X, [column.name for column in used_columns(saved)[:top]])
-    across = min(3, max(len(effects), 1))
-    down = max(-(-len(effects) // across), 1)
-    figure = pyplot.figure(figsize=(3.4 * across + 0.3, 2.6 * down), layout="constrained")
-    for i, effect in enumerate(effects):
-        ax = axes(figure.add_subplot(down, across, i + 1))
+    dependence = Dependence(saved, Rows(X, y, groups, sample_weight, offset))
+    effects = [dependence.effect(column.name) for column in used_columns(saved)[:top]]
+    narrow, wide = [x for x in effects if not is_wide(x)], [x for x in effects if is_wide(x)]
+    across = 3 if wide else min(3, max(len(narrow), 1))
+    narrow_rows = -(-len(narrow) // across)
+    down = max(narrow_rows + len(wide), 1)
+    figure = pyplot.figure(figsize=(max(3.4 * across + 0.3, 5), 2.7 * down + 0.3), layout="constrained")
+    grid = figure.add_gridspec(down, across)
+    places = [*(grid[i] for i in range(len(narrow))), *(grid[i, :] for i in range(narrow_rows, down))]
+    for effect, place in zip([*narrow, *wide], places, strict=False):
+        ax = axes(figure.add_subplot(place))
         draw_effect(saved.predictor, effect, ax, effects)
         ax.set_xlabel(label(effect.column.name))
-    figure.supylabel(label(effect_measure(saved.predictor), 40) if effects else "no column is used", size=10)
+    measure = label(effect_measure(saved.predictor, _target(saved, y)), 40)
+    figure.supylabel(measure if effects else "no column is used", size=10)
+    if effects:
+        figure.supxlabel(f"Shading: {dependence.band}", size=8)
     return figure
+
+
+def _target(saved: Any, y: Any) -> Any:
+    return getattr(y, "name", None) or saved.notes.get("target")

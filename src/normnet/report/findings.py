@@ -1,6 +1,6 @@
-"""What a list of columns hides: twins, columns used for their gaps, and columns that give the target away.
+"""Find near-identical columns, columns used only for their gaps, and columns that give the target away.
 
-All of these are heuristics, there to make a person look.
+These checks are heuristics. They add remarks to the summary, and change no model.
 """
 
 from collections.abc import Collection
@@ -51,7 +51,7 @@ class Survey:
         self.is_category = np.array([column.kind == "category" for column in self.columns])
 
     def remarks(self, names: Collection[str]) -> dict[str, str]:
-        """What there is to say about the used columns that are named."""
+        """A remark, which may be empty, for each of the named columns that the model uses."""
         if len(self.y) < _FEWEST:
             return {}
         asked = [k for k, column in enumerate(self.predictor.columns) if column.name in names]
@@ -71,7 +71,9 @@ class Survey:
         if twins := [i for i in suspects.tolist() if i != j and self._are_twins(j, i)]:
             fate = "so they share the credit" if set(twins) <= set(self.places) else "which would do as well"
             return f"near-identical to {listed((self.columns[i].name for i in twins), 3)}, {fate}"
-        return "only numbers the rows, so their order tells the target" * self._counts_rows(self.columns[j])
+        if self._counts_rows(self.columns[j]):
+            return "only numbers the rows, so their order tells the target"
+        return ""
 
     def _is_mostly_gaps(self, k: int) -> bool:
         """Whether shuffling a used column moves the predictions far less if its gaps stay in place."""
@@ -145,18 +147,20 @@ def _misses(known: np.ndarray, asked: np.ndarray) -> int:
 
 
 def _is_recoding(x: np.ndarray, y: np.ndarray, is_regression: bool) -> bool:
+    """Whether x fixes y in almost every row, or, for classes, y fixes x."""
     if _misses(x, y) <= _SLACK * _off_mode(y):
         return True
     return not is_regression and _off_mode(x) >= _FEWEST and _misses(y, x) <= _SLACK * _off_mode(x)
 
 
 def _separates_classes(values: np.ndarray, y: np.ndarray) -> Any:
-    """Sorted by such a column, the classes come one after another. The rows are shuffled, so ties mix."""
+    """For each column, whether sorting the (shuffled) rows by it puts the classes one after another."""
     in_order = y[np.argsort(values, axis=0, kind="stable")]
     return (np.diff(in_order, axis=0) != 0).sum(axis=0) <= y.max() + 2 * _SLACK * _off_mode(y)
 
 
 def _mirrors_number(values: np.ndarray, y: np.ndarray) -> Any:
+    """For each column, whether its rank correlation with y is almost 1 or -1."""
     from scipy.stats import rankdata
 
     ranks = _standardized(rankdata(np.column_stack([y, values]), axis=0, nan_policy="omit"))

@@ -9,24 +9,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from normnet import __version__
 from normnet.certify.sample import Sample
+from normnet.explain import interactions
 from normnet.export import FilePath, SavedModel, atomic_write
-from normnet.report import words
+from normnet.report import comparison, words
+from normnet.report.dependence import Dependence, Effect
 from normnet.report.diagram import plot_network
-from normnet.report.effects import draw_effect, effect_measure, effects_of
+from normnet.report.effects import draw_effect, effect_measure, is_wide
 from normnet.report.evaluation import Outcome, Rows, compare, outcome_of
-from normnet.report.plots import plot_outcome, plot_path
+from normnet.report.explanations import draw_interaction
+from normnet.report.metrics import METRICS
+from normnet.report.path import plot_path
+from normnet.report.plots import PICTURES
 from normnet.report.style import axes
 from normnet.report.summary import Summary, as_saved, short_formula, summarize
+from normnet.report.templates import fill
 
 _EFFECTS = 9
-_COVERAGE = 0.9
+_PAIRS, _DRAWN_PAIRS = 5, 2
+_WEAK = 0.03  # of the spread of the scores: a weaker interaction is not worth a reader's time
 
 
 def write_report(
@@ -37,25 +43,48 @@ def write_report(
     *,
     train: tuple[Any, ...] | None = None,
     target: str | None = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> None:
-    """Write a page on a fitted estimator: how good it is on the rows X, y, its columns and its guarantee.
+    """Write one HTML page on a fitted estimator: how good it is, its columns and effects, and its guarantee.
 
-    X and y should be rows that `fit` never saw; if they are not, the page says so. With `train=(X, y)` or
-    `(X, y, groups)`, the training rows, it also fits a linear model to compare with. `target` names y.
     The guarantee and the intervals are those that `certify` and `calibrate` left on the model.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    file : str or path
+    X, y : table and array-like
+        The rows to measure on, which `fit` should never have seen. If it has, the page says so.
+    train : tuple, optional
+        The training rows as `(X, y)`, followed if need be by their groups, sample weights and offset. With
+        them, the page compares the model with a linear one.
+    target : str, optional
+        The name of y. The default is `y.name`.
+    groups, sample_weight, offset : array-like, optional
+        Those of the rows X, as for `fit`.
+
+    Examples
+    --------
+    >>> from normnet import NormNetRegressor
+    >>> X = np.random.default_rng(0).normal(size=(100, 1))
+    >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X[:70], X[:70, 0])
+    >>> write_report(model, "line.html", X[70:], X[70:, 0])
     """
-    saved, test = as_saved(model), Rows(X, y)
+    saved, test = as_saved(model), Rows(X, y, groups, sample_weight, offset)
     trained = None if train is None else Rows(*train)
     outcome = outcome_of(saved.predictor, test) if trained is None else compare(model, test, trained)
     errors = outcome.errors(_origin(saved, test, len(outcome.actual)))
     name = target or getattr(y, "name", None) or saved.notes.get("target")
     summary = summarize(saved, trained or test, None if name is None else str(name), errors)
-    page = render(saved, summary, outcome, X)
+    page = render(saved, summary, outcome, trained or test)
     with atomic_write(file, "w", encoding="utf-8") as stream:
         stream.write(page)
 
 
 def _origin(saved: SavedModel, rows: Rows, n: int) -> str:
+    """The phrase that completes "measured on", which warns of training rows among `rows`."""
     count = words.plural(n, "row")
     try:
         if saved.training_rows is not None:
@@ -66,46 +95,56 @@ def _origin(saved: SavedModel, rows: Rows, n: int) -> str:
     return f"{count} given as a test"
 
 
-def render(saved: SavedModel, summary: Summary, outcome: Outcome, X: Any, notes: tuple[str, ...] = ()) -> str:
-    """The page's HTML. `notes` are sentences on how the table was read."""
-    predictor = saved.predictor
-    effects = effects_of(predictor, X, [column.name for column in summary.columns[:_EFFECTS]])
-    environment = Environment(
-        loader=PackageLoader("normnet.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=words.number, percent=words.percent, plural=words.plural, listed=words.listed
-    )
+def render(
+    saved: SavedModel, summary: Summary, outcome: Outcome, rows: Rows, notes: tuple[str, ...] = ()
+) -> str:
+    """The page's HTML. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
+    predictor, dependence, standards = saved.predictor, Dependence(saved, rows), outcome.standards
+    effects = [dependence.effect(column.name) for column in summary.columns[:_EFFECTS]]
+    least = _WEAK * np.linalg.norm(dependence.scores.std(axis=0))
+    pairs = interactions(predictor, rows.X, _PAIRS, sample_weight=rows.sample_weight)
+    pairs = [pair for pair in pairs if pair.strength >= least]
     tallest = max(len(summary.columns), *summary.hidden, 4)
-    return environment.get_template("page.html").render(
+    draw_network = partial(plot_network, saved, target=summary.target)
+    return fill(
+        "page.html",
         summary=summary,
         target=summary.target or "the target",
         notes=notes,
         version=__version__,
-        outcome=_picture(partial(plot_outcome, outcome), 4.2, 3.8),
-        effects={
-            x.column.name: _picture(partial(draw_effect, predictor, x, beside=effects), 3.3, 2.3)
-            for x in effects
-        },
-        effect_measure=effect_measure(predictor),
-        network=_picture(
-            partial(plot_network, saved, target=summary.target), 8, 1.4 + 0.26 * min(tallest, 16)
-        ),
-        path=_picture(partial(plot_path, saved), 4.4, 3) if saved.path and len(saved.path) > 1 else None,
+        comparison=comparison,
+        metrics=METRICS,
+        standards=standards,
+        outcomes=[
+            (PICTURES[name], _picture(partial(PICTURES[name].draw, outcome), 3.7, 3.4))
+            for name in standards.pictures
+        ],
+        effects=[(x, is_wide(x), _effect_picture(saved, x, effects)) for x in effects],
+        effect_measure=effect_measure(predictor, summary.target),
+        band=dependence.band,
+        pairs=pairs,
+        pair_pictures=[
+            (x, _picture(partial(draw_interaction, dependence, x.first, x.second), 4, 3.1))
+            for x in pairs[:_DRAWN_PAIRS]
+        ],
+        network=_picture(draw_network, 8, 1.4 + 0.26 * min(tallest, 16)) if summary.columns else None,
+        path=_picture(partial(plot_path, saved), 4.6, 3.9) if saved.path and len(saved.path) > 1 else None,
         formula=short_formula(predictor, summary),
-        width=_typical_width(saved, X),
+        width=_typical_width(saved, dependence),
     )
 
 
-def _typical_width(saved: SavedModel, X: Any) -> float | None:
-    """The median width of the intervals, or None if there are none."""
+def _effect_picture(saved: SavedModel, effect: Effect, beside: list[Effect]) -> str:
+    size = (9.5, 3.2) if is_wide(effect) else (3.3, 2.5)
+    return _picture(partial(draw_effect, saved.predictor, effect, beside=beside), *size)
+
+
+def _typical_width(saved: SavedModel, rows: Dependence) -> float | None:
+    """The median width of the 90% intervals, or None if there are none."""
     if saved.calibration is None or saved.predictor.classes is not None:
         return None
-    width = float(np.median(np.diff(saved.calibration.predict_interval(X, _COVERAGE))))
+    ends = saved.calibration.interval(rows.values, saved.predictor.response(rows.scores))
+    width = float(np.median(np.diff(ends)))
     return width if np.isfinite(width) else None
 
 
@@ -120,5 +159,5 @@ def _picture(draw: Callable[[Axes], Any], width: float, height: float) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(axes(figure.add_subplot()))
-        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(svg, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()

@@ -26,6 +26,7 @@ def axes(ax: Axes | None, width: float = 5.0, height: float = 3.6) -> Axes:
 
 
 def figure_of(ax: Axes) -> Figure:
+    """The whole figure that the axes are in."""
     figure = ax.get_figure()
     assert figure is not None
     return figure.figure
@@ -39,9 +40,20 @@ def label(text: Any, limit: int = 30) -> str:
     return shown.replace("$", r"\$")
 
 
-def short_ticks(axis: Any, most: int = 5) -> None:
+def legend(ax: Axes, handles: list[Any], names: list[str], **options: Any) -> None:
+    """A small legend without a frame. Names that start with an underscore are shown too."""
+    ax.legend(handles, names, frameon=False, fontsize=8, borderaxespad=0.1, columnspacing=1.0, **options)
+
+
+def percent_ticks(axis: Any) -> None:
+    """Few ticks, as percentages from 0 to 100."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(lambda x, _: f"{100 * x:z.3g}%" if -1e-9 < x < 1 + 1e-9 else ""))
+
+
+def short_ticks(axis: Any, most: int = 5, integer: bool = False) -> None:
     """Few ticks, as 250k and 1.5M, unless only the last digits tell them apart."""
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10], integer=integer))
     low, high = axis.get_view_interval()
     size = max(abs(low), abs(high))
     if 1e4 <= size < 1e12 and high - low > size / 20:

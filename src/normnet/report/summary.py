@@ -1,4 +1,4 @@
-"""What there is to say about a model, as data. The terminal, `--json` and the page all tell this."""
+"""A model's summary as data and sentences, shared by the terminal, `--json`, the page and the notebook."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,9 +8,11 @@ import numpy as np
 from normnet.export import SavedModel, formula
 from normnet.model import Predictor
 from normnet.network import ResidualNetwork
-from normnet.report.evaluation import Errors, Rows
+from normnet.report import comparison
+from normnet.report.errors import Errors
+from normnet.report.evaluation import Rows
 from normnet.report.findings import Survey, only_gaps
-from normnet.report.words import listed, number, percent, plural
+from normnet.report.words import listed, plural
 
 _FORMULA_WEIGHTS = 60  # a larger model's formula is more than anyone reads
 _REMARKED = 300  # the most important columns, which are each compared with every other
@@ -40,6 +42,8 @@ class Guarantee:
 
 @dataclass(frozen=True)
 class Summary:
+    """What a model is and how it did. `dataclasses.asdict` gives the object that `--json` prints."""
+
     target: str | None
     task: str
     classes: list[str] | None
@@ -50,40 +54,24 @@ class Summary:
     activation: str
     n_weights: int
     alpha: float | None
-    guarantee: Guarantee | None
+    guarantee: Guarantee | None  # about this model
     n_calibration_rows: int | None
+    loss: str = "squared"  # the family's name
+    stand_in_guarantee: Guarantee | None = None  # about a smaller model, and never about this one
+    coverage: tuple[str, ...] = ()  # sentences on what the intervals or prediction sets promise
     errors: Errors | None = None
     giveaways: list[str] = field(default_factory=list)
-    stand_in_guarantee: Guarantee | None = None  # Occam's bound, which is not about this model
-    coverage: tuple[str, ...] = ()  # what the 90% intervals or sets promise
+    headline: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "headline", comparison.headline(self.errors) if self.errors else "")
 
     def with_remarks(self, remarks: dict[str, str]) -> "Summary":
         columns = [replace(x, remark=x.remark or remarks.get(x.name, "")) for x in self.columns]
         return replace(self, columns=columns)
 
-    def error_text(self, error: float) -> str:
-        return number(error) if self.classes is None else percent(error)
-
-    def comparison(self) -> list[tuple[str, float]]:
-        if self.errors is None:
-            return []
-        constant = "the average" if self.classes is None else "the commonest class"
-        rivals = [("this model", self.errors.model), ("a linear model", self.errors.linear)]
-        rivals.append((f"a constant ({constant})", self.errors.constant))
-        return [(name, error) for name, error in rivals if error is not None]
-
-    def verdict(self) -> str:
-        """One sentence on the comparison."""
-        if self.errors is None:
-            return ""
-        if self.errors.model >= 0.98 * self.errors.constant:
-            return "On these rows it does no better than a constant."
-        parts = [f"{_change(self.errors.model, self.errors.constant)} a constant's"]
-        if self.errors.linear is not None:
-            parts.append(f"{_change(self.errors.model, self.errors.linear)} a linear model's")
-        return f"Its error is {' and '.join(parts)}."
-
     def size(self) -> str:
+        """The network's weights and layers, as a phrase."""
         widths = [width for width in self.hidden if width]
         if not self.columns:
             return "a constant"
@@ -91,23 +79,17 @@ class Summary:
             return f"{plural(self.n_weights, 'weight')} and no hidden layer"
         layers = plural(len(widths), "residual block" if self.architecture == "residual" else "hidden layer")
         units = listed(map(str, widths)) if len(widths) <= 4 else f"up to {max(widths)}"
-        return f"{plural(self.n_weights, 'weight')}, {layers} of {units} unit{'s' * (widths != [1])}"
+        noun = "unit" if widths == [1] else "units"
+        return f"{plural(self.n_weights, 'weight')}, {layers} of {units} {noun}"
 
     def warning(self) -> str:
+        """Sentences on the columns that may give the target away, or nothing."""
         if not self.giveaways:
             return ""
         return (
             f"{listed(self.giveaways)} may give {self.target or 'the target'} away. A column that is "
             "worked out from the target, or is not known before it, makes a model look better than it is."
         )
-
-
-def _change(error: float, rival: float) -> str:
-    if abs(error - rival) <= 0.02 * rival:
-        return "about the same as"
-    if rival == 0:
-        return "above"
-    return f"{abs(error / rival - 1):.0%} {'below' if error < rival else 'above'}"
 
 
 def as_saved(model: Any) -> SavedModel:
@@ -124,6 +106,7 @@ def as_saved(model: Any) -> SavedModel:
 
 
 def used_columns(saved: SavedModel) -> list[UsedColumn]:
+    """The columns that the model reads, the most important first."""
     predictor = saved.predictor
     importances = np.zeros(predictor.n_columns) if saved.importances is None else saved.importances
     columns = [
@@ -131,7 +114,7 @@ def used_columns(saved: SavedModel) -> list[UsedColumn]:
             x.name,
             x.kind,
             float(importances[x.position]),
-            "used only for its gaps" * flag,
+            "used only for its gaps" if flag else "",
         )
         for x, flag in zip(predictor.columns, only_gaps(predictor).tolist(), strict=True)
     ]
@@ -139,7 +122,7 @@ def used_columns(saved: SavedModel) -> list[UsedColumn]:
 
 
 def describe(saved: SavedModel, target: str | None = None) -> Summary:
-    """What the model says of itself, with no data at hand."""
+    """The part of the summary that needs no rows."""
     predictor, network = saved.predictor, saved.predictor.network
     return Summary(
         target=target,
@@ -154,6 +137,7 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         alpha=saved.alpha,
         guarantee=_guarantee(saved, is_own=True),
         stand_in_guarantee=_guarantee(saved, is_own=False),
+        loss=predictor.family.name,
         coverage=saved.calibration.sentences() if saved.calibration else (),
         n_calibration_rows=saved.calibration.n_rows if saved.calibration else None,
     )
@@ -178,6 +162,7 @@ def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
 
 
 def short_formula(predictor: Predictor, summary: Summary, however_long: bool = False) -> str | None:
+    """The model's formula, or None if it is too long to read."""
     if summary.n_weights > _FORMULA_WEIGHTS and not however_long:
         return None
     return formula(predictor, target=summary.target if summary.classes is None else None)

@@ -15,6 +15,7 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def percent(share: float) -> str:
+    """A share as a percentage with one decimal."""
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
@@ -31,7 +32,7 @@ def listed(items: Iterable[str], limit: int = 8) -> str:
 
 
 def nearest(name: str, names: Sequence[str]) -> str:
-    """The end of a message about a name that was not found."""
+    """A clause that suggests the nearest names, to end a message about one that was not found."""
     by_folded = {known.casefold(): known for known in names}
     near = [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, n=3)]
     if near:
@@ -40,5 +41,7 @@ def nearest(name: str, names: Sequence[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a name cannot command a terminal."""
+    """Text with its control characters spelt out, so that a name cannot command a terminal or a page."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\u00a0\u3000" else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,198 @@
+"""Interventional Shapley values: exact for the additive part, and sampled to a tolerance for the rest.
+
+A walk starts at a background row and gives the columns the explained row's values one at a time, in a random
+order. Each column is credited with the change that it makes. Every background row has an order of its own,
+which is also walked in reverse, and that makes interactions of two columns exact. A round is one such pair of
+walks from each background row. Rounds are added until their spread shows that a row's error is small.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from normnet.explain.parts import Parts
+from normnet.explain.rows import scores_without_offset
+from normnet.model import Predictor, dense
+
+_TOLERANCE = 0.03  # a row's standard error, relative to the norm of its sampled values
+_NEGLIGIBLE = 0.2  # of all the values' norm or of the scores' spread: smaller norms count as this large
+_MOST_ROUNDS = 128
+_PER_ROUND = 128  # background rows. A larger background is walked in turns.
+_POOL = 16 * _PER_ROUND  # background rows that are ever walked from; the rest enter by the control variate
+_CACHED = 1 << 15  # numbers in one step's first-layer sums, which then stay in the processor's cache
+
+
+class _Terms(NamedTuple):
+    """Some rows, as the terms that their columns add to the model's sums."""
+
+    additive: np.ndarray  # (columns, rows, outputs)
+    first_layer: np.ndarray  # (interacting columns, rows, units)
+
+    def take(self, rows: Any) -> "_Terms":
+        return _Terms(self.additive[:, rows], self.first_layer[:, rows])
+
+    @property
+    def n_rows(self) -> int:
+        return self.additive.shape[1]
+
+
+class Shapley:
+    """Explains rows against one background. Both are numbers, as `predictor.read` gives them.
+
+    The orders are fixed, so a row's values are the same in every call and beside any other rows.
+
+    Attributes
+    ----------
+    base : ndarray of shape (outputs,)
+        The background's mean score.
+    """
+
+    def __init__(self, predictor: Predictor, background: Any) -> None:
+        self.parts = parts = Parts(predictor)
+        n = background.shape[0]
+        scores = self._scores(background)
+        self.base, self._spread = scores.mean(axis=0), np.linalg.norm(scores.std(axis=0))
+        self._additive_mean = sum(parts.additive(block).sum(axis=1) for block in parts.blocks(background)) / n
+        self._is_sampled = bool(len(parts.interacting)) or parts.has_finish
+        self._control: np.ndarray | None = None
+        pooled = np.random.default_rng(0).permutation(n)[:_POOL]
+        self._pool = self._terms(dense(background[pooled]))
+        self._orders: list[np.ndarray] = []
+        if self._is_sampled and n > _PER_ROUND:
+            # A round misses some background rows. Rough values of all of them correct for that.
+            few, orders = self._pool.take(np.s_[:4]), self._order(0)[:4]
+            rough = [
+                self._walks(self._terms(block), few, orders).sum(axis=1) for block in parts.blocks(background)
+            ]
+            self._control = self._walks(self._pool, few, orders) - np.sum(rough, axis=0)[:, None] / n
+
+    def __call__(self, values: Any) -> np.ndarray:
+        """The Shapley values (rows, the predictor's columns, outputs) of dense or sparse rows."""
+        shapley, start = np.zeros((*values.shape, self.parts.n_outputs)), 0
+        for block in self.parts.blocks(values) if values.shape[1] else ():
+            shapley[start : start + len(block)] = self._of_block(block).transpose(1, 0, 2)
+            start += len(block)
+        return shapley
+
+    def _scores(self, values: Any) -> np.ndarray:
+        return self.parts.finish(scores_without_offset(self.parts.predictor, values))
+
+    def _terms(self, values: np.ndarray) -> _Terms:
+        return _Terms(self.parts.additive(values), self.parts.first_layer(values))
+
+    def _of_block(self, values: np.ndarray) -> np.ndarray:
+        terms = self._terms(values)
+        shapley = terms.additive - self._additive_mean[:, None]
+        if not self._is_sampled:
+            return shapley
+        sampled = self._sample(terms, shapley)
+        if self._control is not None:
+            # Sampling the background leaves a little of the score unexplained. Share it out by size.
+            left = self._scores(values) - self.base - (shapley + sampled).sum(axis=0)
+            sizes = np.abs(sampled) + 1e-9 * np.abs(shapley) + 1e-300
+            sampled += left * (sizes / sizes.sum(axis=0))
+        return shapley + sampled
+
+    def _sample(self, terms: _Terms, exact: np.ndarray) -> np.ndarray:
+        """The mean of as many rounds as each row needs: (columns, rows, outputs)."""
+        mean, squares = np.zeros_like(exact), np.zeros(terms.n_rows)
+        rows = np.arange(terms.n_rows)
+        for count in range(1, _MOST_ROUNDS + 1):
+            change = self._round(terms, count - 1) - mean[:, rows]
+            mean[:, rows] += change / count
+            if count == 1:
+                continue
+            squares[rows] += _norms(change) ** 2 * (count - 1) / count
+            whole = _norms(exact[:, rows] + mean[:, rows])
+            size = np.maximum(
+                np.minimum(_norms(mean[:, rows]), whole), _NEGLIGIBLE * whole.clip(self._spread)
+            )
+            is_rough = squares[rows] / (count * (count - 1)) > (_TOLERANCE * size) ** 2
+            if not is_rough.any():
+                break
+            if not is_rough.all():
+                rows, terms = rows[is_rough], terms.take(is_rough)
+        return mean
+
+    def _round(self, terms: _Terms, index: int) -> np.ndarray:
+        orders = self._order(index)
+        if self._control is None:
+            return self._walks(terms, self._pool, orders)
+        turn = (index * _PER_ROUND + np.arange(_PER_ROUND)) % self._pool.n_rows
+        control = self._control[:, turn].mean(axis=1, keepdims=True)
+        return self._walks(terms, self._pool.take(turn), orders) + control
+
+    def _order(self, index: int) -> np.ndarray:
+        """A round's order of the columns for each background row. Each column comes early and late alike."""
+        while len(self._orders) <= index:
+            rng = np.random.default_rng(len(self._orders))
+            shape = (min(self._pool.n_rows, _PER_ROUND), len(self._pool.additive))
+            strata = rng.random(shape).argsort(axis=0)
+            self._orders.append((strata + rng.random(shape)).argsort(axis=1))
+        return self._orders[index]
+
+    def _walks(self, terms: _Terms, starts: _Terms, orders: np.ndarray) -> np.ndarray:
+        """What the walks credit to each column beyond its additive effect: (columns, rows, outputs)."""
+        parts, credit = self.parts, np.zeros_like(terms.additive)
+        is_read = np.isin(orders, parts.interacting)
+        read = np.searchsorted(parts.interacting, orders[is_read]).reshape(len(orders), -1)
+        # Where each column comes in each order, among all columns and among those that the network reads.
+        places, read_places = orders.argsort(axis=1), read.argsort(axis=1)
+        n_read = np.pad(is_read.cumsum(axis=1), ((0, 0), (1, 0)))
+        each = np.arange(len(orders))[:, None]
+        width = max(parts.n_units, len(credit) * parts.n_outputs // 4 if parts.has_finish else 1)
+        step = max(1, _CACHED // (len(orders) * width))
+        for start in range(0, terms.n_rows, step):
+            rows = np.s_[start : start + step]
+            block = terms.take(rows)
+            there, back = self._network_along(block.first_layer, starts.first_layer, read)
+            gains = np.diff(there - back, axis=1)
+            credit[parts.interacting, rows] = gains[each, read_places].mean(axis=0) / 2
+            if parts.has_finish and self._may_be_finished(block, starts, there, back):
+                moved = self._finish_along(block, starts, orders, there[each, n_read], back[each, n_read])
+                credit[:, rows] += np.diff(moved, axis=1)[each, places].mean(axis=0) / 2
+        return credit
+
+    def _network_along(self, ends: np.ndarray, starts: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
+        """The network's scores (walks, steps + 1, rows, outputs) at each coalition, and at its complement."""
+        parts, (n_walks, n_steps) = self.parts, orders.shape
+        there, back = np.zeros((2, n_walks, n_steps + 1, ends.shape[1], parts.n_outputs))
+        first, last = starts.sum(axis=0) + parts.bias, ends.sum(axis=0) + parts.bias
+        sums, both = np.repeat(first[:, None], len(last), axis=1), first[:, None] + last
+        there[:, 0] = back[:, -1] = parts.network(first)[:, None]
+        there[:, -1] = back[:, 0] = parts.network(last)
+        ends, scratch = np.ascontiguousarray(ends), np.empty_like(sums)
+        leaving = starts[orders.T, np.arange(n_walks), None]
+        for step in range(1, n_steps):
+            np.take(ends, orders[:, step - 1], axis=0, out=scratch, mode="clip")
+            scratch -= leaving[step - 1]
+            scratch += sums
+            sums[:] = scratch
+            there[:, step] = parts.network(scratch)
+            back[:, step] = parts.network(np.subtract(both, sums, out=scratch))
+        return [there, back]
+
+    def _may_be_finished(self, ends: _Terms, starts: _Terms, there: np.ndarray, back: np.ndarray) -> bool:
+        """Whether bounds on the coalitions' scores leave room for `finish` to change one."""
+        parts, predictor = self.parts, self.parts.predictor
+        low = np.minimum(ends.additive.min(axis=1), starts.additive.min(axis=1)).sum(axis=0)
+        high = np.maximum(ends.additive.max(axis=1), starts.additive.max(axis=1)).sum(axis=0)
+        low += parts.intercept + min(there.min(), back.min())
+        high += parts.intercept + max(there.max(), back.max())
+        return parts.is_sorted or bool(((low < predictor.y_low) | (high > predictor.y_high)).any())
+
+    def _finish_along(
+        self, ends: _Terms, starts: _Terms, orders: np.ndarray, there: np.ndarray, back: np.ndarray
+    ) -> np.ndarray:
+        """How far `finish` moves each coalition's scores, less how far it moves those of its complement."""
+        parts = self.parts
+        steps = ends.additive[orders] - starts.additive[orders, np.arange(len(orders))[:, None], None]
+        walked = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0), (0, 0), (0, 0)))
+        there += walked + (parts.intercept + starts.additive.sum(axis=0))[:, None, None]
+        back += parts.intercept + ends.additive.sum(axis=0) - walked
+        return (parts.finish(there) - there) - (parts.finish(back) - back)
+
+
+def _norms(values: np.ndarray) -> np.ndarray:
+    """The Euclidean norm of each row of (columns, rows, outputs)."""
+    return np.sqrt(np.einsum("jik,jik->i", values, values))

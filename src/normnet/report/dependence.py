@@ -1,0 +1,183 @@
+"""Partial dependence: the mean prediction as one column is varied and the others stay as they are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.certify.sample import read_groups
+from normnet.explain.explanation import cell_texts
+from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
+from normnet.model import Column, dense
+from normnet.report import bands
+from normnet.report.evaluation import Rows, family_targets
+from normnet.report.findings import only_gaps
+from normnet.report.summary import used_columns
+from normnet.report.words import nearest, plural
+from normnet.storage import SavedModel
+
+NAMED_LEVELS = 60  # more labels than this cannot be read in one picture
+_READ_ROWS, _READ_CELLS = 20_000, 4_000_000  # for the grid, the rug and the band
+_AVERAGED_ROWS = 200
+_PREDICTIONS = 100_000  # for one effect, so that a category of many levels is averaged over fewer rows
+_GRID, _RUG = 40, 200
+_SERIES = 4  # the outputs that are drawn
+_Z = 1.96
+
+
+class Effect(NamedTuple):
+    """One column's partial dependence. `mean`, `low` and `high` are (values, outputs or classes)."""
+
+    column: Column
+    grid: np.ndarray  # the column's values; a NaN at the end stands for a gap
+    labels: list[str] | None  # for the values, unless they lie on a scale
+    mean: np.ndarray
+    low: np.ndarray  # with `high`, the band that `Dependence.band` describes; NaN where there is none
+    high: np.ndarray
+    shown: list[int]  # the outputs to draw: those that move most
+    rug: np.ndarray  # quantiles of the column, or with `labels` the share of the rows at each value
+
+
+class Dependence:
+    """Computes effects on a sample of `rows`. With their targets, the bands are confidence bands."""
+
+    def __init__(self, saved: SavedModel, rows: Rows) -> None:
+        self.predictor = predictor = saved.predictor
+        values = predictor.read(rows.X)
+        n, most = values.shape[0], int(np.clip(_READ_CELLS // max(values.shape[1], 1), 1000, _READ_ROWS))
+        weights, offset = weights_and_offset(predictor, n, rows.sample_weight, rows.offset)
+        chosen, self.weights = sample_rows(weights, most)
+        self.values, self.offset = dense(values[chosen]), offset[chosen]
+        self.scores = scores_without_offset(predictor, self.values) + self.offset
+        self._places = {column.name: k for k, column in enumerate(predictor.columns)}
+        self._numeric = [self._places[x.name] for x in used_columns(saved) if x.kind != "category"]
+        self._only_gaps = only_gaps(predictor)
+        self.evidence = None
+        if rows.y is not None:
+            y = family_targets(predictor, rows.X, rows.y)[chosen]
+            groups = None if rows.groups is None else read_groups(rows.groups, n)[0][chosen]
+            optimism = self._optimism(saved, y)
+            self.evidence = bands.Evidence(predictor.family, y, self.scores, self.weights, groups, optimism)
+
+    @property
+    def band(self) -> str:
+        """What the band covers."""
+        if self.evidence is None:
+            return "the spread of 80% of the rows' own curves, not a confidence interval"
+        return (
+            f"approximate 95% pointwise confidence band, re-estimated from {plural(len(self.values), 'row')}"
+        )
+
+    def _optimism(self, saved: SavedModel, y: np.ndarray) -> float:
+        """By what factor a model that has seen these rows understates their noise, and at least 1."""
+        family, path = self.predictor.family, saved.path
+        if path is None or path.metric != family.metric:
+            return 1.0
+        here = float(family.error(self.weights @ family.loss(y, self.scores)))
+        ratio = path.errors[path.best] / here if here > 0 else 1.0
+        return float(np.fmax(ratio**2 if family.metric == "RMSE" else ratio, 1.0))
+
+    def place(self, name: str) -> int:
+        """The named column's index among those that the predictor reads."""
+        if name not in self._places:
+            raise ValueError(
+                f"the model does not use a column {name!r}{nearest(str(name), list(self._places))}"
+            )
+        return self._places[name]
+
+    def effect(self, name: str) -> Effect:
+        """The named column's effect, with its band."""
+        k = self.place(name)
+        grid, labels, rug = self.grid(k)
+        scores, weights = self.varied(k, grid)
+        curves = self.response(scores)
+        mean = np.einsum("grk,r->gk", curves, weights)
+        shown = self.shown(mean)
+        if labels is not None and len(labels) > NAMED_LEVELS:
+            low = high = np.full_like(mean, np.nan)
+        elif self.evidence is None:
+            low, high = self._spread(curves, mean, weights)
+        else:
+            low, high = self._confidence(self.evidence, k, grid, labels is None, scores, weights, shown)
+        return Effect(self.predictor.columns[k], grid, labels, mean, low, high, shown, rug)
+
+    def grid(self, k: int) -> tuple[np.ndarray, list[str] | None, np.ndarray]:
+        """The values to give column k, their labels unless they lie on a scale, and the rug."""
+        column, cells = self.predictor.columns[k], self.values[:, k]
+        is_gap = np.isnan(cells)
+        filled, weights = cells[~is_gap], self.weights[~is_gap]
+        seen, gap = np.unique(filled), [np.nan] if is_gap.any() else []
+        if self._only_gaps[k] or (not len(seen) and column.kind != "category"):
+            shares = np.array([weights.sum(), 1 - weights.sum()])
+            return np.array([seen[0] if len(seen) else 0, np.nan]), ["(filled)", "(missing)"], shares
+        if column.kind == "category" or (len(seen) <= 2 and column.kind == "number"):
+            values = np.union1d(seen, np.arange(len(column.levels)))
+            grid = np.concatenate([values, gap])
+            shares = np.bincount(np.searchsorted(values, cells), self.weights, len(grid))
+            return grid, cell_texts(column, grid).tolist(), shares
+        shares = np.linspace(0.01, 0.99, _RUG)
+        rug = np.quantile(filled, shares, weights=weights, method="inverted_cdf")
+        if len(seen) > _GRID:
+            # Quantiles follow the rows, and even steps fill the stretches between them.
+            seen = np.union1d(rug[:: _RUG // _GRID], np.linspace(rug[0], rug[-1], _GRID // 2))
+        return np.concatenate([seen, gap]), None, np.unique(rug)
+
+    def varied(
+        self, k: int, grid: np.ndarray, fixed: dict[int, float] | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """Scores (values, rows, outputs) of typical rows with column k at each value, and the weights."""
+        rows, weights = np.arange(len(self.values)), self.weights
+        most = int(np.clip(_PREDICTIONS // len(grid), 4, _AVERAGED_ROWS))
+        if len(rows) > most:
+            # Even steps through the rows in the order of their scores make a small sample a typical one.
+            order = np.argsort(self.scores[:, 0], kind="stable")
+            rows = order[np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) / most)]
+            weights = np.full(most, 1 / most)
+        typical, scores = self.values[rows], []
+        for j, value in (fixed or {}).items():
+            typical[:, j] = value
+        for some in np.array_split(grid, 1 + len(grid) * typical.size // _READ_CELLS):
+            values = np.tile(typical, (len(some), 1))
+            values[:, k] = np.repeat(some, len(rows))
+            scores.append(scores_without_offset(self.predictor, values))
+        return np.concatenate(scores).reshape(len(grid), len(rows), -1) + self.offset[rows], weights
+
+    def response(self, scores: np.ndarray) -> np.ndarray:
+        """Predictions or probabilities from scores (values, rows, outputs)."""
+        return self.predictor.response(scores.reshape(-1, scores.shape[-1])).reshape(*scores.shape[:2], -1)
+
+    def shown(self, mean: np.ndarray) -> list[int]:
+        """The outputs worth drawing: the second of two classes, or else the four that move most."""
+        if self.predictor.family.link == "logistic":
+            return [1]
+        return sorted(np.argsort(-np.ptp(mean, axis=0), kind="stable")[:_SERIES].tolist())
+
+    def _spread(self, curves: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        # Each row's curve is moved to the mean's level, so that only differences of shape spread them.
+        levelled = curves - curves.mean(axis=0) + mean.mean(axis=0)
+        ends = np.quantile(levelled, [0.1, 0.9], axis=1, weights=weights, method="inverted_cdf")
+        return ends if self.predictor.classes is None else ends.clip(0, 1)
+
+    def _confidence(
+        self,
+        evidence: bands.Evidence,
+        k: int,
+        grid: np.ndarray,
+        is_scale: bool,
+        scores: np.ndarray,
+        weights: np.ndarray,
+        shown: list[int],
+    ) -> np.ndarray:
+        cells = self.values[:, k]
+        if self._only_gaps[k]:
+            cells = np.where(np.isnan(cells), np.nan, grid[0])
+        basis, on_grid = (bands.spline_basis if is_scale else bands.level_basis)(cells, grid)
+        adjusted = bands.controls(self.values[:, [j for j in self._numeric if j != k]])
+        ends = np.full((2, len(grid), self.response(scores[:1]).shape[-1]), np.nan)
+        for j in shown:
+            output = min(j, scores.shape[-1] - 1)  # two classes have one score
+            shift, se = bands.correction(evidence, output, basis, on_grid, adjusted)
+            for side, sign in enumerate((-1, 1)):
+                moved = scores.copy()
+                moved[..., output] += (shift + sign * _Z * se)[:, None]
+                ends[side, :, j] = self.response(moved)[..., j] @ weights
+        return ends

@@ -1,0 +1,72 @@
+"""Each row's main reasons, in words and values, as `normnet predict --explain` writes them."""
+
+from typing import Any
+
+import numpy as np
+
+from normnet.explain.explanation import cell_texts
+from normnet.explain.shapley import Shapley
+from normnet.model import Predictor, dense
+from normnet.report.words import number
+from normnet.storage import SavedModel
+
+
+class Reasons:
+    """Finds the `count` columns with the largest Shapley values in each row, against the saved background."""
+
+    def __init__(self, saved: SavedModel, count: int) -> None:
+        if count < 1:
+            raise ValueError(f"--explain takes the number of reasons for each row, such as 3, not {count}")
+        self.predictor, self.count = saved.predictor, min(count, len(saved.predictor.columns))
+        background = saved.background and saved.background.read(saved.predictor)
+        if background is None:
+            raise ValueError(
+                "--explain needs the summary of the training rows that this model file lacks: fit it again, "
+                "or call explain(X, background=...) in Python"
+            )
+        self._shapley = Shapley(saved.predictor, background)
+
+    def __call__(self, values: Any, response: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of results for rows as `predictor.read` gives them, and their predictions."""
+        predictor, values = self.predictor, dense(values)
+        shapley = self._shapley(values)
+        if predictor.family.link == "softmax":
+            # Only differences between the classes' scores count.
+            best = response.argmax(axis=1)
+            effects = shapley[np.arange(len(values)), :, best] - shapley.mean(axis=2)
+            subjects = np.array([f"the score of {name}" for name in np.asarray(predictor.classes)], object)
+            return self._columns(values, effects, subjects[best], "")
+        results: dict[str, np.ndarray] = {}
+        subjects = np.full(len(values), _subject(predictor), object)
+        for j in range(shapley.shape[2]):
+            suffix = f"_{j + 1}" if shapley.shape[2] > 1 else ""
+            results |= self._columns(values, shapley[..., j], subjects, suffix)
+        return results
+
+    def _columns(
+        self, values: np.ndarray, effects: np.ndarray, subjects: np.ndarray, suffix: str
+    ) -> dict[str, np.ndarray]:
+        columns, results, each = self.predictor.columns, {}, np.arange(len(values))
+        ranked = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self.count]
+        for rank, which in enumerate(ranked.T, 1):
+            names, cells = np.array([x.name for x in columns], object)[which], np.empty(len(values), object)
+            for k in np.unique(which):
+                cells[which == k] = cell_texts(columns[k], values[which == k, k])
+            sizes = effects[each, which]
+            parts = zip(names, cells, subjects, sizes.tolist(), strict=True)
+            words = [f"{name} = {cell} {self._change(subject, size)}" for name, cell, subject, size in parts]
+            results[f"reason_{rank}{suffix}"] = np.array(words, object)
+            results[f"reason_{rank}_column{suffix}"] = names
+            results[f"reason_{rank}_effect{suffix}"] = sizes
+        return results
+
+    def _change(self, subject: str, size: float) -> str:
+        if size == 0:
+            return f"leaves {subject} unchanged"
+        if self.predictor.family.link == "log":
+            return f"multiplies {subject} by {number(float(np.exp(size)))}"
+        return f"{'raises' if size > 0 else 'lowers'} {subject} by {number(abs(size))}"
+
+
+def _subject(predictor: Predictor) -> str:
+    return "the prediction" if predictor.classes is None else f"the log odds of {predictor.classes[1]}"

@@ -1,0 +1,34 @@
+"""Filling the HTML templates, so that a user's text stays text."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from normnet.report import words
+
+
+def fill(template: str, **values: Any) -> str:
+    """The named template's HTML. Markup in the values is escaped, and control characters are spelt out."""
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("normnet.report", "."),
+        autoescape=True,
+        finalize=_without_control_characters,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=words.number, percent=words.percent, plural=words.plural, listed=words.listed
+    )
+    return environment
+
+
+def _without_control_characters(value: Any) -> Any:
+    return value if isinstance(value, Markup) else words.printable(str(value))
