@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import normnet
 from normnet.cli.app import run
 
 
@@ -63,3 +64,17 @@ def mice(tmp_path):
     frame["class"] = frame["genotype"] + "-" + frame["treated"].astype(str)
     frame.to_csv(tmp_path / "mice.csv", index=False)
     return frame
+
+
+@pytest.fixture
+def quick_fits(monkeypatch):
+    """Each fit is a quick linear one. The list gains the rows that each was given."""
+    calls = []
+    for estimator in (normnet.NormNetRegressor, normnet.NormNetClassifier):
+
+        def fit(self, X, y, groups=None, real=estimator.fit):
+            calls.append({"X": X, "y": y, "groups": groups, "params": self.get_params()})
+            return real(self.set_params(hidden=(), knots=0, alpha=1e-3), X, y, groups=groups)
+
+        monkeypatch.setattr(estimator, "fit", fit)
+    return calls

@@ -14,20 +14,6 @@ from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
 
 
-@pytest.fixture
-def quick_fits(monkeypatch):
-    """Each fit is a quick linear one. The list gains the rows that each was given."""
-    calls = []
-    for estimator in (normnet.NormNetRegressor, normnet.NormNetClassifier):
-
-        def fit(self, X, y, groups=None, real=estimator.fit):
-            calls.append({"X": X, "y": y, "groups": groups, "params": self.get_params()})
-            return real(self.set_params(hidden=(), knots=0, alpha=1e-3), X, y, groups=groups)
-
-        monkeypatch.setattr(estimator, "fit", fit)
-    return calls
-
-
 def test_fit_beats_both_baselines_and_names_its_columns(houses):
     errors, guarantee = houses.result["errors"], houses.result["guarantee"]
     assert errors["n_rows"] == 80
