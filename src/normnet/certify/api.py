@@ -36,6 +36,7 @@ def certify(
     candidates: int = 1,
     sample_weight: Any = None,
     max_weight: float | None = None,
+    offset: Any = None,
     training: TrainingRows | None = None,
     alternatives: tuple[Predictor, ...] = (),
 ) -> Certificate:
@@ -68,6 +69,8 @@ def certify(
         A weight per row. The bound is then on the weighted mean loss, and needs `max_weight`.
     max_weight : float, optional
         The largest weight that any row can have, known without looking at these rows.
+    offset : array-like, optional
+        The rows' offsets, on the link's scale, if the model was fitted with one.
     training : TrainingRows, optional
         What the fit remembered, so that its rows are refused as a hold-out.
     alternatives : tuple of Predictor, optional
@@ -89,6 +92,7 @@ def certify(
     if x_range is not None and method not in _BY_NORM:
         raise ValueError(f"x_range is for the methods {list(_BY_NORM)}, not {method!r}")
     predictor = as_predictor(model)
+    _check_family(predictor, method, y_range)
     loss, sample = BoundedLoss.of(predictor, y_range, cap), Sample.of(predictor, X, y, groups, sample_weight)
     if max_weight is None and sample.weights is not None and np.ptp(sample.weights) == 0:
         sample = replace(sample, weights=None)  # only the ratios of weights matter
@@ -96,7 +100,7 @@ def certify(
         raise ValueError("the norm-based bounds do not cover sample_weight; use method='occam' or a hold-out")
     max_weight = _largest_weight(max_weight, sample.weights)
     delta, candidates = probability("delta", delta), count("candidates", candidates)
-    request = Request(predictor, sample, loss, delta, candidates, max_weight)
+    request = Request(predictor, sample, loss, delta, candidates, max_weight, offset)
     loss.check_targets(sample.y)
     check_rows(predictor, sample, training, held_out=method in _HELD_OUT)
     if method in _HELD_OUT:
@@ -143,6 +147,28 @@ def risk_bound(
             raise ValueError("a group's mean loss is not 0 or 1, as the binomial bound needs")
         z = group_means(z, index)
     return HOLD_OUT_BOUNDS[method](z, probability("delta", delta) / count("candidates", candidates))
+
+
+def _check_family(predictor: Predictor, method: str, y_range: Any) -> None:
+    """Raise `ValueError` if no proof covers this method for a model with quantiles or an offset."""
+    if predictor.link == "sorted" and predictor.network.n_outputs > 1:
+        raise ValueError(
+            "a certificate bounds the error of one prediction, and this model gives several quantiles; "
+            "calibrate turns them into intervals with guaranteed coverage"
+        )
+    if method not in _HELD_OUT:
+        if predictor.link == "sorted":
+            raise ValueError(
+                f"method {method!r} is about the squared error of a model of the mean, and not about a "
+                "quantile: certify or calibrate on held-out rows"
+            )
+        if predictor.has_offset:
+            raise ValueError(
+                f"method {method!r} covers only functions of the columns, and an offset is not one: "
+                "certify on held-out rows"
+            )
+    if predictor.has_offset and y_range is not None and predictor.classes is None:
+        raise ValueError("an offset can take a prediction outside any y_range: use cap= instead")
 
 
 def _largest_weight(max_weight: Any, weights: np.ndarray | None) -> float | None:

@@ -17,16 +17,27 @@ class Margin(NamedTuple):
     """What turns predictions into intervals: each end is `max(prediction -+ radius * width, floor)`."""
 
     width: Predictor
-    radius: float  # may be infinite
+    radius: float  # may be infinite, or negative for several quantiles
     floor: np.ndarray  # per output; -inf where there is none
 
     def ends(self, values: Matrix, response: Matrix, ops: Ops = NUMPY) -> tuple[Matrix, Matrix]:
-        """Return the lower and upper ends (n, outputs) for a model's values and response, in any back end."""
+        """Return the lower and upper ends (n, targets) for a model's values and response, in any back end."""
         below, above = (
             ops.apply("multiply", x, self.radius) for x in widths(self.width, values, response, ops)
         )
-        lower, upper = ops.apply("subtract", response, below), ops.apply("add", response, above)
+        low, high = band(response, len(self.floor), ops)
+        lower, upper = ops.apply("subtract", low, below), ops.apply("add", high, above)
+        if self.radius < 0:  # quantiles that were too far apart move inwards, but never past each other
+            middle = ops.apply("multiply", ops.apply("add", low, high), 0.5)
+            lower, upper = ops.apply("minimum", lower, middle), ops.apply("maximum", upper, middle)
         return ops.apply("maximum", lower, self.floor), ops.apply("maximum", upper, self.floor)
+
+
+def band(response: Matrix, n_targets: int, ops: Ops = NUMPY) -> tuple[Matrix, Matrix]:
+    """Return what an interval's ends start from: the outermost of several quantiles, or the prediction."""
+    if response.shape[1] == n_targets:
+        return response, response
+    return ops.take(response, np.array([0])), ops.take(response, np.array([response.shape[1] - 1]))
 
 
 def prediction_sets(chances: Matrix, thresholds: np.ndarray, ops: Ops = NUMPY) -> Matrix:
@@ -81,22 +92,26 @@ class Calibration:
     is_weighted: bool = False
     heuristic: str = ""
 
-    def predict_interval(self, X: Any, coverage: float = 0.9, delta: float | None = None) -> np.ndarray:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, delta: float | None = None, *, offset: Any = None
+    ) -> np.ndarray:
         """Return lower and upper ends (n, 2), or (n, outputs, 2) that cover all outputs at once."""
         values = self.model.read(X)
-        return self.interval(values, self.model.response(self.model.scores(values)), coverage, delta)
+        return self.interval(values, self.model.response(self.model.scores(values, offset)), coverage, delta)
 
     def interval(
         self, values: Any, response: np.ndarray, coverage: float = 0.9, delta: float | None = None
     ) -> np.ndarray:
         """Return `predict_interval`'s ends from `model.read(X)` and the model's response to it."""
         ends = np.stack(self.margin(coverage, delta).ends(values, response), axis=-1)
-        return ends[:, 0] if self.model.flat else ends
+        return ends[:, 0] if self.model.flat or self.model.link == "sorted" else ends
 
-    def predict_set(self, X: Any, coverage: float = 0.9, delta: float | None = None) -> np.ndarray:
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, delta: float | None = None, *, offset: Any = None
+    ) -> np.ndarray:
         """Return flags (n, classes) for the labels in each row's set, which always holds the likeliest."""
         thresholds = self.thresholds(coverage, delta)
-        return prediction_sets(self.model.predict_proba(X), thresholds)
+        return prediction_sets(self.model.predict_proba(X, offset), thresholds)
 
     def margin(self, coverage: float = 0.9, delta: float | None = None) -> Margin:
         """Return a regression's width model, the radius that multiplies it, and the floor."""
@@ -152,19 +167,16 @@ class Calibration:
         old = self.model
         if (predictor.n_columns, predictor.network.n_outputs) != (old.n_columns, old.network.n_outputs):
             raise ValueError("a calibration can only move to a predictor of the same columns and outputs")
+        if predictor.link != old.link or not np.array_equal(
+            np.array(predictor.classes), np.array(old.classes)
+        ):
+            raise ValueError("a calibration can only move to a predictor of the same link and classes")
 
         def moved(ranking: Ranking) -> Ranking:
             return replace(ranking, width=ranking.width and move_width(ranking.width, old, predictor))
 
         scaled = self.scaled and moved(self.scaled)
-        result = replace(self, model=predictor, plain=moved(self.plain), scaled=scaled)
-        if old.classes is None and predictor.classes is None:
-            return result
-        if old.classes is None or predictor.classes is None:
-            raise ValueError("a calibration cannot move between a classifier and a regression")
-        if not np.array_equal(old.classes, predictor.classes):
-            raise ValueError("a calibration can only move to a classifier of the same classes")
-        return result
+        return replace(self, model=predictor, plain=moved(self.plain), scaled=scaled)
 
     def sentences(self, coverage: float = 0.9, delta: float | None = None) -> tuple[str, ...]:
         """Return what the intervals or sets promise at this coverage. Pages and summaries print these."""

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.calibration import Calibration
+from normnet.certify.calibration import Calibration, band
 from normnet.certify.checks import count, probability
 from normnet.certify.inequalities import shuffled
 from normnet.certify.ranking import Ranking
-from normnet.certify.sample import Sample, as_predictor, group_shares
+from normnet.certify.sample import Sample, as_predictor, group_shares, n_targets
 from normnet.certify.training import TrainingRows, check_rows
-from normnet.certify.width import constant_width, fit_width, widths
+from normnet.certify.width import fit_width, fixed_width, widths
 from normnet.model import Predictor
 from normnet.network import Network
 
@@ -29,6 +29,7 @@ def calibrate(
     groups: Any = None,
     candidates: int = 1,
     sample_weight: Any = None,
+    offset: Any = None,
     training: TrainingRows | None = None,
     heuristic: str = "",
 ) -> Calibration:
@@ -47,6 +48,8 @@ def calibrate(
         where one is given, so that the chosen model's coverage holds.
     sample_weight : array-like, optional
         Rows of weight 0 are left out. The others count alike, since coverage is for one new row.
+    offset : array-like, optional
+        The rows' offsets, on the link's scale, if the model was fitted with one.
     training : TrainingRows, optional
         What the fit remembered. Its rows are refused, and if none of its targets was negative, no interval
         starts below 0.
@@ -68,7 +71,7 @@ def calibrate(
     sample = Sample.of(predictor, X, y, groups, sample_weight)
     values = predictor.read(sample.table)
     check_rows(predictor, sample, training, held_out=True)
-    response = predictor.response(predictor.scores(values))
+    response = predictor.response(predictor.scores(values, offset))
     y, index = sample.y, sample.groups
     if sample.weights is not None:
         kept = np.flatnonzero(sample.weights)
@@ -139,19 +142,21 @@ def _for_intervals(
     floor: np.ndarray,
 ) -> Calibration:
     """Rank the errors of all rows at a fixed width and, given enough rows, of half at a learnt one."""
-    errors = y - response
-    sizes = np.abs(errors) + _ROUNDING * (np.abs(errors) + np.abs(response))
+    low, high = band(response, y.shape[1])
+    # Between two quantiles the size is negative (Romano, Patterson and Candes's conformalised quantiles).
+    sizes = np.maximum(low - y, y - high)
+    sizes += _ROUNDING * (np.abs(sizes) + np.maximum(np.abs(low), np.abs(high)))
     sizes[y < floor] = np.inf
 
     def rank(width: Predictor, rows: np.ndarray) -> Ranking:
         below, above = widths(width, values[rows], response[rows])
-        scores = (sizes[rows] / np.where(errors[rows] < 0, below, above)).max(axis=1)
+        scores = (sizes[rows] / np.where(y[rows] < low[rows], below, above)).max(axis=1)
         return Ranking.of(scores, _shares(groups, rows), width)
 
-    plain, scaled = rank(constant_width(predictor), np.arange(len(y))), None
-    if plain.n >= _ADAPTIVE_FROM:
+    plain, scaled = rank(fixed_width(predictor), np.arange(len(y))), None
+    if plain.n >= _ADAPTIVE_FROM and response.shape == y.shape:  # several quantiles adapt by themselves
         first, rest = _halves(y, groups)
-        scaled = rank(fit_width(predictor, values[first], response[first], errors[first]), rest)
+        scaled = rank(fit_width(predictor, values[first], response[first], (y - response)[first]), rest)
     return Calibration(predictor, plain, scaled, len(y), None if groups is None else plain.n, floor=floor)
 
 
@@ -174,5 +179,5 @@ def _floor(predictor: Predictor, training: TrainingRows | None) -> np.ndarray:
     if training is not None and training.y_ends is not None:
         is_non_negative = training.y_ends[0] >= 0
     else:  # without a record of the targets, go by what the predictor can predict
-        is_non_negative = (predictor.y_low >= 0) | (predictor.link == "log")
+        is_non_negative = (predictor.y_low[: n_targets(predictor)] >= 0) | (predictor.link == "log")
     return np.where(is_non_negative, 0.0, -np.inf)

@@ -25,6 +25,7 @@ class Request:
     delta: float
     candidates: int
     max_weight: float | None = None  # the declared largest weight, if the sample has weights
+    offset: Any = None
 
     @property
     def risk(self) -> float:
@@ -53,7 +54,7 @@ class Request:
 
     def respond(self, predictor: Predictor) -> np.ndarray:
         """Return a predictor's predictions or probabilities on the sample."""
-        return predictor.response(predictor.scores(predictor.read(self.sample.table)))
+        return predictor.response(predictor.scores(predictor.read(self.sample.table), self.offset))
 
     def errors(self, predictor: Predictor) -> np.ndarray:
         """Return a predictor's errors on the sample, in units of the loss's scale."""

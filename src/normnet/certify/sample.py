@@ -17,6 +17,11 @@ def as_predictor(model: Predictor | Network) -> Predictor:
     return Predictor.of_network(model) if isinstance(model, Network) else model
 
 
+def n_targets(predictor: Predictor) -> int:
+    """Return how many columns a regression's y has: one for all quantiles, or else one per output."""
+    return 1 if predictor.link == "sorted" else predictor.network.n_outputs
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Labelled rows. Their units, which are drawn independently, are the groups if any, or else the rows."""
@@ -129,8 +134,8 @@ def _numbers(y: np.ndarray, predictor: Predictor) -> np.ndarray:
         numbers = y.astype(np.float64).reshape(len(y), -1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"y must hold numbers for a regression: {error}") from None
-    if numbers.shape[1] != predictor.network.n_outputs:
-        raise ValueError(f"y has {numbers.shape[1]} columns, the model {predictor.network.n_outputs} outputs")
+    if numbers.shape[1] != n_targets(predictor):
+        raise ValueError(f"y has {numbers.shape[1]} columns, but the model predicts {n_targets(predictor)}")
     bad = ~np.isfinite(numbers).all(axis=1)
     if bad.any():
         raise ValueError(f"y is NaN or infinite in row {np.argmax(bad)} (from 0)")

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from normnet.certify.sample import n_targets
 from normnet.model import Column, Features, Predictor
+from normnet.model.families import Tweedie
 from normnet.network import PlainNetwork
 from normnet.network.arrays import NUMPY, Matrix, Ops
 
@@ -20,6 +22,7 @@ _TAIL = (0.5, 2.5)  # errors of these many widths are near the ends of the usual
 _DAMPING = 0.8
 _RIDGE, _SMOOTHING = 1.0, 10.0  # in rows' worth of evidence
 _MAX_LOG_WIDTH = 3.0  # widths stay within exp(3) = 20 times the mean error, either way
+_MEANS = 2.0 ** np.arange(-24, 41)  # knots at which the logarithm of a predicted mean is exact
 
 
 def widths(width: Predictor, values: Matrix, response: Matrix, ops: Ops = NUMPY) -> list[Matrix]:
@@ -59,15 +62,20 @@ def move_width(width: Predictor, old: Predictor, new: Predictor) -> Predictor:
     held = np.where(kept | features.is_flag, 0, features.fill)
     coefficients = np.column_stack([weight[:, kept], width.network.biases[0] + weight @ held])
     features = replace(features, source=source, level=level).take(kept)
-    return _as_predictor(new, features, coefficients, width.y_center[: len(weight) // 2])
+    moved = _as_predictor(new, features, coefficients, width.y_center[: len(weight) // 2])
+    return replace(moved, y_low=width.y_low, y_high=width.y_high)
 
 
-def constant_width(predictor: Predictor) -> Predictor:
-    """Return one width for all rows: 1, or each output's scale in training where there are several."""
-    outputs = predictor.network.n_outputs
+def fixed_width(predictor: Predictor) -> Predictor:
+    """Return a width that is learnt from no calibration row.
+
+    With a log link it is the family's standard deviation at the predicted mean. Otherwise it is 1, or each
+    output's scale in training where there are several.
+    """
+    outputs = n_targets(predictor)
     varies = outputs > 1 and predictor.link == "identity" and predictor.y_scale.all()
     log_scale = np.log(np.abs(predictor.y_scale)) if varies else np.zeros(outputs)
-    return _as_predictor(predictor, Features.of([]), np.zeros((2 * outputs, 1)), log_scale)
+    return _with_family(predictor, Features.of([]), np.zeros((2 * outputs, 1)), log_scale)
 
 
 def fit_width(predictor: Predictor, values: Any, response: np.ndarray, errors: np.ndarray) -> Predictor:
@@ -81,12 +89,14 @@ def fit_width(predictor: Predictor, values: Any, response: np.ndarray, errors: n
     is_category = [j >= outputs and predictor.columns[j - outputs].kind == "category" for j in positions]
     features = Features.join([_pieces(inputs[:, k], k, is_category[k]) for k in range(len(positions))])
     design = np.column_stack([features(inputs), np.ones(len(inputs))])
+    if predictor.link == "log":
+        errors = errors / widths(fixed_width(predictor), values, response)[0]
     typical = np.abs(errors).clip(max=np.quantile(np.abs(errors), 0.99, axis=0)).mean(axis=0)
     typical[typical == 0] = 1
     fits = [_size_and_skew(design, features.source, column) for column in (errors / typical).T]
     size, skew = np.swapaxes(fits, 0, 1)
     features = Features(**{**features.arrays(), "source": positions[features.source]})
-    return _as_predictor(predictor, features, np.vstack([size - skew, size + skew]), np.log(typical))
+    return _with_family(predictor, features, np.vstack([size - skew, size + skew]), np.log(typical))
 
 
 def _heaviest_columns(predictor: Predictor) -> np.ndarray:
@@ -170,6 +180,22 @@ class _Additive:
             gains.append(explained / residual.var() - 2 * len(along))
         best = int(np.argmax(gains))
         return [others[best]] if gains[best] > 2 * np.log(len(others)) + 2 else []
+
+
+def _with_family(
+    of: Predictor, features: Features, coefficients: np.ndarray, log_scale: np.ndarray
+) -> Predictor:
+    """Return `_as_predictor`'s width, times mean ** (power / 2) if `of` has a log link."""
+    if not isinstance(of.family, Tweedie):
+        return _as_predictor(of, features, coefficients, log_scale)
+    outputs, logs = len(log_scale), of.family.power / 2 * np.log(_MEANS)
+    low, high = np.tile(_MEANS[:-1], outputs), np.tile(_MEANS[1:], outputs)
+    source = np.repeat(np.arange(outputs), len(_MEANS) - 1)
+    ramps = Features.of(source, low=low, high=high, center=low, scale=high - low)
+    rises = np.tile(np.kron(np.eye(outputs), np.diff(logs)), (2, 1))
+    coefficients = np.column_stack([rises, coefficients[:, :-1], coefficients[:, -1] + logs[0]])
+    width = _as_predictor(of, Features.join([ramps, features]), coefficients, log_scale)
+    return replace(width, y_low=width.y_low + logs[0], y_high=width.y_high + logs[-1])
 
 
 def _as_predictor(

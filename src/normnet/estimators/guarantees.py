@@ -38,11 +38,35 @@ class GuaranteeMethods:
         candidates: int = 1,
         sample_weight: Any = None,
         max_weight: float | None = None,
+        offset: Any = None,
     ) -> Certificate:
         """Bound the error on new rows with confidence 1 - `delta`, and keep the result as `certificate_`.
 
-        A regressor needs `y_range` or `cap`. The default method needs rows that `fit` never saw; "occam",
-        "norm" and "theorem" take the training rows. `normnet.certify.certify` describes each argument.
+        Parameters
+        ----------
+        X, y : table and targets
+            Rows that `fit` never saw, or the training rows for "occam", "norm" and "theorem".
+        method : str, default "holdout"
+            The bound. That of "occam" is about a smaller stand-in, and not about this model.
+        delta : float, default 0.05
+            The probability that the bound fails.
+        y_range, cap
+            A regressor needs one: the (low, high) that y can never leave, or the size above which an error
+            counts no more.
+        x_range, groups, candidates, sample_weight, max_weight, offset
+            As in `normnet.certify.certify`.
+
+        Returns
+        -------
+        Certificate
+
+        Examples
+        --------
+        >>> from normnet import NormNetRegressor
+        >>> x = np.random.default_rng(0).normal(size=(400, 1))
+        >>> model = NormNetRegressor(hidden=(), alpha=1e-3).fit(x[:200], x[:200, 0])
+        >>> model.certify(x[200:], x[200:, 0], cap=1).is_informative
+        True
         """
         check_is_fitted(self, "predictor_")
         self.certificate_ = certify(
@@ -58,17 +82,44 @@ class GuaranteeMethods:
             candidates=candidates,
             sample_weight=sample_weight,
             max_weight=max_weight,
+            offset=offset,
             training=getattr(self, "training_rows_", None),
             alternatives=self.path_.predictors if hasattr(self, "path_") else (),
         )
         return self.certificate_
 
     def calibrate(
-        self, X: Any, y: Any, *, groups: Any = None, candidates: int = 1, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        candidates: int = 1,
+        sample_weight: Any = None,
+        offset: Any = None,
     ) -> Self:
-        """Prepare `predict_interval` or `predict_set` on rows that `fit` never saw."""
+        """Prepare `predict_interval` or `predict_set`, and keep the result as `calibration_`.
+
+        Parameters
+        ----------
+        X, y : table and targets
+            Rows that `fit` never saw.
+        groups, candidates, sample_weight, offset
+            As in `normnet.certify.calibrate`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from normnet import NormNetRegressor
+        >>> x = np.random.default_rng(0).normal(size=(400, 1))
+        >>> model = NormNetRegressor(hidden=(), alpha=1e-3).fit(x[:200], x[:200, 0])
+        >>> model.calibrate(x[200:], x[200:, 0]).predict_interval(x[:3], coverage=0.9).shape
+        (3, 2)
+        """
         check_is_fitted(self, "predictor_")
-        training = getattr(self, "training_rows_", None)
         self.calibration_ = calibrate(
             self.predictor_,
             X,
@@ -76,24 +127,52 @@ class GuaranteeMethods:
             groups=groups,
             candidates=candidates,
             sample_weight=sample_weight,
-            training=training,
+            offset=offset,
+            training=getattr(self, "training_rows_", None),
         )
         return self
 
     @_is("regressor")
-    def predict_interval(self, X: Any, coverage: float = 0.9, delta: float | None = None) -> np.ndarray:
-        """Ends (n, 2) that hold a new row's y with probability at least `coverage`.
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, delta: float | None = None, *, offset: Any = None
+    ) -> np.ndarray:
+        """Return intervals that hold a new row's y with probability at least `coverage`.
 
-        That is an average over calibration sets; with `delta`, it holds for all but that share of them.
-        The ends are infinite if there were too few calibration rows. A matrix y gives (n, outputs, 2).
+        Parameters
+        ----------
+        X : table
+            The new rows. The model must have been calibrated.
+        coverage : float, default 0.9
+            The share of new rows to cover, on average over calibration sets.
+        delta : float, optional
+            If given, the coverage is reached for all but this share of calibration sets.
+        offset : array-like, optional
+            The rows' offsets, if the model was fitted with one.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2), or (rows, outputs, 2) for a matrix y
+            The lower and upper ends. They are unbounded if there were too few calibration rows.
         """
-        return self._calibration().predict_interval(X, coverage, delta)
+        return self._calibration().predict_interval(X, coverage, delta, offset=offset)
 
     @_is("classifier")
-    def predict_set(self, X: Any, coverage: float = 0.9, delta: float | None = None) -> np.ndarray:
-        """Flags (n, classes), in the order of `classes_`, that hold a new row's label as often as
-        `predict_interval` holds a number."""
-        return self._calibration().predict_set(X, coverage, delta)
+    def predict_set(
+        self, X: Any, coverage: float = 0.9, delta: float | None = None, *, offset: Any = None
+    ) -> np.ndarray:
+        """Return sets that hold a new row's label with probability at least `coverage`, in each class.
+
+        Parameters
+        ----------
+        X, coverage, delta, offset
+            As in `predict_interval`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A flag for each of `classes_`. A class with too few calibration rows is in every set.
+        """
+        return self._calibration().predict_set(X, coverage, delta, offset=offset)
 
     def _calibration(self) -> Calibration:
         check_is_fitted(self, "predictor_")

@@ -6,7 +6,7 @@ The bound holds for all words at once, so searching among them does not weaken i
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import frexp, ldexp
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from normnet.network import PlainNetwork
 _SEARCH_ROWS = 4000  # the search estimates each loss on this many; the bound then uses all rows
 _MOST_REFITTED = 350  # weights; a refit's cost grows with their square
 _MOST_INPUTS = 1000
+_SPREAD_ROWS = 200  # enough to rank a wider model's inputs
 _PATH_POINTS = 6
 _FINALISTS = 3
 
@@ -142,14 +143,24 @@ class _Search:
         values = predictor.read(self._request.sample.table)[self._rows]
         return dense(values)
 
+    def _narrowed(self, predictor: Predictor) -> Predictor:
+        """Return the predictor with only the _MOST_INPUTS inputs that move its first layer most."""
+        weights = predictor.network.weights
+        if weights[0].shape[1] > _MOST_INPUTS:
+            spreads = _spreads(predictor, predictor.read(self._request.sample.table)[self._rows])
+            ranks = np.argsort(np.argsort(-spreads * np.abs(weights[0]).sum(axis=0)))
+            weights[0] = weights[0] * (ranks < _MOST_INPUTS)
+        network = predictor.network.with_parameters(weights, predictor.network.biases)
+        return replace(predictor, network=network).compact()
+
     def _draft(self, predictor: Predictor) -> Draft:
-        predictor = _narrowed(predictor, _MOST_INPUTS)
+        predictor = self._narrowed(predictor)
         return Draft.of(predictor, self._values(predictor), self._schema, self._unit)
 
     def _linear(self, fitted: Predictor, largest: Predictor, most: int) -> Draft:
         """Return a ridge regression on the fitted model's scores, using columns without their knots."""
-        fitted = _narrowed(fitted, _MOST_INPUTS)
-        source = _narrowed(largest if len(largest.columns) <= most else fitted, _MOST_INPUTS)
+        fitted = self._narrowed(fitted)
+        source = self._narrowed(largest if len(largest.columns) <= most else fitted)
         features = source.features
         plain = features.take(~features.is_knot)
         only_in_pieces = np.setdiff1d(features.source[features.is_knot], plain.source[~plain.is_flag])
@@ -193,11 +204,16 @@ class _Search:
         return self._descend(trial, list(each_layer if len(each_layer) <= 6 else each_layer[[0, -1]]))
 
 
-def _narrowed(predictor: Predictor, most: int) -> Predictor:
-    """Return the predictor with only the `most` inputs that have the largest first-layer weights."""
-    weights = predictor.network.weights
-    if weights[0].shape[1] > most:
-        ranks = np.argsort(np.argsort(-np.abs(weights[0]).sum(axis=0)))
-        weights[0] = weights[0] * (ranks < most)
-    network = predictor.network.with_parameters(weights, predictor.network.biases)
-    return replace(predictor, network=network).compact()
+def _spreads(predictor: Predictor, values: Any) -> np.ndarray:
+    """Return roughly each input's standard deviation on `values`, without building the levels' dummies."""
+    features, spreads = predictor.features, np.empty(len(predictor.features))
+    is_dummy = features.level >= 0
+    spreads[~is_dummy] = features.take(~is_dummy)(
+        dense(values[:: max(1, values.shape[0] // _SPREAD_ROWS)])
+    ).std(axis=0)
+    for j in np.unique(features.source[is_dummy]):
+        inputs, codes = is_dummy & (features.source == j), np.sort(dense(values[:, [j]])[:, 0])
+        levels = features.level[inputs]
+        shares = (codes.searchsorted(levels, side="right") - codes.searchsorted(levels)) / len(codes)
+        spreads[inputs] = np.sqrt(shares * (1 - shares)) / np.abs(features.scale[inputs])
+    return spreads
