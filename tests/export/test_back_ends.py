@@ -19,6 +19,7 @@ from normnet.model import Column, Features
 from normnet.model.families import FAMILIES, Quantile, Tweedie
 from normnet.network import add_networks
 from normnet.network.arrays import NUMPY, Ops
+from normnet.solver.inference import network_outputs
 
 DAY = 86_400.0
 LEVELS = tuple(f"town {k}" for k in range(30))
@@ -114,6 +115,11 @@ def row_by_row(predictor, rows, offset):
     return [predictor.response(predictor.scores(values[[i]], offsets[i])) for i in range(len(rows))]
 
 
+def compiled(predictor, rows, offset):
+    outputs = network_outputs(predictor, predictor.read(rows))
+    return predictor.response(predictor.scores_from(outputs, predictor.read_offset(offset, len(rows))))
+
+
 def in_onnx(predictor, rows, offset):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -125,7 +131,7 @@ def in_torch(predictor, rows, offset):
     return PredictorModule(predictor)(rows, None if offset is None else torch.tensor(offset)).detach().numpy()
 
 
-@pytest.mark.parametrize("back_end", [in_numpy, row_by_row, in_onnx, in_torch])
+@pytest.mark.parametrize("back_end", [in_numpy, row_by_row, compiled, in_onnx, in_torch])
 @pytest.mark.parametrize("family", CASES, ids=repr)
 def test_each_back_end_computes_each_family(rows, family, back_end):
     for has_offset in (False, True):

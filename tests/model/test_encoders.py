@@ -10,6 +10,8 @@ from scipy import sparse
 
 from normnet import PlainNetwork, Predictor
 from normnet.model import Column, Features
+from normnet.network.arrays import NUMPY
+from normnet.solver.inference import network_outputs
 
 
 def additive(columns, features, rng):
@@ -29,6 +31,16 @@ def test_overlapping_pieces_of_any_width(seed, count):
     expected = predictor.network(predictor.features(values))
     for rows in (values, sparse.csr_array(values)):
         assert_allclose(predictor.scores(rows), expected, atol=1e-12)
+    assert_allclose(predictor.first_layer(NUMPY, values), expected, atol=1e-12)
+    assert_allclose(network_outputs(predictor, values), expected, atol=1e-12)
+
+
+def test_one_row_searches_all_the_tables_at_once():
+    rng, low = np.random.default_rng(0), np.tile(np.arange(-3.0, 3), 4)
+    features = Features.of(np.arange(4).repeat(6), low=low, high=low + 1, fill=0.3, is_knot=True)
+    predictor = additive(tuple(Column(f"x{j}", j) for j in range(4)), features, rng)
+    for row in rng.choice([np.nan, -9, -3, -0.0, 0.5, 3, 9], (30, 1, 4)):
+        assert_allclose(predictor.first_layer(NUMPY, row), predictor.network(features(row)), atol=1e-12)
 
 
 def test_a_table_holds_only_the_units_that_it_feeds():

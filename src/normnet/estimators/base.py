@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
+from normnet.estimators.batches import response
 from normnet.estimators.explanations import ExplanationMethods
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.persistence import ExportMethods
@@ -119,7 +120,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions in the shape of the training target. A frame needs only the columns that are used."""
-        return self._fitted_predictor().predict(X)
+        predictor = self._fitted_predictor()
+        return predictor.decide(response(predictor, X))
 
     @property
     def network_(self) -> Network:

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 
 from normnet.estimators.base import NormNet
+from normnet.estimators.batches import response
 from normnet.model import cells
 
 
@@ -129,7 +130,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability per row and class, in the order of `classes_`."""
-        return self._fitted_predictor().predict_proba(X)
+        return response(self._fitted_predictor(), X)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):

@@ -17,6 +17,10 @@ from normnet.network.arrays import NUMPY, Matrix, Ops
 from normnet.network.chain import forward
 
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
+_FEW_ROWS, _FEW_PRODUCTS = (
+    16,
+    1 << 16,
+)  # so small a first layer takes less time than the calls that tables need
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
 _USUAL_FAMILY = {family.link: family for family in (Family(), Poisson(), Logistic(), Softmax())}
 
@@ -212,9 +216,9 @@ class Predictor:
             return self.scores_from(self._outputs(values, ops), offset, ops)
         n = values.shape[0]
         offset = self.read_offset(offset, n)
-        step = self._block_rows(hasattr(values, "tocsr")) if n > 1 else 1
-        if n <= step:
-            return self.scores_from(self._outputs(values, ops), offset)
+        if max(n, 1) * self.network.layers[0].weight.size <= _FEW_PRODUCTS and n <= _FEW_ROWS:
+            return self.scores_from(self.network(self.features(values)), offset)
+        step = self._block_rows(hasattr(values, "tocsr"))
         outputs = np.empty((n, self.network.n_outputs))
         for i in range(0, n, step):
             outputs[i : i + step] = self._outputs(values[i : i + step], ops)
@@ -222,8 +226,9 @@ class Predictor:
 
     def scores_from(self, outputs: Matrix, offset: Matrix | None = None, ops: Ops = NUMPY) -> Matrix:
         """Scores for the network's outputs, and an offset as `read_offset` gives it."""
-        scaled = ops.apply("add", ops.apply("multiply", outputs, self.y_scale), self.y_center)
-        scores = ops.clip(scaled, self.y_low, self.y_high)
+        scores = ops.apply("add", ops.apply("multiply", outputs, self.y_scale), self.y_center)
+        if self._has_limits:
+            scores = ops.clip(scores, self.y_low, self.y_high)
         return scores if offset is None else ops.apply("add", scores, offset)
 
     def response(self, scores: Matrix, ops: Ops = NUMPY) -> Matrix:
@@ -245,6 +250,10 @@ class Predictor:
         if self.classes is None:
             raise ValueError("this predictor is a regression, so it has no class probabilities")
         return self.response(self.scores(self.read(X), offset))
+
+    @cached_property
+    def _has_limits(self) -> bool:
+        return bool(np.isfinite(self.y_low).any() or np.isfinite(self.y_high).any())
 
     def _outputs(self, values: Matrix, ops: Ops) -> Matrix:
         layers = forward(ops, self.network.layers, self.network.activation, self.first_layer(ops, values))

@@ -43,12 +43,13 @@ class _Notice(event.Listener):
         pass
 
 
-def entry(function: Callable[..., Any]) -> Any:
+def entry(function: Callable[..., Any], announce: bool = True) -> Any:
     """Compile a function that Python calls, and cache it with everything that it calls."""
     # Numba names the cache after the function and checks only that function's own file for changes.
     sources = b"".join(Path(file).read_bytes() for file in sorted(_FILES) if Path(file).is_file())
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    event.register("numba:compile", _Notice(function))
+    if announce:
+        event.register("numba:compile", _Notice(function))
     try:
         return njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # Numba found no writable folder, neither beside the source nor in the user's home

@@ -1,0 +1,184 @@
+"""A predictor's forward pass, compiled, for large batches. It agrees with NumPy's to rounding.
+
+The kernel sees one list of nodes: the direct inputs, the tables' arguments, the tables' outputs, and then
+every layer's units. It holds each node's values for a block of rows side by side, so that each step is a
+vector operation across rows, and it visits only the non-zero weights.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.model import Features, Predictor
+from normnet.network import LEAK
+from normnet.solver.compiled import entry
+
+_ROWS = 256  # in a block: enough to repay each loop's start, and few enough for the nodes to stay in cache
+_CHUNK = 1 << 17  # numbers handed to the kernel at a time, which also keeps Ctrl-C prompt
+_UNROLL = 4  # weights applied in one pass over a block
+# In units of one multiplication of a dense matrix product, roughly: a weight in the kernel, and a node in
+# NumPy, which passes over it several times.
+_WEIGHT_COST, _NODE_COST = 4, 100
+
+
+class _Inputs(NamedTuple):
+    """The `Features` of the direct inputs and of the tables' arguments."""
+
+    source: np.ndarray
+    period: np.ndarray
+    level: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+    fill: np.ndarray
+
+
+class _Tables(NamedTuple):
+    """`encoders.Tables`. Encoder e has the outputs from `first_output[e]` up to `first_output[e + 1]`."""
+
+    knots: np.ndarray
+    starts: np.ndarray
+    first_output: np.ndarray
+    shift: np.ndarray
+    values: np.ndarray
+    slopes: np.ndarray
+
+
+class _Units(NamedTuple):
+    """Each unit's incoming weights and their nodes, as a compressed sparse row matrix."""
+
+    starts: np.ndarray
+    nodes: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    negative_slope: np.ndarray  # 1 for a unit without an activation
+
+
+def is_faster(predictor: Predictor) -> bool:
+    """Whether the kernel should beat NumPy, which is better at tanh and at wide, dense layers."""
+    network, first = predictor.network, predictor.first_layer
+    if network.activation == "tanh" and network.hidden:
+        return False
+    matrices = [first.weight, first.table_weight, *network.weights[1:]]
+    in_numpy = sum(matrix.size + _NODE_COST * matrix.shape[1] for matrix in matrices)
+    return _WEIGHT_COST * sum(map(np.count_nonzero, matrices)) < in_numpy
+
+
+def network_outputs(predictor: Predictor, values: np.ndarray) -> np.ndarray:
+    """The outputs (n, outputs) of a ReLU or leaky ReLU network, for the dense numbers that `read` gives."""
+    inputs, tables = _first_layer(predictor)
+    units = _units(predictor, len(inputs.source))
+    nodes = np.zeros((len(inputs.source) + len(tables.shift) + len(units.bias), _ROWS))
+    total, index = np.zeros(_ROWS), np.zeros(_ROWS, np.uint64)
+    outputs = np.empty((len(values), predictor.network.n_outputs))
+    step = _ROWS * max(1, _CHUNK // (_ROWS * max(1, values.shape[1])))
+    for i in range(0, len(values), step):
+        columns = np.array(values[i : i + step].T, np.float64, order="C")
+        _forward(columns, inputs, tables, units, nodes, total, index, outputs[i : i + step])
+    return outputs
+
+
+def _first_layer(predictor: Predictor) -> tuple[_Inputs, _Tables]:
+    features, stack = predictor.first_layer.direct, predictor.first_layer.tables
+    if stack is None:
+        numbers, start = np.zeros(0), np.zeros(1, np.int64)
+        tables = _Tables(numbers, start, start, start[:0], numbers, numbers)
+    else:
+        features = Features.join([features, stack.arguments])
+        first_output = stack.encoder.searchsorted(np.arange(len(stack.knots.starts)))
+        knots = stack.knots
+        tables = _Tables(knots.values, knots.starts, first_output, stack.shift, stack.values, stack.slopes)
+    return _Inputs(*(getattr(features, name) for name in _Inputs._fields)), tables
+
+
+def _units(predictor: Predictor, n_inputs: int) -> _Units:
+    network, first = predictor.network, predictor.first_layer
+    arguments = np.zeros((len(first.bias), n_inputs - len(first.direct)))
+    matrices = [np.hstack([first.weight, arguments, first.table_weight]), *network.weights[1:]]
+    first_node = np.cumsum([0, *(matrix.shape[1] for matrix in matrices)])
+    nodes, weights, slopes = [], [], []
+    for k, (matrix, layer) in enumerate(zip(matrices, network.layers, strict=True)):
+        for unit, row in enumerate(matrix):
+            used = np.flatnonzero(row)
+            sources, factors = first_node[k] + used, row[used]
+            if layer.skip:
+                sources, factors = np.append(sources, first_node[k - 1] + unit), np.append(factors, 1.0)
+            padding = -len(sources) % _UNROLL
+            nodes.append(np.append(sources, sources[:1].repeat(padding)))
+            weights.append(np.append(factors, np.zeros(padding)))
+        slope = LEAK if network.activation == "leaky_relu" else 0.0
+        slopes += [slope if layer.activated else 1.0] * len(matrix)
+    starts = np.cumsum([0, *map(len, nodes)])
+    bias = np.concatenate(network.biases)
+    return _Units(starts, np.concatenate(nodes), np.concatenate(weights), bias, np.array(slopes))
+
+
+@partial(entry, announce=False)  # it compiles in about a second
+def _forward(
+    columns: np.ndarray,
+    inputs: _Inputs,
+    tables: _Tables,
+    units: _Units,
+    nodes: np.ndarray,
+    total: np.ndarray,
+    index: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    """Fill `outputs` for the rows of the transposed table `columns`. The three before it are scratch."""
+    n_inputs, n_encoders = len(inputs.source), len(tables.starts) - 1
+    first_unit = n_inputs + len(tables.shift)
+    for start in range(0, len(outputs), _ROWS):
+        n = min(_ROWS, len(outputs) - start)
+
+        for j in range(n_inputs):
+            x, node = columns[inputs.source[j], start : start + n], nodes[j]
+            period, level, fill = inputs.period[j], inputs.level[j], inputs.fill[j]
+            low, high, center, scale = inputs.low[j], inputs.high[j], inputs.center[j], inputs.scale[j]
+            v = x
+            if period > 0:
+                v = total[:n]
+                for r in range(n):
+                    v[r] = x[r] % period
+            for r in range(n):
+                value = np.float64(v[r] == level) if level >= 0 else v[r]
+                value = (min(max(value, low), high) - center) / scale
+                node[r] = fill if np.isnan(x[r]) else value
+
+        for e in range(n_encoders):
+            x, first, count = nodes[n_inputs - n_encoders + e], tables.starts[e], tables.starts[e + 1]
+            knots, count = tables.knots[first:count], count - first
+            for r in range(n):
+                index[r] = 0
+            while count > 1:  # a binary search without branches, of all the rows in step
+                half = np.uint64(count // 2)
+                for r in range(n):
+                    further = index[r] + half
+                    index[r] = further if knots[further] <= x[r] else index[r]
+                count -= count // 2
+            for r in range(n):
+                x[r] -= knots[index[r]]
+            for k in range(tables.first_output[e], tables.first_output[e + 1]):
+                at, node = first + tables.shift[k], nodes[n_inputs + k]
+                values, slopes = tables.values[at:], tables.slopes[at:]
+                for r in range(n):
+                    node[r] = values[index[r]] + slopes[index[r]] * x[r]
+
+        for u in range(len(units.bias)):
+            bias, slope, node = units.bias[u], units.negative_slope[u], nodes[first_unit + u]
+            for r in range(n):
+                total[r] = bias
+            for k in range(units.starts[u], units.starts[u + 1], _UNROLL):
+                at, w = units.nodes[k:], units.weights[k:]
+                h0, h1, h2, h3 = nodes[at[0]], nodes[at[1]], nodes[at[2]], nodes[at[3]]
+                w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
+                for r in range(n):
+                    total[r] += w0 * h0[r] + w1 * h1[r] + w2 * h2[r] + w3 * h3[r]
+            for r in range(n):
+                node[r] = max(total[r], slope * total[r])
+
+        for k in range(outputs.shape[1]):
+            node = nodes[len(nodes) - outputs.shape[1] + k]
+            for r in range(n):
+                outputs[start + r, k] = node[r]
