@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -15,7 +16,7 @@ from normnet.certify.occam.bits import Reader, Tally, Writer
 from normnet.certify.occam.blueprint import CodedLayer, Input, coded_cap
 from normnet.certify.occam.code import code_length, read_blueprint
 from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
-from normnet.model import Column, Features
+from normnet.model import Column, Features, UnseenLevelWarning
 
 small, large = st.integers(-9, 9), st.integers(-(2**52), 2**52)
 
@@ -142,7 +143,21 @@ def test_categories_dates_gaps_and_knots_are_in_the_code_word(rng):
         ("date", ()),
         ("number", ()),
     ]
-    assert np.mean((decoded.predict(X) - y) ** 2) < 0.06
+    with pytest.warns(UnseenLevelWarning):  # the word names only the level that has a weight
+        predictions = decoded.predict(X)
+    assert np.mean((predictions - y) ** 2) < 0.06
+    with warnings.catch_warnings(action="error"):
+        assert np.array_equal(c.model.predict(X), predictions)
+
+
+def test_the_stand_in_reads_text_as_the_fitted_model_does(rng):
+    days, amounts = rng.integers(1, 13, 900), rng.integers(1000, 9999, 900)
+    X = pd.DataFrame({"day": [f"{d:02d}/03/2020" for d in days], "sum": [f"{a / 1000:.3f}" for a in amounts]})
+    columns = (Column("day", 0, "date", convention="dmy"), Column("sum", 1, convention=","))
+    features = Features.of([0, 1], center=[1582934400, 0], scale=[86_400, 1000])
+    model, y = Predictor(columns, features, PlainNetwork([[[1, 1]]]), 2, True), days + amounts / 1000
+    assert model.predict(X) == pytest.approx(y)
+    assert certify(model, X, y, method="occam", cap=3).model.predict(X) == pytest.approx(y, abs=0.5)
 
 
 def test_a_cap_or_range_from_the_rows_is_charged_and_rounded_safely(rng):

@@ -87,8 +87,8 @@ def _origin(saved: SavedModel, rows: Rows, n: int) -> str:
     """The phrase that completes "measured on", which warns of training rows among `rows`."""
     count = words.plural(n, "row")
     try:
-        if saved.training_rows is not None:
-            ungrouped = replace(saved.training_rows, group_hashes=None)
+        for record in filter(None, (saved.training_rows, *saved.predictor.refitted_on)):
+            ungrouped = replace(record, group_hashes=None)
             ungrouped.check(saved.predictor, Sample.of(saved.predictor, rows.X, rows.y), held_out=True)
     except ValueError:
         return f"{count} that include training rows or copies, which flatters the model"

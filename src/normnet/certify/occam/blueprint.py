@@ -1,7 +1,7 @@
 """The contents of a code word, which are integers and text, and their conversion to a `Predictor`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import frexp, inf, ldexp
 from typing import Any, Literal, NamedTuple
 
@@ -30,6 +30,8 @@ class Schema:
         The number of scores, which is 1 for two classes with one score.
     flat : bool, default True
         Whether a regression's target is a vector.
+    formats : mapping of int to Column, optional
+        By position, how a column's text is read: its decimal mark, date order, unit, zone and gap words.
 
     Examples
     --------
@@ -42,6 +44,13 @@ class Schema:
     classes: Any = None
     n_outputs: int = 1
     flat: bool = True
+    formats: Mapping[int, Column] | None = None
+
+    def column(self, position: int, kind: Any, levels: tuple[str, ...]) -> Column:
+        """Return the column at `position`, with the kind and levels that a code word gives it."""
+        name = f"x{position}" if self.names is None else self.names[position]
+        like = (self.formats or {}).get(position, Column(name, position))
+        return replace(like, name=name, kind=kind, levels=levels)
 
 
 class Input(NamedTuple):
@@ -160,8 +169,5 @@ def preprocessing(inputs: Sequence[Input], schema: Schema) -> tuple[tuple[Column
         low, high, fill = (0, 0, 1) if x.is_flag else (low, high, x.fill / FINE)
         is_knot = x.low is not None and x.high is not None
         rows.append((sources[x.position], x.period, level, low, high, x.center * scale, scale, fill, is_knot))
-    columns = tuple(
-        Column(f"x{j}" if schema.names is None else schema.names[j], j, kind, tuple(levels[j]))
-        for j, kind in kinds.items()
-    )
+    columns = tuple(schema.column(j, kind, tuple(levels[j])) for j, kind in kinds.items())
     return columns, Features(*np.array(rows, dtype=np.float64).reshape(-1, 9).T)

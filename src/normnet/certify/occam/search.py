@@ -20,7 +20,8 @@ from normnet.certify.occam.prune import pruned_drafts
 from normnet.certify.occam.rounding import Rounding
 from normnet.certify.request import Request
 from normnet.certify.training import TrainingRows
-from normnet.model import Features, Predictor, dense
+from normnet.model import Column, Features, Predictor, dense
+from normnet.model.table import UNSEEN
 from normnet.network import PlainNetwork
 
 _SEARCH_ROWS = 4000  # the search estimates each loss on this many; the bound then uses all rows
@@ -57,7 +58,8 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
     # The search may start from a stand-in, whose rows are then no hold-out for the new one either.
     seen = (*request.predictor.refitted_on, TrainingRows.of_sample(decoded, sample))
-    model = replace(request.loss.confine(decoded), refitted_on=seen)
+    columns = tuple(_with_known_levels(column, schema) for column in decoded.columns)
+    model = replace(request.loss.confine(decoded), columns=columns, refitted_on=seen)
     change = (
         f"a compressed stand-in (weights: {model.network.n_weights:,}; columns: {len(model.columns):,}), "
         "not the fitted model, whose predictions differ"
@@ -71,17 +73,36 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
 
 def _schema(predictors: Sequence[Predictor]) -> Schema:
     first = predictors[0]
-    names = {x.position: x.name for predictor in predictors for x in predictor.columns}
+    formats = {x.position: x for predictor in predictors for x in predictor.columns}
+    names = {position: x.name for position, x in formats.items()}
     return Schema(
-        first.n_columns, names if first.by_name else None, first.classes, first.network.n_outputs, first.flat
+        first.n_columns,
+        names if first.by_name else None,
+        first.classes,
+        first.network.n_outputs,
+        first.flat,
+        formats,
     )
+
+
+def _with_known_levels(column: Column, schema: Schema) -> Column:
+    """Return a decoded column with the fitted model's other levels, so that they are not reported as unseen.
+
+    Only levels that the column does not recognise are added. They have no weight, so no prediction changes.
+    """
+    assert schema.formats is not None
+    known = schema.formats[column.position].levels
+    codes = column.matcher.codes(list(known))
+    others = tuple(level for level, code in zip(known, codes, strict=True) if code == UNSEEN)
+    return replace(column, levels=column.levels + others)
 
 
 def _nothing_upstream(schema: Schema) -> str:
     labels = "" if schema.classes is None else " and the class labels"
     return (
-        f"The table's {schema.n_columns:,} columns{labels} were fixed before the rows were seen: no "
-        "imputing, scaling or choosing of columns upstream was fitted to these rows."
+        f"The table's {schema.n_columns:,} columns{labels}, and the format of their numbers and dates, "
+        "were fixed before the rows were seen: no imputing, scaling or choosing of columns upstream was "
+        "fitted to these rows."
     )
 
 
