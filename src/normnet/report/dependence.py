@@ -1,5 +1,6 @@
 """Partial dependence: the mean prediction as one column is varied and the others stay as they are."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from normnet.model import Column, dense
 from normnet.report import bands
 from normnet.report.evaluation import Rows, family_targets
 from normnet.report.findings import only_gaps
+from normnet.report.metrics import rarer_class
 from normnet.report.summary import used_columns
 from normnet.report.words import nearest, plural
 from normnet.storage import SavedModel
@@ -31,7 +33,7 @@ class Effect(NamedTuple):
     grid: np.ndarray  # the column's values; a NaN at the end stands for a gap
     labels: list[str] | None  # for the values, unless they lie on a scale
     mean: np.ndarray
-    low: np.ndarray  # with `high`, the band that `Dependence.band` describes; NaN where there is none
+    low: np.ndarray  # with `high`, the band of the output that moves most; NaN elsewhere
     high: np.ndarray
     shown: list[int]  # the outputs to draw: those that move most
     rug: np.ndarray  # quantiles of the column, or with `labels` the share of the rows at each value
@@ -67,6 +69,18 @@ class Dependence:
             f"approximate 95% pointwise confidence band, re-estimated from {plural(len(self.values), 'row')}"
         )
 
+    def measure(self, target: str | None = None) -> str:
+        """What the height of an effect is, such as "mean predicted price"."""
+        classes = self.predictor.classes
+        if classes is None:
+            return f"mean predicted {target}" if target else "mean prediction"
+        return "mean probability" + (f" of {classes[self.rarer]}" if len(classes) == 2 else "")
+
+    @cached_property
+    def rarer(self) -> int:
+        """Which of two classes is the less likely in these rows."""
+        return rarer_class(self.weights[:, None] * self.predictor.response(self.scores))
+
     def _optimism(self, saved: SavedModel, y: np.ndarray) -> float:
         """By what factor a model that has seen these rows understates their noise, and at least 1."""
         family, path = self.predictor.family, saved.path
@@ -92,12 +106,15 @@ class Dependence:
         curves = self.response(scores)
         mean = np.einsum("grk,r->gk", curves, weights)
         shown = self.shown(mean)
-        if labels is not None and len(labels) > NAMED_LEVELS:
-            low = high = np.full_like(mean, np.nan)
-        elif self.evidence is None:
-            low, high = self._spread(curves, mean, weights)
-        else:
-            low, high = self._confidence(self.evidence, k, grid, labels is None, scores, weights, shown)
+        main = max(shown, key=lambda j: np.ptp(mean[:, j]))
+        low, high = np.full((2, *mean.shape), np.nan)
+        if labels is None or len(labels) <= NAMED_LEVELS:
+            if self.evidence is None:
+                ends = self._spread(curves[..., main], weights)
+            else:
+                ends = self._confidence(self.evidence, k, grid, labels is None, scores, main) @ weights
+            # The first of two classes falls as the score rises, so the ends may come in either order.
+            low[:, main], high[:, main] = np.sort(ends, axis=0)
         return Effect(self.predictor.columns[k], grid, labels, mean, low, high, shown, rug)
 
     def grid(self, k: int) -> tuple[np.ndarray, list[str] | None, np.ndarray]:
@@ -146,38 +163,29 @@ class Dependence:
         return self.predictor.response(scores.reshape(-1, scores.shape[-1])).reshape(*scores.shape[:2], -1)
 
     def shown(self, mean: np.ndarray) -> list[int]:
-        """The outputs worth drawing: the second of two classes, or else the four that move most."""
+        """The outputs worth drawing: the rarer of two classes, or else the four that move most."""
         if self.predictor.family.link == "logistic":
-            return [1]
+            return [self.rarer]
         return sorted(np.argsort(-np.ptp(mean, axis=0), kind="stable")[:_SERIES].tolist())
 
-    def _spread(self, curves: np.ndarray, mean: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        # Each row's curve is moved to the mean's level, so that only differences of shape spread them.
-        levelled = curves - curves.mean(axis=0) + mean.mean(axis=0)
+    def _spread(self, curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The outer deciles of the rows' curves (values, rows), each moved to the mean's level."""
+        levels = curves.mean(axis=0)
+        levelled = curves - levels + levels @ weights
         ends = np.quantile(levelled, [0.1, 0.9], axis=1, weights=weights, method="inverted_cdf")
         return ends if self.predictor.classes is None else ends.clip(0, 1)
 
     def _confidence(
-        self,
-        evidence: bands.Evidence,
-        k: int,
-        grid: np.ndarray,
-        is_scale: bool,
-        scores: np.ndarray,
-        weights: np.ndarray,
-        shown: list[int],
+        self, evidence: bands.Evidence, k: int, grid: np.ndarray, is_scale: bool, scores: np.ndarray, j: int
     ) -> np.ndarray:
+        """The rows' curves (2, values, rows) of output j, with the score's correction at each of its ends."""
         cells = self.values[:, k]
         if self._only_gaps[k]:
             cells = np.where(np.isnan(cells), np.nan, grid[0])
-        basis, on_grid = (bands.spline_basis if is_scale else bands.level_basis)(cells, grid)
-        adjusted = bands.controls(self.values[:, [j for j in self._numeric if j != k]])
-        ends = np.full((2, len(grid), self.response(scores[:1]).shape[-1]), np.nan)
-        for j in shown:
-            output = min(j, scores.shape[-1] - 1)  # two classes have one score
-            shift, se = bands.correction(evidence, output, basis, on_grid, adjusted)
-            for side, sign in enumerate((-1, 1)):
-                moved = scores.copy()
-                moved[..., output] += (shift + sign * _Z * se)[:, None]
-                ends[side, :, j] = self.response(moved)[..., j] @ weights
-        return ends
+        basis = bands.spline_basis(evidence, cells, grid) if is_scale else bands.level_basis(cells, grid)
+        adjusted = bands.controls(self.values[:, [other for other in self._numeric if other != k]])
+        output = min(j, scores.shape[-1] - 1)  # two classes have one score
+        shift, se = bands.correction(evidence, output, *basis, adjusted)
+        moved = np.array([scores, scores])
+        moved[..., output] += np.array([shift - _Z * se, shift + _Z * se])[..., None]
+        return np.array([self.response(end)[..., j] for end in moved])

@@ -23,13 +23,6 @@ def is_wide(effect: Effect) -> bool:
     return _NARROW_LEVELS < len(effect.labels or ()) <= NAMED_LEVELS
 
 
-def effect_measure(predictor: Predictor, target: str | None = None) -> str:
-    """What the height of an effect is, such as "mean predicted price"."""
-    if predictor.classes is None:
-        return f"mean predicted {target}" if target else "mean prediction"
-    return "mean probability" + (f" of {predictor.classes[1]}" if len(predictor.classes) == 2 else "")
-
-
 def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
     """Draw an effect with its band and rug, on a scale that also fits the effects `beside` it."""
     names = ["" if len(effect.shown) == 1 else output_name(predictor, j) for j in effect.shown]
@@ -38,8 +31,8 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
     colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
     draw_curves(effect, names, colors, ax, predictor.classes is not None)
     for other in beside:
-        heights = other.mean[:, other.shown]
-        ax.update_datalim([(0, heights.min()), (0, heights.max())], updatex=False)
+        heights = np.array([other.low, other.mean, other.high])[..., other.shown]
+        ax.update_datalim([(0, np.nanmin(heights)), (0, np.nanmax(heights))], updatex=False)
     ax.set_ymargin(0.12)  # room for the rug
     ax.autoscale_view(scalex=False)
     (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
@@ -56,8 +49,11 @@ def output_name(predictor: Predictor, j: int) -> str:
 def draw_curves(effect: Effect, names: list[str], colors: Sequence[str], ax: Axes, is_share: bool) -> None:
     """Draw the outputs `effect.shown` against the column, under the given names."""
     lines = (_draw_scale if effect.labels is None else _draw_levels)(effect, colors, ax)
+    if effect.labels is None and np.isnan(effect.grid[-1]):
+        ax.set_title("dotted: if missing", loc="right", y=0.88, size=8, color=INK)
     if any(names):
-        legend(ax, lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=len(names), handlelength=0.9)
+        across = len(names) if sum(map(len, names)) <= 24 else 2
+        legend(ax, lines, names, loc="lower left", bbox_to_anchor=(0, 1), ncols=across, handlelength=0.9)
     (percent_ticks if is_share else short_ticks)(ax.yaxis)
     ax.grid(axis="y", color=GREY, alpha=0.2)
 
@@ -66,15 +62,12 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
     is_date, filled, lines = effect.column.kind == "date", ~np.isnan(effect.grid), []
     x, rug = (v.astype("datetime64[s]") if is_date else v for v in (effect.grid[filled], effect.rug))
     for j, color in zip(effect.shown, colors, strict=True):
-        lines += ax.plot(x, effect.mean[filled, j], color=color, linewidth=2)
+        lines += ax.plot(x, effect.mean[filled, j], color=color, linewidth=1.5)
         ax.fill_between(
-            x, effect.low[filled, j], effect.high[filled, j], color=color, alpha=0.16, linewidth=0
+            x, effect.low[filled, j], effect.high[filled, j], color=color, alpha=0.22, linewidth=0
         )
         if not filled.all():
             ax.axhline(effect.mean[-1, j], color=color, linestyle=":", linewidth=1)
-    if not filled.all():
-        place = (1, effect.mean[-1, effect.shown].max())
-        ax.text(*place, "if missing", transform=ax.get_yaxis_transform(), ha="right", va="bottom", size=8)
     ax.vlines(rug, 0, 0.035, transform=ax.get_xaxis_transform(), color=INK, alpha=0.4, linewidth=0.6)
     if is_date:
         ax.set_xmargin(0)  # tables use 9999-12-31 for "never", and Matplotlib has no later date
@@ -82,7 +75,7 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     ax.autoscale_view()
     if not is_date:
-        short_ticks(ax.xaxis, 4, integer=bool((effect.grid[filled] % 1 == 0).all()))
+        short_ticks(ax.xaxis, 5, integer=bool((effect.grid[filled] % 1 == 0).all()))
     return lines
 
 
@@ -97,11 +90,11 @@ def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
             lines += ax.plot(effect.mean[order, j], ".", color=color, markersize=3, rasterized=True)
         ax.set_xticks([0, n / 2, n - 1], [label(labels[0], 12), f"all {n:,} levels", label(labels[-1], 12)])
         return lines
-    size = 6 if n * len(colors) <= 24 else 4
+    size = 5 if n * len(colors) <= 24 else 3.5
     for i, (j, color) in enumerate(zip(effect.shown, colors, strict=True)):
         x = np.arange(n) + 0.17 * (i - (len(colors) - 1) / 2)
         lines += ax.plot(x, effect.mean[order, j], "o", color=color, markersize=size)
-        ax.vlines(x, effect.low[order, j], effect.high[order, j], color=color, alpha=0.22, linewidth=size + 1)
+        ax.vlines(x, effect.low[order, j], effect.high[order, j], color=color, alpha=0.28, linewidth=2 * size)
     heights = 0.07 * effect.rug[order] / effect.rug.max()
     ax.bar(range(n), heights, 0.5, transform=ax.get_xaxis_transform(), color=GREY, alpha=0.5)
     texts = [label(text, 18) for text in labels]
@@ -156,7 +149,7 @@ def plot_effect(
     effect = dependence.effect(column)
     ax = axes(ax, 9 if is_wide(effect) else 5)
     draw_effect(saved.predictor, effect, ax)
-    ax.set(xlabel=label(column), ylabel=label(effect_measure(saved.predictor, _target(saved, y)), 40))
+    ax.set(xlabel=label(column), ylabel=label(dependence.measure(_target(saved, y)), 40))
     if np.isfinite(effect.low).any():
         below: Any = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
         ax.annotate(f"Shading: {dependence.band}", (0.5, 0), (0, -4), size=7.5, color=INK, **below)
@@ -204,7 +197,7 @@ def plot_effects(
         ax = axes(figure.add_subplot(place))
         draw_effect(saved.predictor, effect, ax, effects)
         ax.set_xlabel(label(effect.column.name))
-    measure = label(effect_measure(saved.predictor, _target(saved, y)), 40)
+    measure = label(dependence.measure(_target(saved, y)), 40)
     figure.supylabel(measure if effects else "no column is used", size=10)
     if effects:
         figure.supxlabel(f"Shading: {dependence.band}", size=8)

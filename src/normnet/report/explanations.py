@@ -12,7 +12,7 @@ from normnet.explain import Explanation, Interaction, interactions
 from normnet.explain.explanation import cell_texts
 from normnet.model import Predictor
 from normnet.report.dependence import Dependence, Effect
-from normnet.report.effects import draw_curves, effect_measure, output_name
+from normnet.report.effects import draw_curves, output_name
 from normnet.report.evaluation import Rows
 from normnet.report.metrics import STANDARDS
 from normnet.report.style import BLUE, GREY, INK, ORANGE, SERIES, axes, figure_of, label, short_ticks
@@ -204,7 +204,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     means = np.stack([np.einsum("grk,r->gk", dependence.response(x), w) for x, w in varied], axis=1)
     # Of several outputs, the one whose curves are least parallel.
     crossing = (means - means.mean(axis=0)).std(axis=1).mean(axis=0)
-    j = 1 if predictor.family.link == "logistic" else int(crossing.argmax())
+    j = dependence.rarer if predictor.family.link == "logistic" else int(crossing.argmax())
     curves, no_band = means[..., j], np.full(means.shape[:2], np.nan)
     effect = Effect(predictor.columns[k], grid, labels, curves, no_band, no_band, list(range(len(held))), rug)
     draw_curves(effect, names, SERIES[: len(held)], ax, predictor.classes is not None)
@@ -212,7 +212,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     assert key is not None
     key.set_title(label(predictor.columns[other].name))
     key.get_title().set_fontsize(9)
-    measure = effect_measure(predictor)
+    measure = dependence.measure()
     if predictor.network.n_outputs > 1:
         measure += f" of {output_name(predictor, j)}"
     ax.set(xlabel=label(predictor.columns[k].name), ylabel=label(measure, 34))
@@ -223,7 +223,7 @@ def _held_values(dependence: Dependence, k: int) -> tuple[np.ndarray, list[str]]
     grid, labels, rug = dependence.grid(k)
     if labels is not None:
         common = np.sort(np.argsort(-rug, kind="stable")[:4])
-        return grid[common], [label(labels[i], 12) for i in common]
+        return grid[common], [label(labels[i], 16) for i in common]
     held = np.unique(np.nanquantile(dependence.values[:, k], _HELD_AT, method="inverted_cdf"))
     if len(held) == 1:
         held = np.unique([np.nanmin(grid), held[0], np.nanmax(grid)])

@@ -20,7 +20,7 @@ from normnet.export import FilePath, SavedModel, atomic_write
 from normnet.report import comparison, words
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.diagram import plot_network
-from normnet.report.effects import draw_effect, effect_measure, is_wide
+from normnet.report.effects import draw_effect, is_wide
 from normnet.report.evaluation import Outcome, Rows, compare, outcome_of
 from normnet.report.explanations import draw_interaction
 from normnet.report.metrics import METRICS
@@ -120,7 +120,7 @@ def render(
             for name in standards.pictures
         ],
         effects=[(x, is_wide(x), _effect_picture(saved, x, effects)) for x in effects],
-        effect_measure=effect_measure(predictor, summary.target),
+        effect_measure=dependence.measure(summary.target),
         band=dependence.band,
         pairs=pairs,
         pair_pictures=[
