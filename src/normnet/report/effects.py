@@ -95,6 +95,7 @@ def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
         x = np.arange(n) + 0.17 * (i - (len(colors) - 1) / 2)
         lines += ax.plot(x, effect.mean[order, j], "o", color=color, markersize=size)
         ax.vlines(x, effect.low[order, j], effect.high[order, j], color=color, alpha=0.28, linewidth=2 * size)
+    ax.use_sticky_edges = False  # or the bars would end the axis at 0
     heights = 0.07 * effect.rug[order] / effect.rug.max()
     ax.bar(range(n), heights, 0.5, transform=ax.get_xaxis_transform(), color=GREY, alpha=0.5)
     texts = [label(text, 18) for text in labels]
