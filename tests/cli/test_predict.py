@@ -33,6 +33,13 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(predicting, "STREAMED", 2000)
 
 
+def test_reasons_are_the_librarys_largest_values(cli, houses, small_blocks):
+    found = parse(cli("predict", houses.model, houses.table, "--explain", "2").out)
+    values = normnet.load(houses.model).explain(houses.frame).values
+    np.testing.assert_allclose(found["reason_1_effect"].abs(), np.abs(values).max(axis=1), atol=1e-9)
+    assert found["reason_2"].str.contains("the prediction").all() and "reason_3" not in found
+
+
 def test_predictions_and_intervals_are_the_librarys_in_row_order(cli, houses, small_blocks):
     model, found = (
         normnet.load(houses.model),

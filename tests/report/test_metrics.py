@@ -119,6 +119,7 @@ def test_the_band_covers_the_true_effect_even_of_a_shrunken_model(link):
         y = mean + rng.normal(size=400) if classes is None else (rng.random(400) < mean).astype(int)
         shrunken = replace(truth, network=PlainNetwork([[[0.6, 0.5]]]))
         effect = Dependence(SavedModel(shrunken), Rows(X, y)).effect("x0")
-        true = Dependence(SavedModel(truth), Rows(X, None)).effect("x0").mean[:, -1]
-        covered.append(np.mean((effect.low[:, -1] <= true) & (true <= effect.high[:, -1])))
+        (j,) = effect.shown
+        true = Dependence(SavedModel(truth), Rows(X, None)).effect("x0").mean[:, j]
+        covered.append(np.mean((effect.low[:, j] <= true) & (true <= effect.high[:, j])))
     assert 0.9 < np.mean(covered) < 0.995

@@ -148,6 +148,7 @@ def predict(
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Of intervals (default: 0.9), or of sets of classes.")
     ] = None,
+    explain: Annotated[int | None, Option(metavar="N", help="Add each row's N main reasons.")] = None,
     as_json: Json = False,
     separator: Separator = None,
     encoding: Encoding = None,
@@ -160,7 +161,7 @@ def predict(
     """Predict each row, with an interval or class probabilities."""
     from normnet.cli import predicting
 
-    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json)
+    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json, explain)
 
 
 @app.command()

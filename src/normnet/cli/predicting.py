@@ -18,6 +18,7 @@ from normnet.cli.paths import check_outputs, reading
 from normnet.cli.surprises import Surprises
 from normnet.export import SavedModel, read_model
 from normnet.model import Column, Predictor, Table
+from normnet.report.reasons import Reasons
 from normnet.report.words import listed, nearest, plural
 
 _COVERAGE = 0.9
@@ -32,6 +33,7 @@ def run(
     ids: Sequence[str],
     coverage: float | None,
     as_json: bool,
+    explain: int | None = None,
 ) -> None:
     out = None if str(out) == "-" else out
     check_outputs([out], [model, table])
@@ -45,12 +47,13 @@ def run(
         replace(saved, predictor=predictor),
         Surprises(predictor, saved.notes.get("ranges", {})),
     )
+    reasons = None if explain is None else Reasons(saved, explain)
     with reading(table, notes) as file:
         wanted = [*(column.name for column in predictor.columns), *ids]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
         reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
-        blocks = _predictions(saved, sheet, reader, sheet.find_all(ids), coverage, surprises)
+        blocks = _predictions(saved, sheet, reader, sheet.find_all(ids), coverage, surprises, reasons)
 
         def result() -> dict[str, Any]:
             return {**surprises.counts(), "coverage": coverage, "notes": [*notes, *warnings]}
@@ -142,6 +145,7 @@ def _predictions(
     ids: list[str],
     coverage: float | None,
     surprises: Surprises,
+    reasons: Reasons | None,
 ) -> Iterator[pa.Table]:
     columns = _locate(saved.predictor, sheet, ids)
     predictor = replace(saved.predictor, by_name=True)
@@ -165,6 +169,8 @@ def _predictions(
                 results = _numbers(saved, values, response, coverage)
             else:
                 results = _labels(replace(saved, predictor=predictor), X, response, coverage)
+            if reasons:
+                results |= reasons(values, response)
             if clash := set(ids).intersection(results):
                 raise ValueError(f"--id {min(clash)!r} has the name of a column of results")
             yield pa.table({**{name: _id_cells(block, name).slice(i, step) for name in ids}, **results})
