@@ -26,6 +26,8 @@ PARTS = {
     "cores": ("scale", "cores", 0),
     "start-up": ("scale", "start_up", 0),
     "predicting": ("scale", "predicting", 0),
+    "reading": ("reading", "measure", 0),
+    "holdouts": ("holdouts", "measure", 0),
     "interfaces": ("interfaces", "measure", 0),
     "explanations": ("explanations", "measure", 0),
     "guarantees": ("guarantees", "measure", 1),

@@ -53,6 +53,11 @@ def test_rows_that_repeat_by_chance_are_split_one_by_one(dataset):
     [
         (lambda x: x, {}),
         (lambda x: x[::-1], {}),
+        (lambda x: x.assign(day=x["day"].dt.strftime("%Y%m%d")), {}),
+        (
+            lambda x: x.drop(columns="day").assign(sale_date=range(43831, 44031)),
+            {},
+        ),  # a spreadsheet's serials
         (lambda x: x.assign(day=x["day"].dt.strftime("%d/%m/%Y")), {"drop": ["day"]}),
         (lambda x: x.rename(columns={"day": ""}), {}),
         (lambda x: pd.concat([x[0::2], x[1::2]]), {}),  # a series per shop
@@ -69,6 +74,7 @@ def test_the_latest_rows_are_held_out(dataset, walk, change, roles):
 
 def test_time_that_does_not_order_the_rows_is_left_alone(dataset, walk):
     assert dataset(walk.sample(frac=1, random_state=0)).timeline is None
+    assert dataset(walk.assign(day=range(200))).timeline is None
     assert dataset(walk, time="none").timeline is None
     with pytest.raises(ValueError, match="--time 'x' must hold dates or numbers"):
         dataset(walk.assign(x="a"), time="x")

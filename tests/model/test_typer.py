@@ -101,6 +101,7 @@ def test_every_library_gives_the_same_values(hold):
         ["12A", "14C", "3F"],
         ["1st", "2nd", "3rd"],
         ["+", "-"],
+        [*map(str, range(113800, 113830)), *(f"PC {k}" for k in range(17590, 17600))],
     ],
 )
 def test_codes_are_categories(hold, labels):
@@ -116,6 +117,8 @@ def test_the_types_of_pandas_and_arrow():
     for dtype in ("Int64", "Float32", "boolean", "int8[pyarrow]", "string", pd.SparseDtype(float)):
         X = pd.DataFrame({"x": pd.Series([1, None, 0], dtype=object).astype(dtype)})
         np.testing.assert_array_equal(read(learn(X), X), [1, NAN, 0], err_msg=str(dtype))
+    assert learn({"x": pd.Categorical([1, 2] * 2)}).levels == ("1", "2")
+    assert learn({"x": pd.date_range("2020", periods=2, tz="UTC")}).zoned
     names = [str(uuid.UUID(int=k)) for k in (1, 2)]
     for levels, cells in [
         (("a", "b"), pa.array(["a", None, "b"] * 2).dictionary_encode()),

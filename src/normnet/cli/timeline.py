@@ -1,5 +1,6 @@
 """Whether time orders a table's rows, and splits that test on later rows than they train on."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from normnet.model.typer.parsing import CONVENTIONS, parse
 from normnet.model.typer.sources import Source
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
+_DATE_NAME = re.compile(r"(?<![a-z])(date|datetime|timestamp)(?![a-z])", re.IGNORECASE)
 _IN_ORDER = 0.9  # of the steps between rows; the rest allow for late entries, or a series per shop
 _CORRELATION = 0.95  # between a row's place and its time's rank, which also shows an order
 
@@ -52,14 +54,24 @@ def _readings(
     if source.typed is not None:
         if source.typed.dtype.kind == "M":
             yield cells.as_seconds(source.typed)
-        elif takes_numbers:
+        elif takes_numbers or _is_numbered_date(source.name, source.typed):
             yield source.typed.astype(np.float64)
     elif is_unread:
         kind = infer_kind(source, gaps=options.missing)
-        if kind == "date" or (kind == "number" and takes_numbers):
+        if kind == "date" or (kind == "number" and (takes_numbers or _DATE_NAME.search(source.name))):
             for convention in [options.dates] if options.dates and kind == "date" else CONVENTIONS[kind]:
                 if parsed := parse(source, kind, convention, options.missing, False):
                     yield parsed.values
+
+
+def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
+    """Whether numbers stand for dates, by the column's name or by looking like 20240131."""
+    if _DATE_NAME.search(name):
+        return True
+    known = numbers[~np.isnan(numbers)]
+    if not len(known) or known.min() < 1900_01_01 or known.max() > 2100_12_31:
+        return False
+    return bool(np.isin(known % 100, range(1, 32)).all() and np.isin(known // 100 % 100, range(1, 13)).all())
 
 
 def _is_ordered(known: np.ndarray, n_rows: int, has_groups: bool) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from normnet.model import Column, Table
 from normnet.model.typer.labels import learn_levels
-from normnet.model.typer.parsing import CONVENTIONS, Cell, cast_text, is_gap, read_cell, with_scales
+from normnet.model.typer.parsing import CONVENTIONS, SCALED, Cell, cast_text, is_gap, read_cell, with_scales
 from normnet.model.typer.reader import Reader
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import NUMBER_GAPS
@@ -19,10 +19,11 @@ Kind = Literal["number", "category", "date"]
 
 REASONS = ("not selected", "constant", "empty", "ID-like", "excluded")  # why a model leaves a column out
 
-_SAMPLE = 60  # different cells that are enough to tell a column's kind
+_GLANCE, _SAMPLE = 20, 400  # different cells that show a column of words, and that tell any other's kind
 _FEW = 12  # so few different numbers beside a word such as "3+" are labels
 _PADDED = re.compile(r"^\s*0\d+\s*$")
-_MAY_READ = re.compile(r"\d|true|false|inf|^\W+$", re.IGNORECASE)
+_MAY_READ = re.compile(r"\d|true|false|inf|-", re.IGNORECASE)
+_LETTERED = re.compile(r"[A-Z].*\d.*|\d+[A-Z]+")
 _CODE = re.compile(r"\d+[A-Za-z]*")
 
 
@@ -83,9 +84,14 @@ def infer_kind(
         return "category" if is_code else "number"
     different, totals, words = source.distinct[0], source.totals(counts), {*NUMBER_GAPS, *gaps}
     used = np.flatnonzero(totals)
-    if len(used) > _SAMPLE:
-        used = used[np.linspace(0, len(used) - 1, _SAMPLE).astype(int)]
-    sample = {different[i]: totals[i] for i in used if not is_gap(different[i], words)}
+
+    def sampled(size: int) -> dict[Any, float]:
+        spread = used[np.linspace(0, len(used) - 1, min(size, len(used))).astype(int)]
+        return {different[i]: totals[i] for i in spread if not is_gap(different[i], words)}
+
+    if (glance := sampled(_GLANCE)) and not _readable(glance, "number") and not _readable(glance, "date"):
+        return "category"
+    sample = sampled(_SAMPLE)
     # A cell such as 10.03.04 could be a time of day, but is a date if the whole column allows it.
     dates, numbers = _readable(sample, "date"), _readable(sample, "number")
     kind: Kind = "date" if dates and len(dates) >= len(numbers) else "number"
@@ -109,6 +115,8 @@ def _readable(sample: dict[Any, float], kind: str) -> dict[Any, Cell]:
 def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], may_mix: bool) -> bool:
     """Whether the cells that could be read outweigh the rest of the sample, whose values count rows."""
     units = Counter(unit for _, unit in read.values() if unit)
+    if may_mix and _are_codes(read, sample):
+        return False
     # 1st, 2nd and 3rd, or 12A and 14C, are labels and not numbers in several units.
     if len(units) > 1 and (len(read) < 20 or all(_CODE.fullmatch(str(cell)) for cell in read)):
         commonest = max(sorted(units), key=units.__getitem__)
@@ -122,6 +130,15 @@ def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], may_mix: bool) -
     return 2 * len(read) > len(sample) or (
         len(read) > 1 and sum(map(sample.__getitem__, read)) > 0.9 * n_rows
     )
+
+
+def _are_codes(read: dict[Any, Cell], sample: dict[Any, float]) -> bool:
+    """Whether whole numbers stand among many cells such as "PC 17599" or "85123A", as on tickets."""
+    whole = [cell for cell, (_, unit) in read.items() if not unit and str(cell).strip().isdigit()]
+    lettered = [x for x in map(str, sample) if _LETTERED.fullmatch(x.strip())]
+    is_all = 10 * (len(whole) + len(lettered)) >= 9 * len(sample)
+    is_scaled = any(unit == SCALED for _, unit in read.values())
+    return bool(whole) and is_all and not is_scaled and len(lettered) > max(2, len(sample) / 10)
 
 
 def column_reasons(table: Table, weights: np.ndarray, is_excluded: np.ndarray) -> np.ndarray:

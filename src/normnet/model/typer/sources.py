@@ -100,6 +100,9 @@ class Source:
 
 
 def _from_pandas(name: str, series: Any) -> Source:
+    import pandas as pd
+
+    series = series if hasattr(series, "iloc") else pd.Series(series)  # an index, or a bare Categorical
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return Source(name, series.to_numpy())

@@ -54,11 +54,14 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     )
 
 
+_PLAIN = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?") for mark in ".,"}  # the commonest spelling, for speed
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", r"\.")}
 
 
 def read_number(text: str, decimal: str) -> tuple[float, str] | None:
     """The value and its unit, or None. As in a spreadsheet, 12% is 0.12 and a time of day is a number."""
+    if _PLAIN[decimal].fullmatch(text):
+        return float(text.replace(",", ".")), ""
     text = text.translate(_MARKS)
     if text.lower() in ("true", "false"):
         return float(text.lower() == "true"), BOOLEAN
