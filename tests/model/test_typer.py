@@ -101,6 +101,7 @@ def test_every_library_gives_the_same_values(hold):
         ["12A", "14C", "3F"],
         ["1st", "2nd", "3rd"],
         ["+", "-"],
+        [*map(str, range(2, 11)), "J", "Q", "K", "A"],
         [*map(str, range(113800, 113830)), *(f"PC {k}" for k in range(17590, 17600))],
     ],
 )
@@ -108,6 +109,10 @@ def test_codes_are_categories(hold, labels):
     column = learn(hold(labels * 4))
     assert (column.kind, column.levels) == ("category", tuple(sorted(labels)))
     assert [column.levels[int(k)] for k in read(column, hold(labels))] == labels
+
+
+def test_one_word_among_a_few_numbers_makes_labels():
+    assert learn(["4", "6", "8"] * 3 + ["rotary"]).levels == ("4", "6", "8")
 
 
 def test_the_types_of_pandas_and_arrow():
@@ -205,7 +210,16 @@ def test_a_zone_on_one_side_only_is_an_error():
         (["01/02/2024", "03/04/2024"], None, "'x' holds dates such as '01/02/2024'.*day or the month"),
         ([*map(str, range(20)), "ask", "tbc"], None, r"'x' holds numbers, but row 20 .*'ask'.*\[21\]"),
         ([f"{k}.5 {unit}" for k in range(20) for unit in ("kg", "lb")], None, "not written like"),
-        (["2024-01-01T10:00Z", "2024-01-02T10:00Z", "2024-01-03 10:00"], None, "row 2.*not written like"),
+        (
+            [
+                "2024-01-01T10:00Z",
+                "2024-01-02T10:00Z",
+                "2024-01-03 10:00",
+                *(f"2024-02-{k}T10:00Z" for k in range(10, 25)),
+            ],
+            None,
+            "row 2.*not written like",
+        ),
         (["5%", "7%"], ["5"], "bare numbers, but the model learnt numbers in '%'"),
         (["5M", "7M"], ["2B"], "the model learnt numbers in 'M'"),
         ([1.5, 2.5], [date(2020, 1, 1)], "is not a number"),

@@ -16,6 +16,7 @@ from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import NUMBER_GAPS
 
 Kind = Literal["number", "category", "date"]
+Mixing = Literal["any", "repeated", "none"]
 
 REASONS = ("not selected", "constant", "empty", "ID-like", "excluded")  # why a model leaves a column out
 
@@ -65,12 +66,12 @@ def _as_counts(weights: np.ndarray) -> np.ndarray:
 
 
 def infer_kind(
-    source: Source, counts: np.ndarray | None = None, gaps: Sequence[str] = (), may_mix: bool = True
+    source: Source, counts: np.ndarray | None = None, gaps: Sequence[str] = (), mixing: Mixing = "any"
 ) -> Kind:
     """What a column is meant to hold, so that a cell that is something else can be reported.
 
-    Row i counts `counts[i]` times, and `gaps` are more words for a gap. With `may_mix`, a few different
-    cells that mix numbers and words may be labels.
+    Row i counts `counts[i]` times, and `gaps` are more words for a gap. `mixing` says which words,
+    beside a few different numbers, make a column of labels: "any", only "repeated" ones, or "none".
     """
     if source.is_categorical:
         return "category"
@@ -96,7 +97,7 @@ def infer_kind(
     dates, numbers = _readable(sample, "date"), _readable(sample, "number")
     kind: Kind = "date" if dates and len(dates) >= len(numbers) else "number"
     read = dates if kind == "date" else numbers
-    if sample and not _is_mostly(read, sample, may_mix):
+    if sample and not _is_mostly(read, sample, mixing):
         return "category"
     if kind == "number" and all(value % 1 == 0 for value, _ in read.values()):
         return "category" if any(isinstance(x, str) and _PADDED.match(x) for x in different) else kind
@@ -112,10 +113,10 @@ def _readable(sample: dict[Any, float], kind: str) -> dict[Any, Cell]:
     return {cell: result for cell, result in zip(likely, read, strict=True) if result}
 
 
-def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], may_mix: bool) -> bool:
+def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], mixing: Mixing) -> bool:
     """Whether the cells that could be read outweigh the rest of the sample, whose values count rows."""
     units = Counter(unit for _, unit in read.values() if unit)
-    if may_mix and _are_codes(read, sample):
+    if mixing != "none" and _are_codes(read, sample):
         return False
     # 1st, 2nd and 3rd, or 12A and 14C, are labels and not numbers in several units.
     if len(units) > 1 and (len(read) < 20 or all(_CODE.fullmatch(str(cell)) for cell in read)):
@@ -124,8 +125,11 @@ def _is_mostly(read: dict[Any, Cell], sample: dict[Any, float], may_mix: bool) -
     n_rows, strays = sum(sample.values()), [cell for cell in sample if cell not in read]
     if len({unit for _, unit in read.values()} - {None}) > 1:
         strays += [cell for cell, (_, unit) in read.items() if unit]
-    is_few = len(sample) <= min(_FEW, n_rows / 3)
-    if may_mix and is_few and strays and all(sample[x] >= 2 or re.match(r"\W*\d", str(x)) for x in strays):
+    if strays and mixing == "any" and len(sample) <= _FEW:
+        return False
+    is_few = len(sample) <= _FEW or len(sample) <= min(2 * _FEW, 10 * len(strays))
+    are_meant = all(sample[cell] >= 2 or re.match(r"\W*\d", str(cell)) for cell in strays)
+    if strays and mixing != "none" and is_few and are_meant and 3 * len(sample) <= n_rows:
         return False
     return 2 * len(read) > len(sample) or (
         len(read) > 1 and sum(map(sample.__getitem__, read)) > 0.9 * n_rows

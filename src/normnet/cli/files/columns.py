@@ -37,7 +37,8 @@ class ColumnReader(Reader):
         for name, source in block.cells.items():
             kind: Kind = "category"
             if name not in labels:
-                kind = infer_kind(source, gaps=self._missing, may_mix=name != target)
+                # In a file, a word that occurs once among numbers is likely a stray row.
+                kind = infer_kind(source, None, self._missing, "none" if name == target else "repeated")
             columns[name] = Column(name, len(columns), kind, gaps=self._missing)
         typed = self.typed(block, columns)
         words = {x for name in columns for x in _gap_words(columns[name], block.cells[name], typed[name])}
