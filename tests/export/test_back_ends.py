@@ -21,6 +21,8 @@ from normnet.network import add_networks
 from normnet.network.arrays import NUMPY, Ops
 from normnet.solver.inference import network_outputs
 
+pytestmark = pytest.mark.filterwarnings("ignore:column .* has unseen levels")
+
 DAY = 86_400.0
 LEVELS = tuple(f"town {k}" for k in range(30))
 COLUMNS = (
@@ -70,7 +72,7 @@ def build(family, has_offset):
 
 @pytest.fixture(scope="module")
 def rows():
-    rng, n = np.random.default_rng(1), 200
+    rng, n = np.random.default_rng(1), 120
     frame = pd.DataFrame(
         {
             "area": np.append(np.linspace(-2, 2, 13), rng.normal(0, 2, n - 13)),

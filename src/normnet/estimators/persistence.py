@@ -101,7 +101,8 @@ class ExportMethods:
         super().__setattr__(name, value)
 
     def _fitted_predictor(self) -> Predictor:
-        check_is_fitted(self, "predictor_")
+        if not hasattr(self, "predictor_"):  # the check takes longer than predicting a row
+            check_is_fitted(self, "predictor_")
         return self.predictor_
 
 

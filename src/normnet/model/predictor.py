@@ -17,10 +17,8 @@ from normnet.network.arrays import NUMPY, Matrix, Ops
 from normnet.network.chain import forward
 
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
-_FEW_ROWS, _FEW_PRODUCTS = (
-    16,
-    1 << 16,
-)  # so small a first layer takes less time than the calls that tables need
+# So small a first layer is multiplied out in less time than the calls that tables need.
+_FEW_ROWS, _FEW_PRODUCTS = 16, 1 << 16
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
 _USUAL_FAMILY = {family.link: family for family in (Family(), Poisson(), Logistic(), Softmax())}
 
