@@ -1,5 +1,9 @@
 """Hand-built predictors that use every column operation, and a table with everything awkward in it."""
 
+import sqlite3
+from contextlib import closing
+
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +107,24 @@ def answer():
     return lambda predictor, X: (
         predictor.predict(X) if predictor.classes is None else predictor.predict_proba(X)
     )
+
+
+@pytest.fixture(params=["duckdb", "sqlite"])
+def dialect(request):
+    return request.param
+
+
+@pytest.fixture
+def run_sql(dialect):
+    """Runs a query on a new database, which holds the frame as a table."""
+
+    def run(query, frame, name="t"):
+        if dialect == "duckdb":
+            with duckdb.connect(config={"threads": 1}) as database:
+                database.register(name, frame)
+                return database.execute(query).df()
+        with closing(sqlite3.connect(":memory:")) as database:
+            frame.to_sql(name, database, index=False)
+            return pd.read_sql(query, database)
+
+    return run

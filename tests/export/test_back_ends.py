@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, softmax
 
 from normnet import PlainNetwork, Predictor
-from normnet.export import SavedModel, formula, onnx_inputs, read_model, to_onnx, write_model
+from normnet.export import SavedModel, formula, onnx_inputs, read_model, to_onnx, to_sql, write_model
 from normnet.export.pytorch import PredictorModule
 from normnet.model import Column, Features
 from normnet.model.families import FAMILIES, Quantile, Tweedie
@@ -129,6 +130,14 @@ def in_onnx(predictor, rows, offset):
     return session.run(None, onnx_inputs(predictor, rows, offset))[-1]
 
 
+def in_sql(dialect, run_sql, predictor, rows, offset):
+    names = [f"extra {k}" for k in range(predictor.n_offsets)]
+    if names:
+        rows = rows.assign(**dict(zip(names, offset.reshape(len(rows), -1).T, strict=True)))
+    results = run_sql(to_sql(predictor, "t", dialect=dialect, offset=names or None), rows)
+    return (results if predictor.classes is None else results.iloc[:, 1:]).to_numpy()
+
+
 def in_torch(predictor, rows, offset):
     return PredictorModule(predictor)(rows, None if offset is None else torch.tensor(offset)).detach().numpy()
 
@@ -136,6 +145,15 @@ def in_torch(predictor, rows, offset):
 @pytest.mark.parametrize("back_end", [in_numpy, row_by_row, compiled, in_onnx, in_torch])
 @pytest.mark.parametrize("family", CASES, ids=repr)
 def test_each_back_end_computes_each_family(rows, family, back_end):
+    check(rows, family, back_end)
+
+
+@pytest.mark.parametrize("family", CASES, ids=repr)
+def test_each_sql_engine_computes_each_family(rows, family, dialect, run_sql):
+    check(rows, family, partial(in_sql, dialect, run_sql))
+
+
+def check(rows, family, back_end):
     for has_offset in (False, True):
         predictor, offset = build(family, has_offset), None
         assert len(predictor.first_layer.encoders) >= 1 + 2 * (predictor.network.n_outputs < 4)

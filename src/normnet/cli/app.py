@@ -206,12 +206,16 @@ def inspect(
     model: Model,
     formula: Annotated[bool, Option("--formula", help="Print the formula, however long.")] = False,
     onnx: Onnx = None,
+    sql: Annotated[Path | None, Option(metavar="FILE", help="Export the model as an SQL query.")] = None,
+    table: Annotated[str, Option(metavar="NAME", help="The table that the query reads.")] = "data",
+    ids: Annotated[list[str] | None, Option("--id", metavar="COLUMN", help="A column that it keeps.")] = None,
+    dialect: Annotated[Literal["duckdb", "sqlite", "postgres"], Option(help="Its SQL engine.")] = "duckdb",
     as_json: Json = False,
 ) -> None:
     """Show what a saved model is, or export it."""
     from normnet.cli import inspecting
 
-    inspecting.run(model, formula, onnx, as_json)
+    inspecting.run(model, formula, onnx, inspecting.Query(sql, table, ids or [], dialect), as_json)
 
 
 def run(arguments: list[str]) -> int:

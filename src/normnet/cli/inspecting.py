@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from normnet import export
 from normnet.cli import summaries, terminal
@@ -10,13 +11,27 @@ from normnet.report.summary import Summary, short_formula
 from normnet.report.words import listed, plural
 
 
-def run(model: Path, always_formula: bool, onnx: Path | None, as_json: bool) -> None:
-    check_outputs([onnx], [model])
+class Query(NamedTuple):
+    """Where to write an SQL export, if anywhere, and the arguments of `to_sql`."""
+
+    file: Path | None
+    table: str
+    keep: list[str]
+    dialect: str
+
+
+def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_json: bool) -> None:
+    check_outputs([onnx, query.file], [model])
     saved = export.read_model(model, with_path=False)
     summary = summaries.from_file(saved)
     formula = short_formula(saved.predictor, summary, always_formula)
     if onnx:
         export.to_onnx(saved.predictor, onnx, calibration=saved.calibration)
+    if query.file:
+        options: dict[str, Any] = {"keep": query.keep, "dialect": query.dialect}
+        text = export.to_sql(saved.predictor, query.table, calibration=saved.calibration, **options)
+        with export.atomic_write(query.file) as stream:
+            stream.write(f"{text}\n".encode())
     if as_json:
         print(terminal.as_json({**asdict(summary), "formula": formula}))
         return
@@ -26,7 +41,9 @@ def run(model: Path, always_formula: bool, onnx: Path | None, as_json: bool) -> 
         if formula
         else ["--formula prints it in full."]
     )
-    terminal.show([*lines, *(["", f"Wrote {onnx}."] if onnx else [])])
+    if written := [str(file) for file in (onnx, query.file) if file]:
+        lines += ["", f"Wrote {listed(written)}."]
+    terminal.show(lines)
 
 
 def _opening(summary: Summary) -> str:

@@ -67,32 +67,110 @@ class ExportMethods:
     def to_onnx(
         self, file: FilePath | None = None, *, coverage: float | None = None, delta: float | None = None
     ) -> "onnx.ModelProto":
-        """An ONNX model that takes raw columns, also written to `file` if one is given.
+        """Export the model to ONNX, from raw columns to predictions.
 
-        After `calibrate` it gives intervals or prediction sets too, at `coverage` (0.9 unless given).
+        Parameters
+        ----------
+        file : str or path, optional
+            Where to write it too.
+        coverage, delta : float, optional
+            As for `predict_interval`. After `calibrate`, the export gives intervals or prediction sets too,
+            at a coverage of 0.9 unless another is given.
+
+        Returns
+        -------
+        onnx.ModelProto
         """
-        predictor, calibration = self._fitted_predictor(), getattr(self, "calibration_", None)
-        if calibration is None and (coverage is not None or delta is not None):
-            raise ValueError("intervals and prediction sets need `calibrate(X, y)` before the export")
-        coverage = 0.9 if coverage is None else coverage
-        return export.to_onnx(predictor, file, calibration=calibration, coverage=coverage, delta=delta)
+        return export.to_onnx(self._fitted_predictor(), file, **self._calibrated_at(coverage, delta))
 
     def onnx_inputs(self, X: Any, offset: Any = None) -> dict[str, np.ndarray]:
-        """Any table that `predict` takes, as the inputs of the model that `to_onnx` gives."""
+        """Turn a table into the inputs of the model that `to_onnx` gives.
+
+        Parameters
+        ----------
+        X, offset
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            An array for each input's name.
+        """
         return export.onnx_inputs(self._fitted_predictor(), X, offset)
 
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        *,
+        keep: str | Sequence[str] = (),
+        dialect: str = "duckdb",
+        offset: str | Sequence[str] | None = None,
+        coverage: float | None = None,
+        delta: float | None = None,
+    ) -> str:
+        """Export the model as one SELECT from a table's typed columns to its predictions.
+
+        Parameters
+        ----------
+        table : str or sequence of str
+            The name of the table or view, or its parts, such as ("sales", "houses").
+        keep : sequence of str, optional
+            Columns to return beside the predictions, such as a key.
+        dialect : {"duckdb", "sqlite", "postgres"}, default "duckdb"
+        offset : str or sequence of str, default "offset"
+            For a model that was fitted with an offset, the column that holds it, or one for each output.
+        coverage, delta : float, optional
+            As for `to_onnx`.
+
+        Returns
+        -------
+        str
+            The query. It returns the kept columns, "prediction", and any probabilities, intervals or sets.
+
+        Examples
+        --------
+        >>> from normnet import NormNetRegressor
+        >>> model = NormNetRegressor(hidden=(), alpha=0.01).fit({"area": [1, 2, 3, 4]}, [2, 4, 6, 8])
+        >>> query = model.to_sql("houses", keep=["id"], dialect="sqlite")
+        """
+        predictor, calibrated = self._fitted_predictor(), self._calibrated_at(coverage, delta)
+        return export.to_sql(predictor, table, keep=keep, dialect=dialect, offset=offset, **calibrated)
+
     def to_torch(self) -> "PredictorModule":
-        """An `nn.Module` from raw columns to predictions or class probabilities, with its own weights."""
+        """Export the model to PyTorch, with its own copy of the weights.
+
+        Returns
+        -------
+        PredictorModule
+            An `nn.Module` from raw columns to predictions or class probabilities.
+        """
         from normnet.export.pytorch import PredictorModule
 
         return PredictorModule(self._fitted_predictor()).eval()
 
     def formula(self, *, digits: int = 4, target: str | Sequence[str] | None = None) -> str:
-        """The model as equations in the columns' own names and units, to `digits` significant digits.
+        """Write the model as equations in the columns' own names and units.
 
-        `target` names a regression's output or outputs. Fit with `max_weights` for a short formula.
+        Parameters
+        ----------
+        digits : int, default 4
+            The significant digits of each coefficient.
+        target : str or sequence of str, optional
+            Names for a regression's output or outputs.
+
+        Returns
+        -------
+        str
+            A line per unit and output. Fit with `max_weights` for a short one.
         """
         return export.formula(self._fitted_predictor(), digits=digits, target=target)
+
+    def _calibrated_at(self, coverage: float | None, delta: float | None) -> dict[str, Any]:
+        """Return the arguments that give an export its intervals or prediction sets."""
+        calibration = getattr(self, "calibration_", None)
+        if calibration is None and (coverage is not None or delta is not None):
+            raise ValueError("intervals and prediction sets need `calibrate(X, y)` before the export")
+        return {"calibration": calibration, "coverage": 0.9 if coverage is None else coverage, "delta": delta}
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "predictor_" and "notes_" in vars(self) and vars(self).get(name) is not value:

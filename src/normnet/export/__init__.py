@@ -1,10 +1,11 @@
-"""A predictor on its way out: the model file, ONNX, PyTorch and a formula.
+"""A predictor on its way out: the model file, ONNX, PyTorch, SQL and a formula.
 
 The PyTorch module is in `normnet.export.pytorch`, which importing this package does not load.
 """
 
 from normnet.export.equations import formula
 from normnet.export.onnx_model import onnx_inputs, to_onnx
+from normnet.export.sql import to_sql
 from normnet.storage import (
     FORMAT_VERSION,
     FilePath,
@@ -27,5 +28,6 @@ __all__ = [
     "onnx_inputs",
     "read_model",
     "to_onnx",
+    "to_sql",
     "write_model",
 ]

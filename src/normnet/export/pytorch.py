@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.export.outputs import with_gaps
 from normnet.extras import needs_extra
 from normnet.model import Predictor, dense
 from normnet.network.arrays import Ops
@@ -26,6 +27,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
     "wrap": lambda x, period: torch.where(period > 0, x.remainder(torch.where(period > 0, period, 1.0)), x),
     "exp": torch.exp,
     "indicator": lambda x, level: (x == level).to(x.dtype),
+    "equal": torch.eq,
     "is_missing": torch.isnan,
     "where": torch.where,
 }
@@ -159,11 +161,11 @@ class PredictorModule(nn.Module):
     def _values(self, X: Any) -> Tensor:
         if not isinstance(X, Tensor):
             return self.encode(X)
-        if X.ndim == 2 and X.shape[1] == self.n_columns:
-            return X[:, [column.position for column in self.columns]].to(self._like.dtype)
-        if X.ndim == 2 and X.shape[1] == len(self.columns):
-            return X.to(self._like.dtype)
-        raise ValueError(
-            f"the model takes rows of all {self.n_columns} training columns, or of the "
-            f"{len(self.columns)} that it uses, not shape {tuple(X.shape)}"
-        )
+        if X.ndim != 2 or X.shape[1] not in (self.n_columns, len(self.columns)):
+            raise ValueError(
+                f"the model takes rows of all {self.n_columns} training columns, or of the "
+                f"{len(self.columns)} that it uses, not shape {tuple(X.shape)}"
+            )
+        if X.shape[1] == self.n_columns:
+            X = X[:, [column.position for column in self.columns]]
+        return with_gaps(TorchOps(self._like), self.columns, X.to(self._like.dtype))

@@ -177,9 +177,15 @@ def _read_exactly(column: Column, source: Source) -> Parsed:
     return Parsed(values[codes], None, None if fits.all() else np.flatnonzero(~fits[codes]))
 
 
+def gap_numbers(column: Column) -> list[float]:
+    """The numbers that stand for a gap in the column: the word -999 also covers -999.0."""
+    if column.kind != "number" or column.exact:
+        return []
+    return [read[0] for word in column.gaps if (read := read_number(word, ".")) and not read[1]]
+
+
 def _without_codes(column: Column, values: np.ndarray) -> np.ndarray:
-    """The values, with NaN for those that stand for a gap: the word -999 also covers -999.0."""
-    if column.kind != "number" or column.exact or not column.gaps:
+    """The values, with NaN for those that stand for a gap."""
+    if not column.gaps or not (codes := gap_numbers(column)):
         return values
-    codes = [read[0] for word in column.gaps if (read := read_number(word, ".")) and not read[1]]
     return np.where(np.isin(values, codes), np.nan, values)
