@@ -29,6 +29,7 @@ PARTS = {
     "reading": ("reading", "measure", 0),
     "holdouts": ("holdouts", "measure", 0),
     "interfaces": ("interfaces", "measure", 0),
+    "sql": ("queries", "measure", 0),
     "explanations": ("explanations", "measure", 0),
     "guarantees": ("guarantees", "measure", 1),
     "promises": ("promises", "measure", 0),

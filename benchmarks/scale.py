@@ -100,12 +100,13 @@ def predicting():
             model.fit(frame[:5000], target[:5000])
             seconds = [
                 fastest(lambda m=model, t=t: m.predict(t), 3 if len(t) > 1 else 200)
-                for t in (X[:1], frame[:1], X)
+                for t in (X[:1], frame[:1], X[:300_000], X)
             ]
             rows.append(
-                [name, getattr(model, "n_weights_", ""), seconds[0] * 1e6, seconds[1] * 1e6, seconds[2]]
+                [name, getattr(model, "n_weights_", ""), seconds[0] * 1e6, seconds[1] * 1e6, *seconds[2:]]
             )
-    return table(["Model", "Weights", "Array row, µs", "Frame row, µs", "Million rows, s"], rows)
+    header = ["Model", "Weights", "Array row, µs", "Frame row, µs", "300,000 rows, s", "Million rows, s"]
+    return table(header, rows)
 
 
 if __name__ == "__main__":
