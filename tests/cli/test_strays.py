@@ -121,10 +121,11 @@ def test_parquet_string_views_and_uuids(cli, quick_fits):
     columns = {
         "key": pa.array([key.bytes for key in keys], pa.uuid()),
         "town": pa.array(["a", "a", "b", "b"] * 10, pa.string_view()),
+        "tags": [["x"]] * 40,
         "y": [0.5, 10.5, 100.5, 110.5] * 10,
     }
     pq.write_table(pa.table(columns), "t.parquet")
-    cli("fit", "t.parquet", "-t", "y", "-o", "m.normnet", "--skip-row", 2)
+    cli("fit", "t.parquet", "-t", "y", "-o", "m.normnet", "--skip-row", 2, "--drop", "tags")
     found = pd.read_csv(io.StringIO(cli("predict", "m.normnet", "t.parquet", "--id", "key,town").out))
     assert found["key"].tolist() == list(map(str, keys))
     np.testing.assert_allclose(found["prediction"], columns["y"], atol=2)

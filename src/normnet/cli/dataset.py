@@ -100,8 +100,12 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
 
     needed = list(dict.fromkeys([target, *inputs, *filter(None, [group, time])]))
     # A date orders the rows even if it is dropped, or is a row index without a name.
-    spare = [name for name in sheet.places if name not in needed] if roles.time is None else []
-    block = sheet.whole(needed, spare)
+    spare = (
+        [name for name in sheet.places if name not in needed and sheet.may_hold_dates(name)]
+        if roles.time is None
+        else []
+    )
+    block = sheet.whole([*needed, *spare])
     used = block._replace(cells={name: block.cells[name] for name in needed})
     rules, typed = ColumnReader(sheet, options).infer(used, labels, target)
     y, known = _target(rules[target], typed[target], block.cells[target], roles.task, sheet)

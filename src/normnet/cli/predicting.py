@@ -76,7 +76,7 @@ def _for_files(column: Column, spelling: dict[str, Any], options: FileOptions) -
     if column.exact:
         convention = spelling.get("conventions", {}).get(column.kind, "")
         unit, gaps = spelling.get("units", {}).get(column.name, ""), tuple(spelling.get("missing", ()))
-        column = replace(column, exact=False, convention=convention, unit=unit, gaps=gaps)
+        column = replace(column, exact=column.kind == "category", convention=convention, unit=unit, gaps=gaps)
     return replace(column, gaps=(*column.gaps, *options.missing))
 
 

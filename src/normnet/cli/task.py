@@ -13,17 +13,18 @@ _CLEAN = 0.15  # of the target's entropy: classes that leave less unexplained ha
 
 
 def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
-    """ "regression" or "classification", and the reason, which completes "since ..."."""
+    """Return "regression" or "classification", and the reason, which completes "since ..."."""
     values = np.unique(y)
-    counted = f"the target takes {len(values):,} values"
     if len(values) <= 2:
-        return "classification", counted
-    if (values % 1).any() or len(values) > min(_MOST_CODES, len(y) / _ROWS_PER_CODE):
-        return "regression", counted
+        return "classification", "the target takes two values"
+    if (values % 1).any():
+        return "regression", "the target has fractions"
+    if len(values) > min(_MOST_CODES, len(y) / _ROWS_PER_CODE):
+        return "regression", "the target takes many values"
     rows = np.random.default_rng(0).permutation(len(y))[:_ROWS]
     if _order_carries_the_signal(_inputs(table, rows), np.unique(y[rows], return_inverse=True)[1]):
-        return "regression", f"its {len(values)} whole numbers are predicted about as well in order as apart"
-    return "classification", f"its {len(values)} whole numbers are predicted better as separate classes"
+        return "regression", "its whole numbers are predicted about as well in order as apart"
+    return "classification", "its whole numbers are predicted better as separate classes"
 
 
 def _inputs(table: Table, rows: np.ndarray) -> np.ndarray:

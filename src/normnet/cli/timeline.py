@@ -60,7 +60,7 @@ def _readings(
         kind = infer_kind(source, gaps=options.missing)
         if kind == "date" or (kind == "number" and (takes_numbers or _DATE_NAME.search(source.name))):
             for convention in [options.dates] if options.dates and kind == "date" else CONVENTIONS[kind]:
-                if parsed := parse(source, kind, convention, options.missing, False):
+                if parsed := parse(source, kind, convention, options.missing, None):
                     yield parsed.values
 
 

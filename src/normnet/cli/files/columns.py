@@ -1,16 +1,17 @@
 """A sheet's cells through `normnet.model.typer`, with errors that name the file's rows and the options."""
 
+import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.options import FileOptions
-from normnet.model import Column
+from normnet.model import Column, cells
 from normnet.model.kinds import Kind, infer_kind
 from normnet.model.typer.reader import Misfit, Reader
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import GAPS, NUMBER_GAPS
+from normnet.model.typer.spellings import GAPS, NUMBER_GAPS, fold, tidy
 from normnet.report.words import listed
 
 _QUESTIONS = {
@@ -58,7 +59,7 @@ class ColumnReader(Reader):
             array = x if column.kind == "number" else np.round(x * 1e6).astype("datetime64[us]")
             typed[name] = Source(name, array, is_zoned=bool(self.as_read(column).zoned))
         return {
-            column.name: typed[name] if name in typed else block.cells[name].encoded()
+            column.name: typed[name] if name in typed else _labels(column, block.cells[name])
             for name, column in columns.items()
         }
 
@@ -82,6 +83,24 @@ class ColumnReader(Reader):
         if column.kind == "number" and is_plain:
             return "."
         raise ValueError(f"row {self._rows[row]}, column {source.name!r}: {cell!r} {_QUESTIONS[column.kind]}")
+
+
+def _labels(column: Column, source: Source) -> Source:
+    """A category's cells. An exact column folds none itself, so a file's letter case is undone for it."""
+    if not column.exact:
+        return source.encoded()
+
+    def loosely(label: str) -> str:
+        return re.sub(r"^(-*\d+)[.,]0$", r"\1", fold(label))
+
+    levels, gaps = set(column.levels), {*GAPS, *column.gaps}
+    known = {loosely(level): level for level in levels}
+    if len(known) < len(levels):  # as with AA and Aa, the spelling is the meaning
+        known = {}
+    different, codes = source.distinct
+    texts = [cells.label(cell) or "" for cell in different[:-1]]
+    labels = [x if x in levels else None if x in gaps else known.get(loosely(x), tidy(x)) for x in texts]
+    return Source(source.name, coded=([*labels, None], codes % len(different)))
 
 
 def _gap_words(column: Column, source: Source, typed: Source) -> set[str]:

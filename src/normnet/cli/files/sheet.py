@@ -107,13 +107,15 @@ class Sheet(ABC):
         """The named columns, in blocks of at least one row. `levels` are data, though they be "Average"."""
         return (Block.of(*block) for block in self._arrays(names, levels))
 
-    def whole(self, names: Sequence[str], optional: Collection[str] = ()) -> Block:
-        """The named columns in one block, with those of the `optional` ones that hold single values."""
-        blocks = list(self._arrays([*names, *optional], ()))
+    def may_hold_dates(self, name: str) -> bool:
+        return True
+
+    def whole(self, names: Sequence[str]) -> Block:
+        """The named columns in one block."""
+        blocks = list(self._arrays(names, ()))
         if not blocks:
             self.strays.check()
             raise ValueError("it has no rows below the names of its columns")
-        names = [*names, *(name for name in optional if not pa.types.is_nested(blocks[0][1][name].type))]
         arrays = {name: pa.concat_arrays([cells.pop(name) for _, cells in blocks]) for name in names}
         return Block.of(np.concatenate([rows for rows, _ in blocks]), arrays)
 
@@ -148,6 +150,10 @@ class _ParquetSheet(Sheet):
         super().__init__([tidy(name) for name in self._stored], note)
         if self.repeated:
             raise ValueError(f"its columns' names must differ, but {listed(self.repeated)} is repeated")
+
+    def may_hold_dates(self, name: str) -> bool:
+        kind = str(self._file.schema_arrow.types[self.places[name]])
+        return kind.startswith(("timestamp", "date", "string", "large_string", "int", "double"))
 
     def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]:
         stored = [self._stored[self.places[name]] for name in names]

@@ -30,6 +30,8 @@ class Parsed(NamedTuple):
 
 def read_cell(cell: Any, kind: str, convention: str) -> Cell | None:
     """A cell that is not a gap as a number or a date, or None if it is not one."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
     if isinstance(cell, str):
         return (read_number if kind == "number" else read_date)(tidy(cell), convention)
     if kind == "date":
@@ -49,11 +51,11 @@ def is_gap(cell: Any, gaps: Collection[str]) -> bool:
 
 
 def parse(
-    source: Source, kind: str, convention: str, gaps: Sequence[str], is_scaled: bool, thorough: bool = False
+    source: Source, kind: str, convention: str, gaps: Sequence[str], unit: str | None, thorough: bool = False
 ) -> Parsed | None:
     """The column's values. If a cell does not fit, None or, if `thorough`, a result that names all such rows.
 
-    `gaps` are more words for a gap. `is_scaled` says that a K is known to mean a thousand.
+    `gaps` are more words for a gap. `unit` is the one that the column is known to have, if any.
     """
     typed = source.typed
     if typed is not None and (typed.dtype.kind == "M") == (kind == "date"):
@@ -66,9 +68,9 @@ def parse(
             return None  # a wrong convention mostly fails at once
         if (cast := cast_text(source, kind, convention, gaps)) is not None:
             return Parsed(cast, "")
-    key = kind, convention, tuple(gaps), is_scaled, thorough
+    key = kind, convention, tuple(gaps), unit, thorough
     if key not in source.parsed:
-        source.parsed[key] = _parse_each(source, kind, convention, words, is_scaled, thorough)
+        source.parsed[key] = _parse_each(source, kind, convention, words, unit, thorough)
     return source.parsed[key]
 
 
@@ -97,7 +99,7 @@ def cast_text(source: Source, kind: str, convention: str, gaps: Sequence[str]) -
 
 
 def _parse_each(
-    source: Source, kind: str, convention: str, gaps: Collection[str], is_scaled: bool, thorough: bool
+    source: Source, kind: str, convention: str, gaps: Collection[str], known: str | None, thorough: bool
 ) -> Parsed | None:
     different, codes = source.distinct
     read: list[Cell | None] = []
@@ -106,7 +108,7 @@ def _parse_each(
         if read[-1] is None and not thorough:
             return None
     if kind == "number":
-        read = with_scales(read, is_scaled)
+        read = with_scales(read, known)
     units = Counter(cell[1] for cell in read if cell and cell[1] is not None)
     unit = max(units, key=units.__getitem__, default=None)
     fits = np.array([cell is not None and cell[1] in (unit, None) for cell in read])
@@ -116,22 +118,23 @@ def _parse_each(
     return Parsed(values, unit, np.flatnonzero(~fits[codes])) if thorough else None
 
 
-def with_scales(read: list[Cell | None], is_scaled: bool = False) -> list[Cell | None]:
+def with_scales(read: list[Cell | None], known: str | None = None) -> list[Cell | None]:
     """The cells with K, M and B multiplied out, where they cannot be units such as kelvins or metres.
 
     That is so beside a currency sign, in a column that mixes them, and where 1.2K follows on from 950.
+    A unit that is already `known` for the column settles it.
     """
     read = [(0.0, None) if cell == (0, "") else cell for cell in read]  # a bare zero suits any unit
     units = {cell[1] for cell in read if cell}
     found = {unit: match for unit in units if unit and (match := _SUFFIXED.fullmatch(unit))}
-    if not found:
+    if not found or known in found:
         return read
     scales = {unit: _SCALES[match[2].lower()] for unit, match in found.items()}
     signs = {unit: match[1] or match[3] for unit, match in found.items()}
     bare = [abs(cell[0]) for cell in read if cell and cell[1] == ""]
     thousands = [cell[0] for cell in read if cell and scales.get(cell[1] or "") == 1e3]
     follows_on = bool(bare and thousands) and min(thousands) < max(bare) / 10 < 100
-    if not (is_scaled or follows_on or any(signs.values()) or len(set(scales.values())) > 1):
+    if not (known == SCALED or follows_on or any(signs.values()) or len(set(scales.values())) > 1):
         return read
     renamed: dict[str | None, str] = {"": SCALED, **{unit: sign or SCALED for unit, sign in signs.items()}}
     return [cell and (cell[0] * scales.get(cell[1] or "", 1), renamed.get(cell[1], cell[1])) for cell in read]

@@ -98,7 +98,7 @@ class Reader:
         if column.exact and source.typed is None:
             return {"": _read_exactly(column, source)}
         choices = [self._chosen[column]] if column in self._chosen else CONVENTIONS[column.kind]
-        rules = column.gaps, SCALED in (column.unit, self._units.get(column))
+        rules = column.gaps, column.unit or self._units.get(column)
         fitting = {x: parsed for x in choices if (parsed := parse(source, column.kind, x, *rules))}
         if not fitting:
             tried = (parse(source, column.kind, x, *rules, thorough=True) for x in choices)
