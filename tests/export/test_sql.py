@@ -133,8 +133,14 @@ def test_sqlite_reads_no_word_as_zero_and_no_absent_column_as_a_word():
     predictor = Predictor.of_network(PlainNetwork([[[1.0]]]))
     query = to_sql(replace(predictor, features=Features.of([0], fill=7)), "t", dialect="sqlite")
     cursor = sqlite3.connect(":memory:").execute("CREATE TABLE t(x0)")
-    cursor.execute("INSERT INTO t VALUES ('1.5'), (''), ('NA')")
+    cursor.execute("INSERT INTO t VALUES ('1.5'), (''), (NULL)")
     assert cursor.execute(query).fetchall() == [(1.5,), (7,), (7,)]
+    cursor.execute("INSERT INTO t VALUES ('Mar-2018')")
+    with pytest.raises(sqlite3.OperationalError, match="expected a number, not Mar-2018"):
+        cursor.execute(query).fetchall()
+    dated = replace(predictor, columns=(Column("x0", 0, "date"),))
+    with pytest.raises(sqlite3.OperationalError, match="expected an ISO 8601 date, not Mar-2018"):
+        cursor.execute(to_sql(dated, "t", dialect="sqlite")).fetchall()
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         cursor.execute("ALTER TABLE t RENAME x0 TO other").execute(query)
     cursor.connection.close()

@@ -55,6 +55,15 @@ def _without_nul(text: str) -> str:
     return text
 
 
+def _checked(condition: str, value: str, expected: str) -> str:
+    """An SQLite template that fails on a cell of another type, which would else be read as 0 or a gap.
+
+    A SELECT has no way to raise an error, but the error for a bad JSON path quotes that path.
+    """
+    failure = f"JSON_EXTRACT('[]', 'expected {expected}, not ' || {{0}})"
+    return f"CASE WHEN {condition} THEN {value} WHEN {{0}} <> '' THEN {failure} END"
+
+
 DIALECTS = {
     "duckdb": Dialect(
         "duckdb",
@@ -64,9 +73,12 @@ DIALECTS = {
     ),
     "sqlite": Dialect(
         "sqlite",
-        # Any column can hold text, which a bare cast would read as 0.
-        number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
-        date="ROUND((JULIANDAY({0}) - 2440587.5) * 86400, 3)",  # it counts whole milliseconds
+        number=_checked("CAST({0} AS NUMERIC) = {0}", "CAST({0} AS REAL)", "a number"),
+        date=_checked(
+            "JULIANDAY({0}) IS NOT NULL",
+            "ROUND((JULIANDAY({0}) - 2440587.5) * 86400, 3)",  # it counts whole milliseconds
+            "an ISO 8601 date",
+        ),
         infinity="9e999",
         least="MIN",
         greatest="MAX",
