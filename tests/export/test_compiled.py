@@ -1,5 +1,8 @@
 """The compiled forward pass gives NumPy's predictions, and only a large batch takes it."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -27,3 +30,15 @@ def test_a_rows_prediction_does_not_depend_on_its_batch(monkeypatch, dtype):
     assert_allclose(model.predict_proba(X), model.predictor_.predict_proba(X), rtol=0, atol=1e-12)
     assert np.array_equal(model.predict(X)[-9:], model.predict(X[-9:]))
     assert len(calls) == 2
+
+
+def test_a_few_rows_need_no_numba(tmp_path):
+    model = NormNetClassifier()
+    model.predictor_ = Predictor.of_network(
+        PlainNetwork([[[1.0]]]), link="logistic", classes=np.array([0, 1])
+    )
+    model.save(tmp_path / "m")
+    code = (
+        "import sys, normnet; normnet.load(sys.argv[1]).predict([[1]] * 999); print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, tmp_path / "m"], text=True).strip() == "False"

@@ -30,10 +30,23 @@ class _Term(NamedTuple):
 
 
 def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str] | None = None) -> str:
-    """The predictor as text: an equation per unit and output, then its limits and its values for gaps.
+    """Write a predictor as equations in its columns' own names and units.
 
-    Coefficients keep `digits` significant digits. `target` names a regression's output or outputs.
+    Parameters
+    ----------
+    predictor : Predictor
+    digits : int, default 4
+        The significant digits of each coefficient.
+    target : str or sequence of str, optional
+        Names for a regression's output or outputs.
 
+    Returns
+    -------
+    str
+        An equation per unit and output, and then the limits and the values for gaps.
+
+    Examples
+    --------
     >>> from normnet import PlainNetwork
     >>> print(formula(Predictor.of_network(PlainNetwork([[[3, -1]], [[2]]], [[1], [5]]))))
     h1 = relu(3 * x0 - x1 + 1)
