@@ -99,6 +99,18 @@ def test_a_rows_values_do_not_depend_on_the_call():
     assert explain(predictor, X[:0], background).values.shape == (0, 7)
 
 
+@pytest.mark.parametrize(("hidden", "activation"), [((6,), "relu"), ((9, 4), "relu"), ((9, 4), "leaky_relu")])
+def test_the_compiled_loop_gives_what_numpy_gives(monkeypatch, hidden, activation):
+    rng = np.random.default_rng(3)
+    dense = network(rng, 6, hidden, 2, activation)
+    pruned = dense.with_parameters([w * (rng.random(w.shape) < 0.6) for w in dense.weights], dense.biases)
+    predictor = Predictor.of_network(pruned, y_scale=[2.0, 3.0], y_low=-1.0)
+    X, background = rng.normal(size=(2, 30, 6))
+    expected = explain(predictor, X, background).values
+    monkeypatch.setattr("normnet.explain.walks._WORTH_LOADING", 0)
+    np.testing.assert_allclose(explain(predictor, X, background).values, expected, atol=1e-12)
+
+
 def test_an_offset_goes_into_the_base_value():
     claims = Predictor.of_network(PlainNetwork([[[1.0, -1.0]]]), link="log", has_offset=True)
     X, offset = np.eye(2), np.log([0.5, 2])

@@ -22,14 +22,22 @@ class Parts:
     """
 
     def __init__(self, predictor: Predictor) -> None:
-        linear, self._rest = split_linear(predictor.network)
+        linear, self.rest = split_linear(predictor.network)
         self.predictor, self.n_outputs = predictor, predictor.network.n_outputs
         self.intercept = linear.biases[0] * predictor.y_scale + predictor.y_center
-        self.bias, self.n_units = self._rest.biases[0], len(self._rest.biases[0])
+        self.bias, self.n_units = self.rest.biases[0], len(self.rest.biases[0])
         self.is_sorted = predictor.link == "sorted" and self.n_outputs > 1
         self._additive = _by_column(predictor, linear.weights[0] * predictor.y_scale[:, None])
-        self._first_layer = _by_column(predictor, self._rest.weights[0])
+        self._first_layer = _by_column(predictor, self.rest.weights[0])
         self.interacting = np.array(list(self._first_layer), np.int64)
+
+    @property
+    def reads(self) -> np.ndarray:
+        """Flags (interacting, units) for the first-layer units that read each interacting column."""
+        units, inputs = np.nonzero(self.rest.weights[0])
+        flags = np.zeros((len(self.interacting), self.n_units), bool)
+        flags[np.searchsorted(self.interacting, self.predictor.features.source[inputs]), units] = True
+        return flags
 
     def additive(self, values: np.ndarray) -> np.ndarray:
         """Each column's own effect on the scores: (columns, rows, outputs)."""
@@ -48,7 +56,7 @@ class Parts:
     def network(self, sums: np.ndarray) -> np.ndarray:
         """The network's part of the scores (..., outputs), from first-layer sums that it overwrites."""
         rows = sums.reshape(prod(sums.shape[:-1]), self.n_units)
-        *_, outputs = forward(NUMPY, self._rest.layers, self._rest.activation, rows)
+        *_, outputs = forward(NUMPY, self.rest.layers, self.rest.activation, rows)
         return (outputs * self.predictor.y_scale).reshape(*sums.shape[:-1], self.n_outputs)
 
     def finish(self, scores: np.ndarray) -> np.ndarray:
@@ -64,7 +72,7 @@ class Parts:
     def blocks(self, values: Any) -> Iterator[np.ndarray]:
         """Dense or sparse rows as dense blocks, small enough for their terms to be held in memory."""
         per_row = len(self.interacting) * self.n_units + 8 * values.shape[1] * self.n_outputs
-        step = int(np.clip((1 << 22) // max(per_row, 1), 64, 8192))
+        step = int(np.clip((1 << 23) // max(per_row, 1), 64, 8192))
         for start in range(0, values.shape[0], step):
             yield dense(values[start : start + step])
 

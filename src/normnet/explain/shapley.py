@@ -12,6 +12,7 @@ import numpy as np
 
 from normnet.explain.parts import Parts
 from normnet.explain.rows import scores_without_offset
+from normnet.explain.walks import Walker
 from normnet.model import Predictor, dense
 
 _TOLERANCE = 0.03  # a row's standard error, relative to the norm of its sampled values
@@ -19,7 +20,7 @@ _NEGLIGIBLE = 0.2  # of all the values' norm or of the scores' spread: smaller n
 _MOST_ROUNDS = 128
 _PER_ROUND = 128  # background rows. A larger background is walked in turns.
 _POOL = 16 * _PER_ROUND  # background rows that are ever walked from; the rest enter by the control variate
-_CACHED = 1 << 15  # numbers in one step's first-layer sums, which then stay in the processor's cache
+_HELD = 1 << 20  # scores of coalitions that are held at once
 
 
 class _Terms(NamedTuple):
@@ -49,7 +50,7 @@ class Shapley:
 
     def __init__(self, predictor: Predictor, background: Any) -> None:
         self.parts = parts = Parts(predictor)
-        n = background.shape[0]
+        self._walker, n = Walker(parts), background.shape[0]
         scores = self._scores(background)
         self.base, self._spread = scores.mean(axis=0), np.linalg.norm(scores.std(axis=0))
         self._additive_mean = sum(parts.additive(block).sum(axis=1) for block in parts.blocks(background)) / n
@@ -140,37 +141,20 @@ class Shapley:
         places, read_places = orders.argsort(axis=1), read.argsort(axis=1)
         n_read = np.pad(is_read.cumsum(axis=1), ((0, 0), (1, 0)))
         each = np.arange(len(orders))[:, None]
-        width = max(parts.n_units, len(credit) * parts.n_outputs // 4 if parts.has_finish else 1)
-        step = max(1, _CACHED // (len(orders) * width))
+        per_row = (
+            len(orders) * (len(credit) if parts.has_finish else len(parts.interacting)) * parts.n_outputs
+        )
+        step = min(self._walker.block_size(len(orders), terms.n_rows), max(_HELD // per_row, 1))
         for start in range(0, terms.n_rows, step):
             rows = np.s_[start : start + step]
             block = terms.take(rows)
-            there, back = self._network_along(block.first_layer, starts.first_layer, read)
+            there, back = self._walker(block.first_layer, starts.first_layer, read)
             gains = np.diff(there - back, axis=1)
             credit[parts.interacting, rows] = gains[each, read_places].mean(axis=0) / 2
             if parts.has_finish and self._may_be_finished(block, starts, there, back):
                 moved = self._finish_along(block, starts, orders, there[each, n_read], back[each, n_read])
                 credit[:, rows] += np.diff(moved, axis=1)[each, places].mean(axis=0) / 2
         return credit
-
-    def _network_along(self, ends: np.ndarray, starts: np.ndarray, orders: np.ndarray) -> list[np.ndarray]:
-        """The network's scores (walks, steps + 1, rows, outputs) at each coalition, and at its complement."""
-        parts, (n_walks, n_steps) = self.parts, orders.shape
-        there, back = np.zeros((2, n_walks, n_steps + 1, ends.shape[1], parts.n_outputs))
-        first, last = starts.sum(axis=0) + parts.bias, ends.sum(axis=0) + parts.bias
-        sums, both = np.repeat(first[:, None], len(last), axis=1), first[:, None] + last
-        there[:, 0] = back[:, -1] = parts.network(first)[:, None]
-        there[:, -1] = back[:, 0] = parts.network(last)
-        ends, scratch = np.ascontiguousarray(ends), np.empty_like(sums)
-        leaving = starts[orders.T, np.arange(n_walks), None]
-        for step in range(1, n_steps):
-            np.take(ends, orders[:, step - 1], axis=0, out=scratch, mode="clip")
-            scratch -= leaving[step - 1]
-            scratch += sums
-            sums[:] = scratch
-            there[:, step] = parts.network(scratch)
-            back[:, step] = parts.network(np.subtract(both, sums, out=scratch))
-        return [there, back]
 
     def _may_be_finished(self, ends: _Terms, starts: _Terms, there: np.ndarray, back: np.ndarray) -> bool:
         """Whether bounds on the coalitions' scores leave room for `finish` to change one."""

@@ -61,7 +61,7 @@ def _shares(logs: np.ndarray) -> np.ndarray:
 def _input_name(predictor: Predictor, j: int) -> str:
     features = predictor.features
     column = predictor.columns[features.source[j]]
-    if features.is_flag[j]:
+    if features.low[j] == features.high[j]:
         return f"{column.name}: gap"
     if features.level[j] >= 0:
         return f"{column.name} = {column.levels[features.level[j]]}"
@@ -78,11 +78,11 @@ def _merge_pieces(predictor: Predictor) -> tuple[list[str], np.ndarray, np.ndarr
         members.setdefault(_input_name(predictor, j), []).append(j)
     signs, sizes = np.zeros((2, len(weight), len(members)))
     for k, group in enumerate(members.values()):
-        pieces = features.take(np.array(group))
-        if not pieces.is_knot.any():
+        if not features.is_knot[group].any():
             total = weight[:, group].sum(axis=1)
             signs[:, k], sizes[:, k] = np.sign(total), np.abs(total)
             continue
+        pieces = features.take(np.array(group))
         knots = np.union1d(pieces.low[pieces.is_knot], pieces.high[pieces.is_knot])
         knots = knots[np.isfinite(knots), None]
         curves = (knots.clip(pieces.low, pieces.high) / pieces.scale) @ weight[:, group].T
