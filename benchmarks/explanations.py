@@ -1,4 +1,4 @@
-"""Shapley values: their error against full enumeration, and their time beside the shap package's."""
+"""Shapley values: their error against full enumeration, their time, and the coverage of effects' bands."""
 
 import subprocess
 import sys
@@ -10,8 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import table, timed
+from scipy.special import expit
 
-from normnet import NormNetRegressor, report
+from normnet import NormNetClassifier, NormNetRegressor, report
+from normnet.report.dependence import Dependence
+from normnet.report.evaluation import Rows
 
 ROWS, CHECKED, COLUMNS = 10_000, 10, 12
 TARGETS = {
@@ -101,5 +104,35 @@ def measure():
     return f"{table(first, accuracy)}\n\n{table(second, times)}"
 
 
+def bands(draws=30):
+    """The share of the points of three columns' effects at which the band holds the true effect."""
+
+    def score(X):
+        return np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] + 0.3 * X[:, 2] ** 2 + 0.4 * X[:, 1] * X[:, 3]
+
+    rng, rows = np.random.default_rng(0), []
+    kinds = {
+        "a number": (NormNetRegressor(), score, rng.normal),
+        "two classes": (NormNetClassifier(), lambda X: expit(score(X)), lambda p: rng.binomial(1, p)),
+        "counts": (NormNetRegressor(loss="poisson"), lambda X: np.exp(score(X) / 2), rng.poisson),
+    }
+    for name, (model, mean, draw) in kinds.items():
+        covered = []
+        for seed in range(draws):
+            X = rng.normal(size=(600, 6))
+            X[:, 1] = 0.6 * X[:, 0] + 0.8 * X[:, 1]
+            y = draw(mean(X))
+            dependence = Dependence(model.set_params(random_state=seed).fit(X, y).to_saved(), Rows(X, y))
+            for j in np.flatnonzero(model.get_support()[:3]):
+                effect = dependence.effect(f"x{j}")
+                truth = np.array([mean(np.where(np.arange(6) == j, x, X)).mean() for x in effect.grid])
+                (k,) = effect.shown
+                if name == "two classes" and k == 0:
+                    truth = 1 - truth
+                covered.append(np.mean((effect.low[:, k] <= truth) & (truth <= effect.high[:, k])))
+        rows.append([name, f"{np.mean(covered):.0%}"])
+    return table(["Target", f"Coverage of the 95% band, over {draws} tables"], rows)
+
+
 if __name__ == "__main__":
-    print(measure())
+    print(measure(), bands(), sep="\n\n")

@@ -30,6 +30,7 @@ PARTS = {
     "holdouts": ("holdouts", "measure", 0),
     "interfaces": ("interfaces", "measure", 0),
     "sql": ("queries", "measure", 0),
+    "bands": ("explanations", "bands", 0),
     "explanations": ("explanations", "measure", 0),
     "guarantees": ("guarantees", "measure", 1),
     "promises": ("promises", "measure", 0),

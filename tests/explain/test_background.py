@@ -15,7 +15,7 @@ def summary_of(X, weights=None):
     return background and background.read(predictor)
 
 
-@pytest.mark.parametrize("n", [5, 23, 160, 3000])
+@pytest.mark.parametrize("n", [5, 23, 160, 2000])
 def test_it_keeps_the_means_and_no_cell_of_any_row(n):
     X = np.random.default_rng(n).lognormal(size=(n, 4))
     rows = summary_of(X)

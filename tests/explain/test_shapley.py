@@ -150,6 +150,7 @@ def test_a_fitted_model_explains_itself_after_saving(loans, tmp_path):
         model.explain(X)
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:shap")
 def test_classes_are_explained_and_drawn(loans):
     X, risk, options = loans
     model = NormNetClassifier(**options).fit(X, np.digitize(risk, [0, 2]))
@@ -161,7 +162,6 @@ def test_classes_are_explained_and_drawn(loans):
     assert ax.get_yticklabels()[-1].get_text() == "2 other columns"
     with pytest.raises(ValueError, match="one of the classes"):
         report.plot_waterfall(e, output="x")
-    pytest.importorskip("shap")
     converted = e.to_shap()
     np.testing.assert_array_equal(converted[1, :, 2].values, e.values[1, :, 2])
     assert list(converted.feature_names) == list(X) and converted.display_data[1, 2] == X["town"][1]

@@ -13,7 +13,7 @@ from normnet.model.typer.reader import Reader
 _ROWS = 32  # the time that an explanation takes grows in proportion
 _ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
 _CELLS = 50_000  # read from the training table, which takes a few milliseconds
-_SAMPLED = (256, 4096)  # the fewest and the most rows that are read, whatever their width
+_SAMPLED = (256, 2048)  # the fewest and the most rows that are read, whatever their width
 
 
 @dataclass(frozen=True, eq=False)

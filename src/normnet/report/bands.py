@@ -7,8 +7,8 @@ import numpy as np
 from normnet.model.families import Family
 
 _NEWTON_STEPS = 12
-_KNOT_GROWTH = 0.28  # above the 1/5 that is best for accuracy, so that the bias is small beside the band
-_MOST_KNOTS = 10
+_KNOT_GROWTH = 1 / 3  # above the 1/5 that is best for accuracy, so that the bias is small beside the band
+_MOST_KNOTS = 16
 _PRIOR_VARIANCE = 4.0  # of a correction to a logarithm, which keeps it finite where a class never occurs
 _ROWS_PER_CONTROL = 20  # each other column that is adjusted for needs this many rows
 _MOST_CONTROLS = 20
@@ -32,7 +32,8 @@ def spline_basis(evidence: Evidence, cells: np.ndarray, grid: np.ndarray) -> tup
     if not evidence.family.has_dispersion:
         n_rows *= 4 * evidence.y.var(axis=0).mean()  # a rare class carries less information per row
     n_knots = int(np.clip(n_rows**_KNOT_GROWTH, 2, _MOST_KNOTS))
-    knots = np.unique(np.quantile(filled, np.linspace(0.01, 0.99, n_knots)))
+    # The shares crowd towards the ends, where the rows are sparse and a penalised model is furthest off.
+    knots = np.unique(np.quantile(filled, 0.5 - 0.49 * np.cos(np.linspace(0, np.pi, n_knots))))
 
     def basis(x: np.ndarray) -> np.ndarray:
         hats = [np.where(np.isnan(x), 0, np.interp(x, knots, peak)) for peak in np.eye(len(knots))]

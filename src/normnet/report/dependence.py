@@ -142,16 +142,17 @@ class Dependence:
         self, k: int, grid: np.ndarray, fixed: dict[int, float] | None = None
     ) -> tuple[np.ndarray, ...]:
         """Scores (values, rows, outputs) of typical rows with column k at each value, and the weights."""
-        rows, weights = np.arange(len(self.values)), self.weights
+        rows, weights, typical = np.arange(len(self.values)), self.weights, self.values.copy()
+        for j, value in {k: grid[len(grid) // 2], **(fixed or {})}.items():
+            typical[:, j] = value
         most = int(np.clip(_PREDICTIONS // len(grid), 4, _AVERAGED_ROWS))
         if len(rows) > most:
-            # Even steps through the rows in the order of their scores make a small sample a typical one.
-            order = np.argsort(self.scores[:, 0], kind="stable")
+            # Even steps through the rows, in the order of what the other columns give, make a typical sample.
+            others = scores_without_offset(self.predictor, typical) + self.offset
+            order = np.argsort(others[:, 0], kind="stable")
             rows = order[np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) / most)]
             weights = np.full(most, 1 / most)
-        typical, scores = self.values[rows], []
-        for j, value in (fixed or {}).items():
-            typical[:, j] = value
+        typical, scores = typical[rows], []
         for some in np.array_split(grid, 1 + len(grid) * typical.size // _READ_CELLS):
             values = np.tile(typical, (len(some), 1))
             values[:, k] = np.repeat(some, len(rows))

@@ -117,9 +117,27 @@ def plot_network(
     max_inputs: int = 16,
     max_units: int = 12,
 ) -> Figure:
-    """A model, a `Predictor` or a bare network, left to right. Of a large one it draws the strongest parts.
+    """Draw a network from left to right, or the strongest parts of a large one.
 
-    Blue edges are positive and orange ones negative; width shows how much of the paths' weight they carry.
+    Blue edges are positive and orange ones negative. Width shows how much of the paths' weight they carry.
+
+    Parameters
+    ----------
+    model : fitted estimator, Predictor, PlainNetwork or ResidualNetwork
+    ax : matplotlib.axes.Axes, optional
+    target : str, optional
+        The name of a regression's output.
+    max_inputs, max_units : int, default 16 and 12
+        The most inputs to draw, and the most units of each layer.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork
+    >>> plot_network(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]])).savefig("network.png")
     """
     if isinstance(model, Network):
         model = Predictor.of_network(model)

@@ -181,6 +181,13 @@ def plot_effects(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]))
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> plot_effects(model, X).savefig("effects.png")
     """
     from matplotlib import pyplot
 

@@ -135,6 +135,13 @@ def plot_interactions(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]))
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> plot_interactions(model, X).savefig("interactions.png")
     """
     from matplotlib import pyplot
 
@@ -176,6 +183,13 @@ def plot_interaction(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]))
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> plot_interaction(model, X, "x0", "x1").savefig("interaction.png")
     """
     dependence = Dependence(as_saved(model), Rows(X, None, None, sample_weight, offset))
     if dependence.place(first) == dependence.place(second):

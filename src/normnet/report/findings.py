@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.explain.rows import scores_without_offset
 from normnet.model import Column, Predictor, Table, dense
 from normnet.report.evaluation import Rows, targets
 from normnet.report.words import listed
@@ -80,11 +81,11 @@ class Survey:
         filled = np.flatnonzero(~np.isnan(self.used[:, k]))
         if len(filled) == len(self.used):
             return False
-        moved, scores = [], self.predictor.scores(self.used)
+        moved, scores = [], scores_without_offset(self.predictor, self.used)
         for rows in (filled, np.arange(len(self.used))):
             shuffled = self.used.copy()
             shuffled[rows, k] = np.roll(self.used[rows, k], 1)  # the rows are in random order
-            moved.append(np.square(self.predictor.scores(shuffled) - scores).sum())
+            moved.append(np.square(scores_without_offset(self.predictor, shuffled) - scores).sum())
         return bool(moved[0] < _NEGLIGIBLE * moved[1])
 
     def _are_twins(self, j: int, k: int) -> bool:

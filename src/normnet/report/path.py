@@ -28,6 +28,13 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import NormNetRegressor
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X, X.sum(axis=1))
+    >>> plot_path(model).savefig("path.png")
     """
     path = as_saved(model).path
     if path is None:

@@ -43,6 +43,13 @@ def plot_importances(model: Any, top: int = 20, ax: Axes | None = None) -> Figur
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import NormNetRegressor
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X, X.sum(axis=1))
+    >>> plot_importances(model).savefig("importances.png")
     """
     used = used_columns(as_saved(model))
     shown = used[:top]
@@ -73,6 +80,13 @@ def plot_predictions(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]))
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> plot_predictions(model, X, X.sum(axis=1)).savefig("predictions.png")
     """
     outcome = outcome_of(as_saved(model).predictor, Rows(X, y, None, sample_weight, offset))
     ax = axes(ax, 4.6, 4.2)
@@ -104,6 +118,13 @@ def plot_calibration(
     Returns
     -------
     matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from normnet import PlainNetwork, Predictor
+    >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]), link="log")
+    >>> X = np.random.default_rng(0).normal(size=(50, 2))
+    >>> plot_calibration(model, X, np.arange(50) % 4).savefig("calibration.png")
     """
     outcome = outcome_of(as_saved(model).predictor, Rows(X, y, groups, sample_weight, offset))
     if outcome.standards.bins is None:

@@ -4,7 +4,6 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from normnet.report import words
 
@@ -31,4 +30,4 @@ def _environment() -> Environment:
 
 
 def _without_control_characters(value: Any) -> Any:
-    return value if isinstance(value, Markup) else words.printable(str(value))
+    return value if hasattr(value, "__html__") else words.printable(str(value))
