@@ -8,8 +8,8 @@ from common import fastest, table
 from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_limits
 
+from normnet.model.families import Family
 from normnet.solver.checks import make_shape
-from normnet.solver.losses import Loss
 from normnet.solver.problem import Problem
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
@@ -19,10 +19,10 @@ BATCH, ROWS, ALPHA, RATE = 128, 2048, 1e-5, 1e-3
 
 
 def our_steps(X, Y, sizes, steps):
-    problem = Problem.of(Rows.of(X, np.float32), Y, np.ones(ROWS), Loss())
+    problem = Problem.of(Rows.of(X, np.float32), Y, np.ones(ROWS), Family())
     shape, rng = make_shape(sizes[1:-1], "path", "plain", "relu", 1), np.random.default_rng(0)
     trainer = Trainer(problem, shape, shape.draw(problem, rng), rng)
-    trainer.aim(ALPHA)
+    trainer.set_penalty(ALPHA)
     return lambda: trainer.train(steps, RATE, BATCH, hold=1.0)
 
 

@@ -1,5 +1,7 @@
 """The compiled gradients, slopes and proximal maps, against NumPy and finite differences."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,34 +9,48 @@ from hypothesis import strategies as st
 from scipy import optimize, sparse, special
 
 from normnet import ResidualNetwork, norms
+from normnet.model import families
 from normnet.network.packed import pack
 from normnet.solver import kernel
 from normnet.solver.checks import make_shape
-from normnet.solver.losses import Loss
 from normnet.solver.problem import Problem
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
 
+LEVELS = (0.1, 0.5, 0.8)
+PARAMETERS = {"huber": [0.7], "capped": [0.7], "quantile": [LEVELS]}
 LOSSES = {
     "squared": lambda z, y: (z - y) ** 2 / 2,
     "huber": lambda z, y: special.huber(0.7, z - y),
     "capped": lambda z, y: np.minimum((z - y) ** 2, 0.49) / 2,
     "poisson": lambda z, y: special.kl_div(y, np.exp(z)),
+    "gamma": lambda z, y: y * np.exp(-z) - np.log(y * np.exp(-z)) - 1,
+    "tweedie": lambda z, y: 2 * np.square(np.sqrt(y) - np.exp(z / 2)) / np.exp(z / 2),
+    "quantile": lambda z, y: np.abs(z - y) / 2 + (np.array(LEVELS) - 0.5) * (y - z),
     "logistic": lambda z, y: np.logaddexp(0, z) - y * z,
     "softmax": lambda z, y: -y * special.log_softmax(z, axis=1),
 }
 
 
 def make(
-    architecture="plain", activation="relu", penalty="path", loss="squared", hidden=(4, 3), seed=0, rows=None
+    architecture="plain",
+    activation="relu",
+    penalty="path",
+    loss="squared",
+    hidden=(4, 3),
+    seed=0,
+    rows=None,
+    offsets=False,
 ):
     rng = np.random.default_rng(seed)
     rows = rows or Rows.of(rng.normal(size=(300, 5)), np.float64)
     n = len(rows.dense)
-    problem = Problem.of(rows, np.eye(3)[rng.integers(3, size=n)], rng.random(n), Loss.named(loss, 0.7))
+    targets = np.eye(3)[rng.integers(3, size=n)] + (0.3 if loss == "gamma" else 0)
+    problem = Problem.of(rows, targets, rng.random(n), families.FAMILIES[loss](*PARAMETERS.get(loss, ())))
+    problem = replace(problem, offsets=0.3 * rng.normal(size=(n, 3)) if offsets else None)
     shape = make_shape(hidden, penalty, architecture, activation, 4)
     trainer = Trainer(problem, shape, shape.draw(problem, rng), rng)
-    trainer.state.theta[:] = 0.5 * rng.normal(size=len(trainer.state.theta)) * (trainer.state.pace > 0)
+    trainer.state.theta[:] = 0.5 * rng.normal(size=len(trainer.state.theta)) * (trainer.state.rate_scale > 0)
     return trainer
 
 
@@ -52,19 +68,20 @@ def differences(trainer, function):
 
 def check_gradient(trainer, X, loss="squared"):
     def mean_loss(network):
-        rows = LOSSES[loss](network(X), trainer.problem.targets).sum(axis=1)
+        offsets = 0 if trainer.problem.offsets is None else trainer.problem.offsets
+        rows = LOSSES[loss](network(X) + offsets, trainer.problem.targets).sum(axis=1)
         return np.average(rows, weights=trainer.problem.weights)
 
     assert trainer.evaluate(gradient=True)[0] == pytest.approx(mean_loss(trainer.network))
     np.testing.assert_allclose(trainer.state.grad, differences(trainer, mean_loss), rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("loss", families.FAMILIES)
 @pytest.mark.parametrize(
     "kind", [("plain", "relu"), ("plain", "leaky_relu"), ("plain", "tanh"), ("residual", "relu")]
 )
 def test_gradient(kind, loss):
-    trainer = make(*kind, loss=loss)
+    trainer = make(*kind, loss=loss, offsets=True)
     check_gradient(trainer, trainer.problem.rows.dense, loss)
 
 
@@ -73,13 +90,33 @@ def test_gradient_on_csr_rows():
     check_gradient(make(rows=Rows.of(X, np.float64)), X.toarray())
 
 
-def test_gradient_with_pieces_and_dummies():
-    X = np.random.default_rng(0).integers(3, size=(50, 3)) * [0.4, 1, 1]
-    pieces = np.array([[2, -0.5, 0, 1], [0, 2, -0.25, 0.75]])
-    rows = Rows.of(X, np.float64).take(np.array([0, 2]))._replace(source=np.int32([0, 1]), pieces=pieces)
-    inputs = np.column_stack([X[:, [0, 2]], np.clip(2 * X[:, 0] - 0.5, 0, 1), (X[:, 1] == 2) - 0.25])
-    np.testing.assert_allclose(rows.matrix(), inputs)
-    check_gradient(make(rows=rows), inputs)
+@pytest.mark.parametrize("hidden", [(), (19, 9)])
+@pytest.mark.parametrize("inputs", [range(8), [1, 2, 4, 7], [5, 6], [0]], ids=str)
+def test_gradient_with_ramps_and_dummies(inputs, hidden):
+    rng = np.random.default_rng(0)
+    X, place, code = (
+        rng.normal(size=(150, 2)),
+        np.append(3 * rng.random(148), [0, 3]),
+        rng.integers(4, size=150),
+    )
+    low, height = rng.normal(size=6), rng.random(6)
+    rows = Rows.of(X, np.float64).with_tables(
+        np.column_stack([place, code]), [3, 3], [True, False], low, height
+    )
+    pieces = np.column_stack([*(np.clip(place - k, 0, 1) for k in range(3)), *(code == k for k in range(3))])
+    expected, rows = np.hstack([X, low + height * pieces])[:, inputs], rows.take(np.array(inputs))
+    np.testing.assert_allclose(rows.matrix(), expected)
+    check_gradient(make(rows=rows, hidden=hidden), expected)
+
+
+@pytest.mark.parametrize("architecture", ["plain", "residual"])
+def test_constrained_inputs_act_in_one_direction(architecture):
+    trainer = make(architecture, hidden=(6, 5))
+    trainer.constrain(np.array([1, -1, 0, 0, 0]))
+    trainer.train(200, 0.05, 32)
+    X, network = 5 * np.random.default_rng(0).normal(size=(500, 5)), trainer.network
+    moves = [network(X + np.eye(5)[j]) - network(X) for j in range(3)]
+    assert moves[0].min() >= -1e-12 and moves[1].max() <= 1e-12 and moves[2].min() < 0 < moves[2].max()
 
 
 MIX = ["node", "connection", "node"]
@@ -104,7 +141,7 @@ PENALTIES = [
 @pytest.mark.parametrize(("architecture", "activation", "penalty", "norm"), PENALTIES)
 def test_slopes(architecture, activation, penalty, norm):
     trainer = make(architecture, activation, penalty)
-    trainer.aim(0.3)
+    trainer.set_penalty(0.3)
     assert trainer.evaluate()[1] == pytest.approx(0.3 * norm(trainer.network))
     direction = np.sign(trainer.state.theta)
     blocks = zip(
@@ -122,7 +159,7 @@ def test_slopes_of_the_concave_term_with_groups_and_factors():
     trainer.terms = trainer.terms._replace(
         factor=np.array([2, 2, 0, 1, 0.5]), column=np.array([0, 0, 1, 2, 3])
     )
-    trainer.aim(0.1, mu=0.7, bend=0.2)
+    trainer.set_penalty(0.1, mu=0.7, epsilon=0.2)
 
     def penalty(network):
         out = np.abs(network.weights[1]).sum(axis=0)
@@ -138,10 +175,10 @@ def test_slopes_of_the_concave_term_with_groups_and_factors():
 
 def test_weighted_path_slopes_on_a_worked_example():
     network = ResidualNetwork([[1, -2], [0, 1]], [[[1, 1]], [[2, -1]]], [[[1], [-1]], [[0], [2]]], [1, 2])
-    problem = Problem.of(Rows.of(np.ones((1, 2)), np.float64), np.ones((1, 1)), np.ones(1), Loss())
+    problem = Problem.of(Rows.of(np.ones((1, 2)), np.float64), np.ones((1, 1)), np.ones(1), families.Family())
     shape = make_shape((1, 1), "weighted_path", "residual", "relu", 2)
     trainer = Trainer(problem, shape, network, np.random.default_rng(0))
-    trainer.aim(1.0)
+    trainer.set_penalty(1.0)
     assert trainer.evaluate()[1] == 557
     slopes = [block[1:].T.ravel().tolist() for block in trainer.blocks(trainer.state.slope)]
     assert slopes == [[142, 142, 131, 131], [351, 117], [300, 168], [180, 156], [129, 258], [15, 271]]
@@ -162,7 +199,7 @@ def test_projection_is_the_nearest_feasible_point(seed, penalty):
 
 def test_ridge_reaches_the_closed_form():
     trainer = make(hidden=())
-    trainer.aim(0.0, ridge=0.5)
+    trainer.set_penalty(0.0, ridge=0.5)
     trainer.train(1500, 0.02, None)
     X, y, w = trainer.problem.rows.dense, trainer.problem.targets, trainer.problem.weights
     X = X - np.average(X, axis=0, weights=w)
@@ -183,10 +220,10 @@ def test_compaction_keeps_the_function(architecture):
     trainer = make(architecture, hidden=(6, 5))
     theta = trainer.state.theta
     theta[np.random.default_rng(1).random(len(theta)) < 0.75] = 0
-    before, size = trainer.record().outputs, len(theta)
+    before, size = trainer.scores(), len(theta)
     trainer.compact()
     assert len(pack(trainer.network)) < size
-    np.testing.assert_allclose(trainer.record().outputs, before, atol=1e-12)
+    np.testing.assert_allclose(trainer.scores(), before, atol=1e-12)
 
 
 def test_divergence_is_reported():

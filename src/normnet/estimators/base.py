@@ -67,7 +67,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             self.feature_names_in_ = np.array(table.names, dtype=object)
         is_excluded = np.isinf(settings.factor)
         if settings.columns is not None:
-            is_excluded |= ~settings.companions(settings.columns)
+            is_excluded |= ~settings.with_groups(settings.columns)
         self.column_reasons_ = column_reasons(table, weights, is_excluded)
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
@@ -114,7 +114,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             raise IndexError(f"the path has points 0 to {len(self.path_) - 1}, not {index!r}")
         other = copy(self)
         other._stand_at(index)
-        other.best_params_ = {**self.best_params_, "alpha": other.alpha_}
+        if other.predictor_ is not self.predictor_:
+            other.best_params_ = {"alpha": other.alpha_, "selection": tuple(other.get_support(True).tolist())}
         other._forget_guarantees()
         return other
 

@@ -1,18 +1,32 @@
 """An estimator's parameters, checked and resolved against the table's columns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from normnet.fit.capacity import hidden_for
-from normnet.fit.settings import Settings
+from normnet.fit.policy import hidden_for
+from normnet.fit.settings import Member, Settings
 from normnet.model import Table
+from normnet.model.families import FAMILIES
 from normnet.solver import checks
 
 _MOST_KNOTS = 1000
+# The least value of each number in `training`. Where it is an int, the number must be whole.
+_LEAST = {
+    "steps": 1,
+    "size": 1,
+    "seed": 0,
+    "knots": 0,
+    "copies": 1,
+    "ridge": 0.0,
+    "temperature": 1e-3,
+    "weight": 0.0,
+    "alpha_ratio": 0.0,
+}
 
 
 def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
@@ -32,6 +46,10 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
     training, max_weights = _training(p["training"]), _limit("max_weights", p["max_weights"], n_outputs)
     if max_weights is not None and "size" in training:
         training["size"] = min(training["size"], max_weights)
+    if max_weights is not None and "members" in training:
+        training["members"] = tuple(
+            replace(x, size=min(x.size or max_weights, max_weights)) for x in training["members"]
+        )
     if isinstance(alpha, str) and alpha != "cv" and not (p["cv"] is None and p["scoring"] is None):
         raise ValueError(f"alpha={alpha!r} validates nothing, so cv and scoring must be None")
     settings = Settings(
@@ -40,7 +58,7 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         penalty=p["penalty"],
         architecture=p["architecture"],
         activation=p["activation"],
-        loss=p.get("loss", "squared"),
+        family=FAMILIES[p["loss"]]() if "loss" in p else None,
         hidden=None if _is_auto(p["hidden"]) else checks.check_hidden(p["hidden"]),
         knots=0 if theory else _knots(p["knots"], table),
         standardize=_flag("standardize", p["standardize"]) and not theory,
@@ -50,6 +68,8 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         max_weights=max_weights,
         group=_groups(p["feature_groups"], names),
         factor=_factors(p["penalty_factor"], names),
+        direction=np.zeros(names.count, np.int64),
+        members=training.pop("members", ()),
         false_alarm=float(p["false_alarm"]),
         noise_level=p.get("noise_level"),
         seed=training.pop("seed") if "seed" in training else checks.draw_seed(p["random_state"]),
@@ -64,15 +84,15 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
 
 
 def _check_together(s: Settings) -> None:
-    forced = int(s.companions().sum())
+    forced = int(s.with_groups().sum())
     if s.max_features is not None and forced > s.max_features:
         raise ValueError(
             f"penalty_factor forces {forced} columns in, more than max_features={s.max_features}"
         )
     if s.max_features is not None and (largest := np.bincount(s.group).max()) > s.max_features:
         raise ValueError(f"a feature group has {largest} columns, more than max_features={s.max_features}")
-    if s.training.get("twins") and (s.architecture, s.penalty) != ("plain", "path"):
-        raise ValueError("training={'twins': True} needs a plain network and penalty 'path'")
+    if s.members:
+        _check_members(s)
     if s.alpha != "theory":
         if s.noise_level is not None:
             raise ValueError("noise_level is used only with alpha='theory'; alpha='noise' estimates it")
@@ -83,12 +103,37 @@ def _check_together(s: Settings) -> None:
         if s.architecture == "residual"
         else ("path", "connection", "connection_product", "node")
     )
-    if s.loss != "squared" or (isinstance(s.penalty, str) and s.penalty not in covered):
+    if (s.family and s.family.name != "squared") or (isinstance(s.penalty, str) and s.penalty not in covered):
         raise ValueError(
             f"alpha='theory' for a {s.architecture} network needs loss 'squared' and a penalty in {covered}"
         )
     if s.max_features or s.max_weights or (s.factor != 1).any():
         raise ValueError("no theorem covers max_features, max_weights or penalty_factor: use another alpha")
+
+
+def _check_members(s: Settings) -> None:
+    """Refuse a plan from `best_params_` that the other parameters contradict."""
+    lead, networks = s.members[0], [x for x in s.members if x.kind != "additive"]
+    n_offered = len(s.factor) if s.columns is None else len(s.columns)
+    conflicts = {
+        "alpha, which must be a number": isinstance(s.alpha, str),
+        "hidden": s.hidden is not None and any(x.hidden != s.hidden for x in networks),
+        "knots": s.knots is not None and any(x.knots not in (s.knots, 0) for x in networks),
+        "selection": not s.selects,
+        "max_features": s.max_features is not None
+        and min(n_offered, np.isfinite(s.factor).sum()) > s.max_features
+        and s.columns is not None
+        and len(s.columns) < len(s.factor),
+        "the other keys of training": bool(s.training),
+        "a network that cannot be a sum": (len(s.members) > 1 or lead.copies > 1)
+        and not replace(s, hidden=s.hidden or None).can_sum
+        and s.hidden != (),
+    }
+    for name, conflict in conflicts.items():
+        if conflict:
+            raise ValueError(
+                f"training['members'] is a whole plan, and conflicts with {name}: remove one of them"
+            )
 
 
 class _Names:
@@ -208,14 +253,40 @@ def _factors(value: Any, names: _Names) -> np.ndarray:
 
 
 def _training(value: Any) -> dict[str, Any]:
-    least = {"steps": 1, "ridge": 0.0, "temperature": 1e-3, "size": 1, "seed": 0}
-    keys = [*least, "twins", "relaxed"]
+    if isinstance(value, Mapping) and "twins" in value:
+        raise ValueError(
+            "training no longer takes 'twins', which `best_params_` of normnet 0.1 held: delete that key "
+            "to fit one network with the other settings, or fit again with the defaults to tune anew"
+        )
+    given = _fields(
+        "training", value, ["steps", "ridge", "temperature", "size", "relaxed", "seed", "members"]
+    )
+    if "members" in given:
+        if not isinstance(given["members"], list | tuple) or not given["members"]:
+            raise ValueError("training['members'] must be a list of dicts, as `best_params_` gives it")
+        given["members"] = tuple(
+            Member(**_fields("a member", x, list(vars(Member())))) for x in given["members"]
+        )
+        if given["members"][0].kind != "network":
+            raise ValueError("the first of training['members'] must be a network")
+    return given
+
+
+def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
+    """The entries of a dict that fixes fields of a `Member`, checked, without those that are None."""
     if value is not None and not (isinstance(value, Mapping) and set(value) <= set(keys)):
-        raise ValueError(f"training must be a dict with keys among {keys}, not {value!r}")
+        raise ValueError(f"{name} must be a dict with keys among {keys}, not {value!r}")
     given = {key: entry for key, entry in (value or {}).items() if entry is not None}
     for key, entry in given.items():
-        if key in least:
-            checks.check_number(f"training[{key!r}]", entry, least[key], whole=isinstance(least[key], int))
-        else:
-            _flag(f"training[{key!r}]", entry)
+        label = f"{name}[{key!r}]"
+        if key in _LEAST:
+            checks.check_number(label, entry, _LEAST[key], whole=isinstance(_LEAST[key], int))
+        elif key == "relaxed":
+            _flag(label, entry)
+        elif key == "kind":
+            checks.check_choice(label, entry, ("network", "additive", "boosted"))
+        elif key == "hidden":
+            given[key] = checks.check_hidden(entry)
+        elif key == "columns":
+            given[key] = tuple(checks.check_number(label, j, whole=True) for j in entry)
     return given

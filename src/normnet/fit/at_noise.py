@@ -7,16 +7,15 @@ from itertools import chain
 import numpy as np
 from joblib import delayed
 
-from normnet.fit import capacity, screening
+from normnet.fit import policy, screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
 from normnet.fit.permutation import permutation_test
 from normnet.fit.plan import Plan
-from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold, with_companions
-from normnet.fit.settings import Recipe
+from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold
+from normnet.fit.settings import Member
 from normnet.fit.supports import offered, within_limit
-from normnet.fit.training import Fit, nothing_learnt, shape_for
-from normnet.solver.minimise import steps_for
+from normnet.fit.training import Fit, design_for, shape_for
 from normnet.solver.parallel import run_jobs
 from normnet.solver.search import with_constant
 
@@ -27,20 +26,21 @@ _PRICE = 3.0  # of a weight in deviance: above Akaike's 2, since the weights wer
 
 
 def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
+    """The plan for alpha="noise". docs/modes.md describes its steps."""
     settings, columns = data.settings, offered(data)
-    recipe = capacity.allowed(data, Recipe((48,), 0, steps_for(data.n) * 2 // 3))
-    nothing = with_companions(data, np.empty(0, np.int64))
+    member = policy.constrained(data, Member((48,), 0, policy.steps(data)))
+    nothing = data.with_groups()
     report("testing whether anything matters", 0.05)
-    unit, others = capacity.alpha_unit(data, recipe), np.setdiff1d(columns, nothing)
+    unit, others = policy.alpha_unit(data, member), np.setdiff1d(columns, nothing)
     if not len(others):
-        return Plan(nothing, recipe, CONVEX_SHARE * universal_threshold(data) * unit)
+        return Plan(nothing, (member,), CONVEX_SHARE * universal_threshold(data) * unit)
     verdict = permutation_test(data, others, nothing)
     if not verdict.significant:
         # The forced columns' fit must not be shrunk as if they were noise.
-        return Plan(nothing, recipe, verdict.noise * unit * (CONVEX_SHARE if len(nothing) else 1))
+        return Plan(nothing, (member,), verdict.noise * unit * (CONVEX_SHARE if len(nothing) else 1))
     if not settings.selects or settings.columns is not None:
         columns = within_limit(data, columns)
-        return Plan(columns, recipe, _bootstrap(data, columns, recipe))
+        return Plan(columns, (member,), _bootstrap(data, columns, member))
     report("choosing columns", 0.2)
     threshold = max(_MARGIN * verdict.noise / verdict.spread, universal_threshold(data, np.inf))
     # The threshold allows for the worst case. Where the test leaves no doubt, something must be named.
@@ -50,25 +50,29 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
             break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
-    return Plan(columns, _best_recipe(data, columns, recipe, alpha), alpha)
+    return Plan(columns, (_best_member(data, columns, member, alpha),), alpha)
 
 
-def _best_recipe(data: Data, columns: np.ndarray, recipe: Recipe, alpha: float) -> Recipe:
+def _best_member(data: Data, columns: np.ndarray, member: Member, alpha: float) -> Member:
     """Linear, smooth or with knots, each at its best size."""
     # Many interacting columns take much longer to learn than a few.
-    longer = min(round(recipe.steps * (len(columns) / 8) ** 2), 8000)
-    smooth = replace(recipe, steps=max(recipe.steps, longer))
-    kinds = replace(smooth, hidden=()), smooth, replace(smooth, knots=8 * (len(columns) <= 16))
-    options = dict.fromkeys(capacity.allowed(data, kind) for kind in kinds)
+    longer = min(round(member.steps * (len(columns) / 8) ** 2), 8000)
+    smooth = replace(member, steps=max(member.steps, longer))
+    kinds = (
+        replace(smooth, hidden=()),
+        smooth,
+        replace(smooth, knots=min(8, policy.network_knots(data, columns))),
+    )
+    options = dict.fromkeys(policy.constrained(data, kind) for kind in kinds)
     jobs = [delayed(_best_size)(data, columns, option, alpha) for option in options]
     return min(run_jobs(jobs, data.settings.n_jobs), key=lambda pair: pair[0])[1]
 
 
 def _best_size(
-    data: Data, columns: np.ndarray, recipe: Recipe, alpha: float
-) -> tuple[tuple[int, float], Recipe]:
+    data: Data, columns: np.ndarray, member: Member, alpha: float
+) -> tuple[tuple[int, float], Member]:
     """Prune while an information criterion improves and every selected column stays. A heuristic."""
-    fit = Fit.start(data, columns, recipe)
+    fit = Fit.start(data, design_for(data, columns, member), member, data.settings.rng(6, 0, 0))
     fit.converge(alpha)
     fit.trim()
     limit, n = data.settings.max_weights, data.n * fit.trainer.sizes[-1]
@@ -82,13 +86,13 @@ def _best_size(
         lost, score, best = min(scored, key=lambda entry: entry[:2])
         if scored[-1][:2] > (lost, score + _PATIENCE):
             break
-    return (lost, score), replace(recipe, size=best)
+    return (lost, score), replace(member, size=best)
 
 
-def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:
+def _bootstrap(data: Data, columns: np.ndarray, member: Member) -> float:
     """Lederer and Vogt's rule: lower alpha while it exceeds the effective noise of its own residuals."""
-    settings, shape = data.settings, shape_for(data, columns, recipe)
-    problem = data.problem(data.design(columns, recipe.knots))
+    settings, design = data.settings, design_for(data, columns, member)
+    problem, shape = data.problem(design), shape_for(data, design, member)
     rows = screening.rows_of(problem)
     X, weights = with_constant(problem.rows.matrix(rows)), problem.unit_weights[rows, None]
     unit = data.units(rows)
@@ -101,11 +105,11 @@ def _bootstrap(data: Data, columns: np.ndarray, recipe: Recipe) -> float:
         )
         return float(np.quantile(strengths, 1 - settings.false_alarm) / (2 * np.sqrt(len(rows) * data.n)))
 
-    alpha = noise(nothing_learnt(problem))
+    alpha = noise(problem.residuals())
     for _ in range(20):
-        fit = Fit.start(data, columns, recipe)
+        fit = Fit.start(data, design, member, settings.rng(6, 0, 0))
         fit.converge(0.8 * alpha)
-        if noise(fit.trainer.record().residuals) > 0.8 * alpha:
+        if noise(fit.trainer.residuals()) > 0.8 * alpha:
             break
         alpha *= 0.8
     return alpha

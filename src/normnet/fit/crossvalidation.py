@@ -1,69 +1,236 @@
-"""alpha="cv": choose the columns, the recipe and alpha by validation, one at a time."""
+"""The default learner: validate a few unlike members on folds, and stack them into a plan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from joblib import delayed
 
-from normnet.fit import capacity
+from normnet.fit import policy
+from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.folds import make_folds
-from normnet.fit.plan import Plan
-from normnet.fit.supports import ALL, CONCAVE, GENEROUS, Selection, Supports, offered
-from normnet.fit.validation import Candidate, Choice, Race
+from normnet.fit.parts import as_term, weighted_sum
+from normnet.fit.plan import Plan, Validated, network_columns
+from normnet.fit.settings import Member
+from normnet.fit.stacking import stack
+from normnet.fit.supports import ALL, SELECTED, WITH_RUNNERS_UP, find_supports, offered
+from normnet.fit.training import design_for
+from normnet.fit.validation import Point, Validation, trace
+from normnet.solver.parallel import run_jobs
+
+
+class Candidate(NamedTuple):
+    """A member on one support, with what validation found."""
+
+    member: Member
+    support: int
+    scores: np.ndarray  # out of fold, at its best alpha
+    alpha: float = 0.0
+    alphas: np.ndarray = np.zeros(1)
+    best: int = 0  # the place in `alphas` nearest to `alpha`
+    points: Sequence[Sequence[Point]] = ()  # for each alpha reached, a point per fold
+    score: float = 0.0  # minus the user's score, if there is a scorer
+
+
+class Stack(NamedTuple):
+    support: int
+    candidates: list[Candidate]
+    weights: np.ndarray
+    scores: np.ndarray
 
 
 def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
-    settings, n_columns = data.settings, len(offered(data))
-    counts = _counts(data, n_columns)
-    selections = _selections(data, n_columns, counts)
-    recipes = capacity.recipes(data, min(n_columns, settings.max_features or n_columns))
-    nothing_to_tune = not isinstance(settings.alpha, str) and len(selections) == len(recipes) == 1
-    folds = [] if nothing_to_tune or not n_columns else make_folds(data)
-    supports = Supports([*(fold.train for fold in folds), data], counts)
+    """The plan for alpha="cv", or for a given alpha with other choices left open."""
+    settings, columns, smooth = data.settings, offered(data), policy.smooth_member(data)
+    selects = settings.selects and settings.columns is None
+    has_choice = selects or settings.alpha == "cv" or policy.further_members(data, columns)
+    folds = make_folds(data) if has_choice and len(columns) else []
     if not folds:
-        alphas = capacity.alpha_grid(data, recipes[0])
-        return Plan(supports(0, selections[0]), recipes[0], float(alphas[len(alphas) // 2]))
-
-    calibrate = settings.alpha == "cv" and settings.selects and "temperature" not in settings.training
-    race = Race(folds, supports, lambda recipe: capacity.alpha_grid(data, recipe), calibrate)
+        alphas = policy.alpha_grid(data, smooth, 1.0)
+        return Plan(find_supports(data, {ALL})[ALL], (smooth,), float(alphas[len(alphas) // 2]))
     report("choosing columns", 0.05)
-    probes = [Candidate(s, capacity.probe(data, n_columns, s.method == "concave")) for s in selections]
-    first = race.winner(probes)
-    columns = supports(len(folds), first.selection)
-    report("choosing the network", 0.3)
-    recipes = capacity.recipes(data, len(columns), sparse=len(columns) <= n_columns / 2)
-    return _plan(data, columns, race.run([Candidate(first.selection, recipe) for recipe in recipes]))
+    search = _Search(data, Validation(folds), {SELECTED, WITH_RUNNERS_UP, ALL} if selects else {ALL})
+    report("validating the members", 0.2)
+    search.validate([(smooth, support) for support in search.supports])
+    focus = search.promising_support()
+    search.validate([(member, focus) for member in policy.further_members(data, search.columns[0][focus])])
+    return search.plan(search.smallest_good_stack())
 
 
-def _counts(data: Data, n_columns: int) -> list[int]:
-    """The numbers of columns for elimination to stop at, decreasing."""
-    settings = data.settings
-    limit = n_columns if settings.max_features is None else min(n_columns, settings.max_features)
-    if not settings.selects or settings.columns is not None:
-        return [limit] * (limit < n_columns)
-    if limit > data.n:
-        # As with the lasso, rows limit the columns that a model can name: here two for every three rows.
-        limit = max(2 * data.n // 3, int(settings.companions().sum()), 1)
-    counts = [limit, *(count for count in (limit // 3, limit // 9) if count >= 12)]
-    return [count for count in counts if count < n_columns]
+class _Search:
+    """The candidates that have been validated so far. Each fold selects from its own training rows."""
 
+    def __init__(self, data: Data, validation: Validation, supports: set[int]) -> None:
+        self.data, self.validation, self.candidates = data, validation, list[Candidate]()
+        folds, settings = validation.folds, data.settings
+        self.columns = run_jobs(
+            [delayed(find_supports)(fold.train, supports) for fold in folds], settings.n_jobs
+        )
+        self.supports = self._different(sorted(supports))
+        jobs = [delayed(self._additive)(support) for support in self.supports]
+        self.additives = dict(zip(self.supports, run_jobs(jobs, settings.n_jobs), strict=True))
+        residuals = []
+        for support, additive in self.additives.items():
+            scores = np.vstack([additive.fit.scores[fold.held_out, k] for k, fold in enumerate(folds)])
+            residuals.append(self._residual_size(scores))
+            if settings.has_additive_part:
+                self.candidates.append(Candidate(Member(kind="additive"), support, scores))
+        widest = self.additives[self.supports[-1]]
+        start = widest.data.problem(widest.design, scaled=True).residuals()
+        self.noise = max(
+            min(residuals), policy.LEAST_NOISE * np.sqrt(np.square(start).sum(axis=1).mean()), 1e-9
+        )
 
-def _selections(data: Data, n_columns: int, counts: list[int]) -> list[Selection]:
-    """The first keeps the most columns."""
-    settings = data.settings
-    limited = n_columns > (settings.max_features or n_columns)
-    tuned = settings.selects and settings.columns is None
-    return [
-        *[ALL] * (not limited and not (tuned and n_columns > data.n and counts != [])),
-        *(Selection("elimination", count) for count in counts),
-        *[CONCAVE] * tuned,
-        *[GENEROUS] * (tuned and n_columns > 16),  # with fewer, all columns are about as generous
-    ]
+    def _different(self, supports: list[int]) -> list[int]:
+        """The supports that differ enough to validate: runners-up must add columns, yet leave most out."""
+        sizes = {support: sum(len(found[support]) for found in self.columns) for support in supports}
+        if WITH_RUNNERS_UP in sizes and not sizes[SELECTED] < sizes[WITH_RUNNERS_UP] <= sizes[ALL] / 3:
+            supports.remove(WITH_RUNNERS_UP)
+        if SELECTED in sizes and (
+            not sizes[SELECTED] or all(np.array_equal(x[SELECTED], x[ALL]) for x in self.columns)
+        ):
+            supports.remove(SELECTED)
+        return supports
 
+    def _additive(self, support: int) -> Additive:
+        columns = [found[support] for found in self.columns]
+        knots = policy.additive_knots(self.data, np.unique(np.concatenate(columns)))
+        return Additive.of([fold.train for fold in self.validation.folds], columns, knots)
 
-def _plan(data: Data, columns: np.ndarray, best: Choice) -> Plan:
-    recipe = best.candidate.recipe
-    alphas = capacity.alpha_grid(data, recipe)
-    recipe = capacity.for_all_rows(data, replace(recipe, temperature=best.temperature), best.index == 0)
-    return Plan(columns, recipe, float(alphas[best.index]), alphas, best.curve)
+    def _residual_size(self, scores: np.ndarray) -> float:
+        """The root mean square of the loss's gradient, without its outliers."""
+        target, folds = self.data.scaled.target, self.validation.folds
+        y = target.values[np.concatenate([fold.held_out for fold in folds])]
+        squares = np.square(target.family.derivatives(y, scores)[0], dtype=np.float64).sum(axis=1)
+        return float(np.sqrt(self.validation.robust_weights(squares[None]) @ squares))
+
+    def validate(self, entries: list[tuple[Member, int]]) -> None:
+        """Trace each network member on its support over every fold, and add it at its best alpha."""
+        folds, jobs = self.validation.folds, []
+        grids = [policy.alpha_grid(self.data, member, self.noise) for member, _ in entries]
+        for (member, support), alphas in zip(entries, grids, strict=True):
+            additive = self.additives[support]
+            for k, fold in enumerate(folds):
+                design = design_for(self.data, network_columns(self.columns[k][support], additive, k), member)
+                offsets = additive.fit.scores[:, k] if member.kind == "boosted" else None
+                jobs.append(delayed(trace)(fold, design, member, alphas, offsets))
+        traces = run_jobs(jobs, self.data.settings.n_jobs)
+        for i, ((member, support), alphas) in enumerate(zip(entries, grids, strict=True)):
+            own = traces[i * len(folds) : (i + 1) * len(folds)]
+            # A fold that stopped early stays at its last point, which is already well behind its best.
+            points = [[x[min(j, len(x) - 1)] for x in own] for j in range(max(map(len, own)))]
+            self.candidates.append(self._at_best_alpha(member, support, alphas, points))
+
+    def _at_best_alpha(
+        self, member: Member, support: int, alphas: np.ndarray, points: list[list[Point]]
+    ) -> Candidate:
+        validation, settings = self.validation, self.data.settings
+        scores = [np.vstack([point.scores for point in row]) for row in points]
+        losses = np.array([validation.losses(x) for x in scores])
+        means = losses @ validation.robust_weights(losses)
+        if settings.scorer is not None and member.kind == "network":
+            means = np.array(
+                [validation.scorer_losses([point.part for point in row]).mean() for row in points]
+            )
+        if not np.isfinite(means).any():
+            raise ValueError("every validation score is NaN or infinite: check `scoring`")
+        means = np.nan_to_num(means, nan=np.inf)
+        best = len(means) - 1 - int(np.argmin(means[::-1]))
+        alpha = alphas[best]
+        if settings.alpha == "cv" and settings.alphas is None:
+            # The mean of the good values, on a log scale, depends less on the draw than the best one does.
+            likeness = np.exp((means[best] - means) / (0.01 * abs(means[best]) + 1e-300))
+            alpha = np.exp(np.average(np.log(alphas[: len(means)]), weights=likeness))
+        return Candidate(member, support, scores[best], float(alpha), alphas, best, points, means[best])
+
+    def _stack(self, support: int) -> Stack:
+        """The best sum of the members on this support and, unless columns are limited, on smaller ones."""
+        validation, settings = self.validation, self.data.settings
+        nested = settings.max_features is None and settings.can_sum
+        pool = [x for x in self.candidates if x.support == support or (nested and x.support < support)]
+        losses = np.array([validation.losses(x.scores) for x in pool])
+        share = validation.robust_weights(losses)
+        scores = np.stack([x.scores for x in pool], axis=2).astype(np.float64)
+        if settings.can_sum:
+            family = self.data.fitted.target.family
+            counts = share / (share @ share) * self.data.n_independent / self.data.n
+            weights = stack(
+                family, validation.y, validation.constant, scores, counts, settings.has_additive_part
+            )
+        else:
+            weights = np.eye(len(pool))[
+                np.argmin([x.score for x in pool] if settings.scorer else losses @ share)
+            ]
+        return Stack(support, pool, weights, scores @ weights + (1 - weights.sum()) * validation.constant)
+
+    def smallest_good_stack(self) -> Stack:
+        """Of the stacks that validate like the best, the one on the fewest columns. That may be none."""
+        validation, settings = self.validation, self.data.settings
+        stacks = [self._stack(support) for support in self.supports]
+        if settings.scorer is not None and not settings.can_sum:
+            return min(stacks, key=lambda x: x.candidates[x.weights.argmax()].score)
+        if settings.has_additive_part and not len(self.data.with_groups()):
+            stacks.insert(0, stacks[0]._replace(weights=0 * stacks[0].weights, scores=validation.constant))
+        losses = np.array([validation.losses(x.scores) for x in stacks])
+        share = validation.robust_weights(losses)
+        means = losses @ share
+        best = int(means.argmin())
+        errors = np.array([validation.standard_error(own - losses[best], share) for own in losses])
+        allowed = np.clip(errors, *(limit * means[best] for limit in policy.ALIKE))
+        return stacks[int(np.argmax(means <= means[best] + allowed))]
+
+    def promising_support(self) -> int:
+        """The support whose members have most weight in the best stack so far."""
+        found = self.smallest_good_stack()
+        weights = np.bincount([x.support for x in found.candidates], found.weights)
+        return int(weights.argmax()) if weights.any() else self.supports[-1]
+
+    def plan(self, found: Stack) -> Plan:
+        """The stack's members as they will be fitted to all rows, led by the path's network."""
+        data, validation = self.data, self.validation
+        chosen = [
+            (x, float(weight)) for x, weight in zip(found.candidates, found.weights, strict=True) if weight
+        ]
+        networks = [(x, weight) for x, weight in chosen if x.member.kind == "network"]
+        if networks:
+            lead = max(networks, key=lambda pair: pair[1])
+        else:
+            lead = (
+                min((x for x in found.candidates if x.member.kind == "network"), key=lambda x: x.score),
+                0.0,
+            )
+        chosen = [lead, *(pair for pair in chosen if pair[0] is not lead[0])]
+        columns = find_supports(data, {x.support for x, _ in chosen})
+        union = np.unique(np.concatenate(list(columns.values())))
+        members, alpha = [], lead[0].alpha
+        for x, weight in chosen:
+            own = columns[x.support]
+            member = replace(
+                x.member, weight=weight, columns=None if len(own) == len(union) else tuple(own.tolist())
+            )
+            if member.kind != "additive":
+                unit = self.noise / np.sqrt(data.n) * policy.alpha_unit(data, member)
+                member = policy.for_all_rows(
+                    data, member, x.alpha / unit, weight / max(found.weights.sum(), 1e-9)
+                )
+                member = replace(member, alpha_ratio=x.alpha / alpha if alpha else 1.0)
+            members.append(member)
+        validated = Validated(validation, validation.error(self._points(found)), lead[0].points, lead[0].best)
+        return Plan(union, tuple(members), alpha, validated)
+
+    def _points(self, found: Stack) -> list[Point]:
+        """The stack on each fold. Its model is built only if a scorer will need it."""
+        folds, points = self.validation.folds, []
+        ends = np.cumsum([len(fold.held_out) for fold in folds[:-1]])
+        for k, scores in enumerate(np.split(found.scores, ends)):
+            center, terms = folds[k].train.intercept, []
+            for x, weight in zip(found.candidates, found.weights, strict=True):
+                if weight and self.data.settings.scorer is not None:
+                    if x.member.kind != "network":
+                        terms.append((self.additives[x.support].part(k), weight))
+                    if x.member.kind != "additive":
+                        terms.append((as_term(x.points[x.best][k].part, x.member, center), weight))
+            points.append(Point(scores, weighted_sum(terms, center)))
+        return points

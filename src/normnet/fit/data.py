@@ -1,4 +1,4 @@
-"""A raw table made ready for fitting, and fitted networks turned back into predictors."""
+"""A raw table made ready for fitting."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,25 +6,40 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from normnet.fit.design import Design, learn_design
+from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
-from normnet.model import Column, Predictor, Table
+from normnet.model import Column, Table
 from normnet.model.kinds import learn_columns
-from normnet.network import Network
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
 
-_PROBE_CELLS, _SMALL = 1 << 22, 1 << 20
+_SMALL = 1 << 20  # cells of a sparse matrix that take little room when dense
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class Task(NamedTuple):
+    """What the caller passed to `fit`, checked."""
+
+    table: Table
+    y: np.ndarray  # numbers, as a vector or a column per output; with `classes`, indices among them
+    classes: np.ndarray | None
+    weights: np.ndarray
+    class_weights: np.ndarray  # per row; they multiply `weights` once the copies of a row are found
+    groups: np.ndarray | None
+    offsets: np.ndarray | None = None  # (rows, 1 or outputs), finite and on the link's scale
+
+    @property
+    def n_outputs(self) -> int:
+        if self.classes is None:
+            return self.y.size // len(self.y)
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+
+class View(NamedTuple):
     """Inputs and targets in one scaling."""
 
-    design: Design
+    encoding: Encoding
     target: Target
-    derived: dict[tuple[bytes, int], Design] = field(default_factory=dict)  # the folds share them
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +48,20 @@ class Data:
 
     settings: Settings
     columns: tuple[Column, ...]
-    by_name: bool
-    flat: bool
-    rows: Canonical
+    values: Any  # the caller's rows as numbers
+    rows: Canonical  # which of them each canonical row is
     weights: np.ndarray
     groups: np.ndarray | None
     scaled: View  # selection always works on standardised data
     fitted: View  # the same, unless `standardize` is off
-    probe: Any  # the values of a few rows, to measure importances on
+    output: dict[str, Any] = field(default_factory=dict)  # `Predictor` fields that the task fixes
 
     def weighted(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)
 
     @cached_property
     def n(self) -> int:
+        """The count of rows that take part."""
         return int(np.count_nonzero(self.weights))
 
     def units(self, rows: Any = np.s_[:]) -> np.ndarray:
@@ -60,87 +75,96 @@ class Data:
         share = self.weights / self.weights.sum()
         return float(1 / (share @ share))
 
+    @cached_property
+    def n_independent(self) -> int:
+        """The count of rows that take part or, with groups, of their groups."""
+        return self.n if self.groups is None else len(np.unique(self.groups[self.weights > 0]))
+
+    @property
+    def n_informative(self) -> float:
+        """The independent rows, less where most targets are one value, as with a rare class or claim."""
+        y = self.scaled.target.values[self.weights > 0]
+        others = 1 - (y == np.median(y, axis=0)).all(axis=1).mean()
+        return max(1.0, self.n_independent * min(1.0, 4 * others))
+
+    @cached_property
+    def intercept(self) -> np.ndarray:
+        """The best constant score."""
+        target = self.fitted.target
+        return target.family.best_constant(
+            target.values, self.weights, 0.0 if target.offsets is None else target.offsets
+        )
+
     @property
     def classifies(self) -> bool:
         return "classes" in self.scaled.target.output
 
     @cached_property
-    def n_independent(self) -> int:
-        """The rows that take part or, with groups, their groups."""
-        return self.n if self.groups is None else len(np.unique(self.groups[self.weights > 0]))
-
-    @cached_property
     def usable(self) -> np.ndarray:
         """The columns that vary and are not excluded."""
-        varying = np.unique(self.scaled.design.features.source)
+        varying = self.scaled.encoding.columns
         return varying[np.isfinite(self.settings.factor[varying])]
 
-    def design(self, columns: np.ndarray, knots: int = 0, scaled: bool = False) -> Design:
-        view, key = self.scaled if scaled else self.fitted, (columns.tobytes(), knots)
-        if key not in view.derived:
-            inputs = np.flatnonzero(np.isin(view.design.features.source, columns))
-            view.derived[key] = view.design.take(inputs).with_knots(knots)
-        return view.derived[key]
+    def with_groups(self, columns: Any = ()) -> np.ndarray:
+        """The usable ones among these columns, the rest of their groups, and the forced columns."""
+        return self.usable[self.settings.with_groups(columns)[self.usable]]
 
     def problem(self, design: Design, scaled: bool = False) -> Problem:
+        """The task of fitting these rows from the design's inputs."""
         target, source = (self.scaled if scaled else self.fitted).target, design.features.source
         group = np.unique(self.settings.group[source], return_inverse=True)[1]
-        return Problem(
-            design.rows, target.values, self.weights, target.loss, self.settings.factor[source], group
-        )
-
-    def predictor(self, design: Design, network: Network, temperature: float = 1.0) -> Predictor:
-        """Compacted. It still lists the forced columns, and the whole of each group that it uses."""
-        network, inputs = network.compact()
-        if not len(inputs):  # units that only biases feed add up to an intercept
-            biases = [*[None] * (len(network.layers) - 1), network(np.empty(0))]
-            network = network.with_parameters([0 * weight for weight in network.weights], biases).compact()[0]
-        features = design.features.take(inputs)
-        listed = np.flatnonzero(self.settings.companions(features.source))
-        features = replace(features, source=np.searchsorted(listed, features.source))
-        output = {"y_scale": 1 / temperature, "flat": self.flat, **self.fitted.target.output}
-        columns = tuple(self.columns[j] for j in listed)
-        return Predictor(columns, features, network, len(self.columns), self.by_name, **output)
-
-
-class Task(NamedTuple):
-    """What the caller passed to `fit`, checked."""
-
-    table: Table
-    y: np.ndarray  # numbers, as a vector or a column per output; with `classes`, indices among them
-    classes: np.ndarray | None
-    weights: np.ndarray
-    emphasis: np.ndarray  # per row: its class's weight, which unlike `weights` is no evidence of more rows
-    groups: np.ndarray | None
-
-    @property
-    def n_outputs(self) -> int:
-        if self.classes is None:
-            return self.y.size // len(self.y)
-        return len(self.classes) if len(self.classes) > 2 else 1
+        factor = self.settings.factor[source]
+        return Problem(design.rows, target.values, self.weights, target.family, factor, group, target.offsets)
 
 
 def prepare(task: Task, settings: Settings) -> Data:
-    table, y, classes, weights, emphasis, groups = task
-    weights = weights * (emphasis > 0)
+    """Type the columns, merge copies of a row, and scale the inputs and the target."""
+    table, y, classes, weights, class_weights, groups, offsets = task
+    weights = weights * (class_weights > 0)
     columns = learn_columns(table, weights, y)
+    _check_directions(columns, settings.direction)
     values = table.values(columns, list(range(len(columns))))
     if hasattr(values, "tocsr") and np.prod(values.shape) <= max(_SMALL, 3 * values.nnz):
         values = values.toarray()  # it takes little or no more room, and can then have knots
-    rows = canonical(values, y, weights, groups)
-    rows = rows._replace(share=rows.share * emphasis[rows.row])
+    rows = canonical(values, y if offsets is None else np.column_stack([y, offsets]), weights, groups)
+    rows = rows._replace(share=rows.share * class_weights[rows.row])
     source, weights = rows.source, rows.weights()
-    targets = y[source].reshape(len(source), -1)
+    if not settings.exact:  # rounded, so that their unit cannot reach the model through their last bits
+        weights = (weights / weights.max()).astype(np.float32).clip(1e-30).astype(np.float64)
+    targets, offsets = y[source].reshape(len(source), -1), None if offsets is None else offsets[source]
 
     def view(standardize: bool, dtype: Any) -> View:
-        target = learn_target(targets, weights, settings.loss, classes, standardize)
+        target = learn_target(targets, offsets, weights, settings.family, classes, standardize)
         target = target._replace(values=np.array(target.values, dtype, order="C"))
-        return View(learn_design(values, columns, source, weights, standardize, dtype), target)
+        if target.offsets is not None:
+            spread = np.broadcast_to(target.offsets, target.values.shape)
+            target = target._replace(offsets=np.array(spread, dtype, order="C"))
+        return View(
+            learn_encoding(values, columns, source, weights, standardize, settings.direction, dtype), target
+        )
 
     fitted = view(
         settings.standardize, np.float32 if settings.standardize and not settings.exact else np.float64
     )
     scaled = fitted if settings.standardize else view(True, np.float32)
-    probe = values[source[: int(np.clip(_PROBE_CELLS // len(columns), 64, 512))]]
-    by_name, groups = table.names is not None, None if groups is None else groups[source]
-    return Data(settings, columns, by_name, y.ndim == 1, rows, weights, groups, scaled, fitted, probe)
+    flat = y.ndim == 1 and (classes is not None or fitted.target.values.shape[1] == 1)
+    output = {"by_name": table.names is not None, "flat": flat, "has_offset": offsets is not None}
+    return Data(
+        settings,
+        columns,
+        values,
+        rows,
+        weights,
+        None if groups is None else groups[source],
+        scaled,
+        fitted,
+        output,
+    )
+
+
+def _check_directions(columns: tuple[Column, ...], direction: np.ndarray) -> None:
+    for j in np.flatnonzero(direction):
+        if columns[j].kind == "category":
+            raise ValueError(
+                f"monotonic_cst names {columns[j].name!r}, a category, whose levels have no order"
+            )

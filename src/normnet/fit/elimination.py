@@ -1,53 +1,58 @@
-"""Backward elimination under a ridge penalty: for many weak columns, or a given count of them."""
-
-from collections.abc import Sequence
+"""Backward elimination: down to a given count of columns, the weakest few at a time."""
 
 import numpy as np
 
 from normnet.fit.data import Data
-from normnet.fit.training import learning_rate, one_layer
+from normnet.fit.training import learning_rate, one_layer, smooth_design
 from normnet.solver.trainer import Trainer
 
+_KEPT = 0.7  # the share of the columns that each round keeps
+_SAMPLE = 256  # rows that the columns' effects are measured on, if they are dense
 
-def eliminate(data: Data, columns: np.ndarray, counts: Sequence[int]) -> list[np.ndarray]:
-    """At most each of `counts` (decreasing) of these columns, dropping the weakest few at a time."""
-    if len(columns) <= counts[-1]:
-        return [columns] * len(counts)
+
+def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of these columns, ranked under a ridge penalty, which suits many weak ones."""
+    if len(columns) <= count:
+        return columns
+    design = smooth_design(data, columns)
     # Far fewer rows than columns can support no more than a linear ranking.
-    design = data.design(columns, scaled=True).straightened()
     trainer = one_layer(data, design, 0 if len(columns) > 4 * data.n else 32, data.settings.rng(2))
-    source = design.features.source
-    trainer.aim(1e-4, ridge=min(2.0 / data.n, 0.02))
+    trainer.set_penalty(1e-4, ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
-    found = []
-    for count in counts:
-        while len(columns) > count:
-            columns = _strongest(data, trainer, source[trainer.inputs], max(count, int(0.7 * len(columns))))
-            live = [np.ones(size, bool) for size in trainer.sizes]
-            trainer.keep([np.isin(source[trainer.inputs], columns), *live[1:]])
-            trainer.train(int(np.clip(data.n // 10, 40, 500)), learning_rate(trainer), 128)
-        found.append(columns)
-    return found
+    while len(columns) > count:
+        source = design.features.source[trainer.inputs]
+        columns = keep_strongest(data, trainer, source, max(count, int(_KEPT * len(columns))))
+        trainer.train(int(np.clip(data.n // 10, 40, 500)), learning_rate(trainer), 128)
+    return columns
 
 
-def _strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int) -> np.ndarray:
-    """Whole groups, by their effect on the outputs, while they fit in `count` columns."""
-    group, factor = data.settings.group, data.settings.factor[source]
-    power = np.where(factor > 0, _squared_effects(trainer) / np.maximum(factor, 1e-12) ** 2, np.inf)
-    present, sizes = np.unique(group[source]), np.bincount(group)
-    ranked = present[np.argsort(-np.bincount(group[source], power)[present], kind="stable")]
+def keep_strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int) -> np.ndarray:
+    """Remove all but `count` columns from the trainer, in whole groups, and return those kept.
+
+    `source` is the column of each of the trainer's inputs.
+    """
+    columns, column = np.unique(source, return_inverse=True)
+    if len(columns) <= count:
+        return columns
+    group, factor = data.settings.group, data.settings.factor[columns]
+    power = np.where(factor > 0, _squared_effects(trainer, column) / np.maximum(factor, 1e-12) ** 2, np.inf)
+    present, sizes = np.unique(group[columns]), np.bincount(group)
+    ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]
     ranked = ranked[sizes[ranked] <= count]
-    return np.unique(source[np.isin(group[source], ranked[np.cumsum(sizes[ranked]) <= count])])
+    kept = np.isin(group[source], ranked[np.cumsum(sizes[ranked]) <= count])
+    trainer.keep_inputs(kept)
+    return np.unique(source[kept])
 
 
-def _squared_effects(trainer: Trainer) -> np.ndarray:
-    """Each input's variance times the mean squared gradient of the outputs in it."""
-    first, *later = trainer.blocks(trainer.state.theta)
-    rows, order = trainer.problem.rows, trainer.problem.order
-    X = rows.matrix(order[: 20_000 if rows.is_sparse else 500])
-    variance = (X * X).mean(axis=0) - np.square(X.mean(axis=0))
-    if not later:
-        return variance * np.square(first[1:]).sum(axis=1)
-    active, out = (X @ first[1:] + first[0] > 0).astype(first.dtype), later[0][1:]
-    together = (active.T @ active) * (out @ out.T) / len(active)
-    return variance * ((first[1:] @ together) * first[1:]).sum(axis=1)
+def _squared_effects(trainer: Trainer, column: np.ndarray) -> np.ndarray:
+    """For each column, the mean square of its centred inputs times the outputs' gradient in them."""
+    network, rows, order = trainer.network, trainer.problem.rows, trainer.problem.order
+    X = rows.matrix(order[: 20_000 if rows.is_sparse else int(np.clip(10**7 // rows.n_inputs, 16, _SAMPLE))])
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (X.shape[0], network.n_outputs))
+    first, deltas = network.weights[0], network.backward(network.activations(X), signs)[0]
+    if rows.is_sparse:  # an input is mostly 0, so its gradient is taken to be independent of it
+        variance = (X * X).mean(axis=0) - np.square(X.mean(axis=0))
+        return np.bincount(column, variance * ((deltas.T @ deltas @ first) * first).sum(axis=0))
+    effects, by_column = ((deltas @ first) * (X - X.mean(axis=0))).T, np.argsort(column, kind="stable")
+    starts = np.searchsorted(column[by_column], np.arange(column.max() + 1))
+    return np.square(np.add.reduceat(effects[by_column], starts)).mean(axis=1)

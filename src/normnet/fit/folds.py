@@ -4,57 +4,54 @@ from typing import NamedTuple
 
 import numpy as np
 
+from normnet.fit import policy
 from normnet.fit.data import Data
-
-_MOST_VALIDATION_ROWS = 30_000
 
 
 class Fold(NamedTuple):
+    number: int
     train: Data
-    validation: Data
-    rows: np.ndarray  # the caller's validation rows
+    held_out: np.ndarray  # the canonical rows that it is validated on
+    weights: np.ndarray  # theirs
+    rows: np.ndarray  # the same rows, as the caller numbers them
 
 
 def make_folds(data: Data) -> list[Fold]:
-    """The caller's splits if there are any. Else fewer folds as rows grow, and one split for large tables."""
+    """The caller's splits if there are any, and else as many random folds as the policy asks for."""
     splits, n = data.settings.splits, data.n_independent
     if isinstance(splits, list):
-        size = max(data.rows.row.max(), *(rows.max(initial=0) for split in splits for rows in split)) + 1
-        pairs = [[data.rows.weights(np.bincount(rows, minlength=size)) for rows in split] for split in splits]
-        folds = [
-            Fold(data.weighted(train), data.weighted(validation), split[1])
-            for (train, validation), split in zip(pairs, splits, strict=True)
-            if train.any() and validation.any()
-        ]
-        if not folds:
-            raise ValueError("cv gives no split with rows of positive weight on both sides")
-        return folds
-    if splits is not None:
-        if splits > n:
-            raise ValueError(f"cv={splits} folds need as many distinct rows or groups, but there are {n}")
-        parts, used = splits, splits
-    elif n < 1000:
-        parts = used = min(n, 6 if n < 200 else 4)
-    else:
-        parts, used = (5, 2) if n < 5000 else (max(6, data.n // _MOST_VALIDATION_ROWS), 1)
+        return _given_folds(data, splits)
+    if splits is not None and splits > n:
+        raise ValueError(f"cv={splits} folds need as many distinct rows or groups, but there are {n}")
+    parts, used = policy.n_folds(data) if splits is None else (splits, splits)
     if data.classifies and data.settings.scorer is not None and splits is None:
         # Most scorers of labels need every class in every fold.
         targets = data.scaled.target.values
         rarest = int(min(targets.sum(axis=0).min(), (1 - targets).sum(axis=0).min()))
         parts, used = min(parts, max(rarest, 2)), min(used, max(rarest, 2))
     part = _deal(data, min(parts, n))
-    return [
-        Fold(
-            data.weighted(data.weights * (part != k)),
-            data.weighted(data.weights * (part == k)),
-            _rows(data, part == k),
+    folds = []
+    for k in range(used if n > 1 else 0):
+        held_out, rows = np.flatnonzero(part == k), np.unique(data.rows.row[part[data.rows.slot] == k])
+        folds.append(
+            Fold(k, data.weighted(data.weights * (part != k)), held_out, data.weights[held_out], rows)
         )
-        for k in range(used if n > 1 else 0)
-    ]
+    return folds
 
 
-def _rows(data: Data, chosen: np.ndarray) -> np.ndarray:
-    return np.unique(data.rows.row[chosen[data.rows.slot]])
+def _given_folds(data: Data, splits: list[tuple[np.ndarray, np.ndarray]]) -> list[Fold]:
+    folds, whole = [], data.rows.weights()
+    for k, split in enumerate(splits):
+        train, validation = (
+            data.weights * (data.rows.weights(np.bincount(rows, minlength=data.values.shape[0])) / whole)
+            for rows in split
+        )
+        if train.any() and validation.any():
+            held_out = np.flatnonzero(validation)
+            folds.append(Fold(k, data.weighted(train), held_out, validation[held_out], split[1]))
+    if not folds:
+        raise ValueError("cv gives no split with rows of positive weight on both sides")
+    return folds
 
 
 def _deal(data: Data, parts: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from normnet.fit import screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
-from normnet.fit.training import nothing_learnt, one_layer
+from normnet.fit.training import one_layer, smooth_design
 from normnet.solver.checks import make_shape
 from normnet.solver.search import with_constant
 
@@ -31,13 +31,13 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     `given` columns explain is taken out of y first, which makes that level approximate.
     """
     settings, rng = data.settings, data.settings.rng(4)
-    problem = data.problem(data.design(columns, scaled=True).straightened(), scaled=True)
-    rows, residuals = screening.rows_of(problem), nothing_learnt(problem)
+    problem = data.problem(smooth_design(data, columns), scaled=True)
+    rows, residuals = screening.rows_of(problem), problem.residuals()
     if len(given):
-        adjusted = one_layer(data, data.design(given, scaled=True).straightened(), 16, rng)
-        adjusted.aim(0.1 / np.sqrt(data.n_independent))
+        adjusted = one_layer(data, smooth_design(data, given), 16, rng)
+        adjusted.set_penalty(0.1 / np.sqrt(data.n_independent))
         adjusted.train(800, 0.02, 128)
-        residuals = adjusted.record().residuals
+        residuals = adjusted.residuals()
     X, residuals = problem.rows.matrix(rows), residuals[: len(rows)]
     residuals = residuals - residuals.mean(axis=0)
     groups = None if data.groups is None else data.units(rows)

@@ -1,129 +1,143 @@
-"""What tuning decided, and its execution on all rows: the model and the path around it."""
+"""What tuning decided, and its execution on all rows."""
 
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import delayed
-from scipy.linalg import block_diag
 
-from normnet.fit.capacity import default_grid
+from normnet.fit import policy
+from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.importance import importances
-from normnet.fit.settings import Recipe
-from normnet.fit.training import Fit, shape_for
-from normnet.model import Path, Predictor
-from normnet.network import Network
-from normnet.solver.losses import NAMES
+from normnet.fit.parts import as_predictor, as_term, recentred, weighted_sum
+from normnet.fit.settings import Member
+from normnet.fit.training import Fit, design_for, shape_for
+from normnet.fit.validation import Point, Validation
+from normnet.model import Predictor
 from normnet.solver.minimise import minimise
 from normnet.solver.parallel import run_jobs
 
-_PATH_STEPS = 60  # at least, for each other point of the path
-_METRICS = {"huber": "Huber loss", "poisson": "half deviance", "logistic": "log loss", "softmax": "log loss"}
+_LEAD_ONLY = 0.4  # of its steps, for a leading network that is not in the model and only starts the path
+
+
+class Validated(NamedTuple):
+    """What validation leaves for the path."""
+
+    validation: Validation
+    error: tuple[float, float]  # the model's, and its standard error
+    points: Sequence[Sequence[Point]]  # the leading member's, for each alpha reached and each fold
+    best: int  # among those alphas
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """The model's columns and members. The first member is a network at `alpha`, and leads the path."""
+
     columns: np.ndarray
-    recipe: Recipe
+    members: tuple[Member, ...]
     alpha: float
-    alphas: np.ndarray | None = None  # the path's grid, which holds alpha
-    losses: np.ndarray = field(default_factory=lambda: np.empty(0))  # validated, at its first values
+    validated: Validated | None = None
+
+    def columns_of(self, member: Member) -> np.ndarray:
+        return self.columns if member.columns is None else np.intersect1d(self.columns, member.columns)
 
     def parameters(self, data: Data) -> dict[str, Any]:
         """The estimator's parameters that repeat this plan."""
-        settings, training = data.settings, asdict(self.recipe)
-        hidden, knots = training.pop("hidden"), training.pop("knots")
-        selection: Any = "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist())
-        if settings.exact:
-            training = dict(settings.training)
-            selection = False
+        settings, lead = data.settings, self.members[0]
         alpha = "theory" if settings.alpha == "theory" else self.alpha  # it also stands for a scaling
-        chosen = {"alpha": alpha, "hidden": hidden, "knots": knots, "selection": selection}
-        return {**chosen, "training": {**training, "seed": settings.seed}}
+        if settings.exact:
+            training = {**settings.training, "seed": settings.seed}
+            return {
+                "alpha": alpha,
+                "hidden": lead.hidden,
+                "knots": 0,
+                "selection": False,
+                "training": training,
+            }
+        usual = asdict(Member())
+        members = [
+            {key: x for key, x in asdict(member).items() if x != usual[key]} for member in self.members
+        ]
+        is_single = len(members) == 1 and lead.copies == 1
+        return {
+            "alpha": alpha,
+            "hidden": lead.hidden if is_single else "auto" if settings.hidden is None else settings.hidden,
+            "knots": lead.knots if is_single else "auto" if settings.knots is None else settings.knots,
+            "selection": "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist()),
+            "training": {"members": members, "seed": settings.seed},
+        }
 
 
-def execute(data: Data, plan: Plan) -> tuple[Path, float | None]:
-    """The path, and the distance from stationarity if the model was solved to convergence."""
-    grid = plan.alphas
-    if grid is None or len(grid) == 1:
-        grid = default_grid(data, plan.recipe) if data.settings.alphas is None else data.settings.alphas
-    alphas = np.union1d(grid, [plan.alpha])
-    best = int(np.searchsorted(alphas, plan.alpha))
-    fit, distance = _solved(data, plan) if data.settings.exact else (_trained(data, plan), None)
-    jobs = [delayed(_continue)(fit, side) for side in (alphas[:best][::-1], alphas[best + 1 :])]
-    chosen, denser, sparser = run_jobs(
-        [delayed(_finished)(fit.copy(), distance is None), *jobs], data.settings.n_jobs
-    )
-    predictors, shares = zip(*denser[::-1], chosen, *sparser, strict=True)
-    losses = np.full(len(alphas), np.nan)
-    if plan.alphas is not None:
-        losses[np.searchsorted(alphas, plan.alphas[: len(plan.losses)])] = plan.losses
-    errors, metric = _in_users_units(data, losses)
-    return Path(alphas, predictors, np.array(shares), errors, metric, best), distance
+class Fitted(NamedTuple):
+    predictor: Predictor
+    lead: Fit  # the first member's network
+    stationarity: float | None = None  # where the model was solved to convergence
 
 
-def _trained(data: Data, plan: Plan) -> Fit:
-    recipe = plan.recipe
-    if not (recipe.twins and recipe.hidden):
-        return _converged(data, plan, recipe, 0)
-    # The mean of two networks is one of twice the width, with no more penalty and less variance.
-    halves = [replace(recipe, hidden=tuple((width + k) // 2 for width in recipe.hidden)) for k in (0, 1)]
-    jobs = [delayed(_converged)(data, plan, half, k) for k, half in enumerate(halves)]
-    networks = [twin.trainer.network for twin in run_jobs(jobs, data.settings.n_jobs)]
-    fit = Fit.start(data, plan.columns, recipe, _mean(*networks))
-    fit.trainer.aim(plan.alpha)
-    return fit
-
-
-def _mean(a: Network, b: Network) -> Network:
-    """Two plain networks with hidden layers, side by side."""
-    middle = map(block_diag, a.weights[1:-1], b.weights[1:-1])
-    weights = [
-        np.vstack([a.weights[0], b.weights[0]]),
-        *middle,
-        np.hstack([a.weights[-1], b.weights[-1]]) / 2,
+def network_columns(columns: np.ndarray, additive: Additive, fold: int) -> np.ndarray:
+    """The columns that a network reads: of very many, the forced ones and the largest additive effects."""
+    if len(columns) <= policy.NETWORK_COLUMNS or additive.data.settings.hidden == ():
+        return columns
+    strongest = columns[
+        np.argsort(-additive.variances(fold)[columns], kind="stable")[: policy.NETWORK_COLUMNS]
     ]
-    biases = [*map(np.append, a.biases[:-1], b.biases[:-1]), (a.biases[-1] + b.biases[-1]) / 2]
-    return a.with_parameters(weights, biases)
+    return np.intersect1d(additive.data.with_groups(strongest), columns)
 
 
-def _converged(data: Data, plan: Plan, recipe: Recipe, draw: int) -> Fit:
-    fit = Fit.start(data, plan.columns, recipe, draw=draw)
-    fit.converge(plan.alpha)
+def execute(data: Data, plan: Plan) -> Fitted:
+    """Fit the plan's members to all rows, and sum them. It reads nothing but the plan and the seed."""
+    if data.settings.exact:
+        return _solved(data, plan)
+    members, n_jobs = plan.members, data.settings.n_jobs
+    needed = [x for x in members if x.kind != "network" or len(plan.columns_of(x)) > policy.NETWORK_COLUMNS]
+    supports = {x.columns: plan.columns_of(x) for x in needed}
+    jobs = [
+        delayed(Additive.of)([data], [own], policy.additive_knots(data, own)) for own in supports.values()
+    ]
+    additives = dict(zip(supports, run_jobs(jobs, n_jobs), strict=True))
+    copies = [(k, copy) for k, x in enumerate(members) if x.kind != "additive" for copy in range(x.copies)]
+    fits = run_jobs(
+        [delayed(_trained)(data, plan, k, copy, additives.get(members[k].columns)) for k, copy in copies],
+        n_jobs,
+    )
+
+    center = data.intercept
+    terms = [
+        (as_term(fit.part(), members[k], center), members[k].weight / members[k].copies)
+        for (k, _), fit in zip(copies, fits, strict=True)
+    ]
+    for columns, additive in additives.items():
+        if weight := sum(x.weight for x in members if x.kind != "network" and x.columns == columns):
+            terms.append((additive.part(0, weight), weight))
+    predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)
+    return Fitted(recentred(data, predictor), fits[0])
+
+
+def _trained(data: Data, plan: Plan, k: int, copy: int, additive: Additive | None) -> Fit:
+    member, columns, offsets = plan.members[k], plan.columns_of(plan.members[k]), None
+    if additive is not None:
+        columns = network_columns(columns, additive, 0)
+        offsets = additive.fit.scores[:, 0] if member.kind == "boosted" else None
+    fit = Fit.start(
+        data, design_for(data, columns, member), member, data.settings.rng(6, k, copy), offsets=offsets
+    )
+    if not member.weight:
+        fit.member = replace(member, steps=max(1, round(_LEAD_ONLY * member.steps)))
+    fit.converge(plan.alpha * member.alpha_ratio)
+    fit.finish(member.weight / member.copies if member.weight else 1.0)
+    fit.member = member
     return fit
 
 
-def _solved(data: Data, plan: Plan) -> tuple[Fit, float]:
-    settings, steps = data.settings, data.settings.training.get("steps")
-    problem, shape = data.problem(data.design(plan.columns)), shape_for(data, plan.columns, plan.recipe)
+def _solved(data: Data, plan: Plan) -> Fitted:
+    settings, member = data.settings, plan.members[0]
+    design = design_for(data, plan.columns, member)
+    problem, shape, steps = (
+        data.problem(design),
+        shape_for(data, design, member),
+        settings.training.get("steps"),
+    )
     found = minimise(problem, shape, plan.alpha, settings.seed, steps=steps, n_jobs=settings.n_jobs)
-    return Fit.start(data, plan.columns, plan.recipe, found.network), found.stationarity
-
-
-def _finished(fit: Fit, finish: bool = True) -> tuple[Predictor, np.ndarray]:
-    if finish:
-        fit.finish()
-    predictor = fit.predictor()
-    return predictor, importances(predictor, fit.data.probe)
-
-
-def _continue(start: Fit, alphas: np.ndarray) -> list[tuple[Predictor, np.ndarray]]:
-    """Warm starts from the chosen model. They get less training than it did."""
-    fit, points = start.copy(), []
-    for alpha in alphas:
-        fit.train(alpha, _PATH_STEPS / fit.recipe.steps + 0.005, pace=0.6)
-        fit.trainer.compact()
-        points.append(_finished(fit.copy(effort=0.1, size=fit.data.settings.max_weights)))
-    return points
-
-
-def _in_users_units(data: Data, losses: np.ndarray) -> tuple[np.ndarray, str]:
-    target = data.fitted.target
-    if data.settings.scorer is not None:
-        return losses, "minus the score"
-    if NAMES[target.loss.kind] in _METRICS:
-        return losses, _METRICS[NAMES[target.loss.kind]]
-    if target.values.shape[1] > 1:
-        return np.sqrt(2 * losses / target.values.shape[1]), "RMSE of the scaled outputs"
-    return np.sqrt(2 * losses) * target.output.get("y_scale", 1.0), "RMSE"
+    fit = Fit.start(data, design, member, settings.rng(6), found.network)
+    return Fitted(fit.predictor(), fit, found.stationarity)

@@ -8,14 +8,14 @@ import numpy as np
 from normnet.fit import screening
 from normnet.fit.data import Data
 from normnet.fit.design import Design
-from normnet.fit.training import nothing_learnt, one_layer
+from normnet.fit.training import one_layer, smooth_design
 from normnet.solver.problem import Problem
 
 # The concave term's strength rises through these shares of its threshold: a steeper rise drops columns
 # before their interactions are learnt. From _TRUSTED on, the threshold follows the residuals.
 _RAMP = (0.03, 0.06, 0.09, 0.13, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.0)
 _SHORT_RAMP, _TRUSTED = (0.06, 0.13, 0.25, 0.5, 1.0, 1.0), 0.25
-_BEND = 0.1  # the path mass at which a column's price has halved, in standard deviations of y
+_EPSILON = 0.1  # the path mass at which a column's price has halved, in standard deviations of y
 CONVEX_SHARE = 0.1  # the plain path penalty's strength beside the concave term's
 # The least noise assumed, as a share of the constant model's residuals. Labels can be memorised with
 # few weights, so small residuals say little about their noise.
@@ -29,21 +29,29 @@ _STEPS = 120
 def universal_threshold(data: Data, rows: float | None = None) -> float:
     """sqrt(2 log(2d) / rows): about the largest correlation of any input with noise."""
     rows = min(rows or min(data.n_effective, data.n_independent), _MOST_ROWS)
-    return float(np.sqrt(2 * np.log(2 * max(len(data.scaled.design.features), 1)) / rows))
+    return float(
+        np.sqrt(
+            2
+            * np.log(2 * max(len(data.scaled.encoding.rows.picked) + sum(data.scaled.encoding.n_levels), 1))
+            / rows
+        )
+    )
 
 
 class Selected(NamedTuple):
     columns: np.ndarray
-    generous: np.ndarray  # with the runners-up too, which may be noisy copies that help to predict
+    with_runners_up: (
+        np.ndarray
+    )  # those that nearly stayed too, which may be noisy copies that help to predict
     strength: float  # the concave term's, at the end
 
 
 def concave_selection(data: Data, threshold: float) -> Selected:
     """`threshold` is the concave term's strength if the noise had size 1."""
     rng, columns = data.settings.rng(1), data.usable
-    everything = data.design(columns, scaled=True).straightened()
+    everything = smooth_design(data, columns)
     whole, source = data.problem(everything, scaled=True), everything.features.source
-    residuals = nothing_learnt(whole)
+    residuals = whole.residuals()
     marginal, spread = _evidence(whole, residuals), _size(residuals)
     screened = _screened(data, everything, marginal)
     columns, residuals, strength = _ramp(data, screened, _RAMP, threshold, spread, rng)
@@ -63,7 +71,7 @@ def concave_selection(data: Data, threshold: float) -> Selected:
             break
         columns = np.union1d(columns, missed)
         curved = columns if len(columns) <= _FEW else missed[:8]
-        design = data.design(columns, scaled=True).straightened(curved).with_knots(8, curved)
+        design = smooth_design(data, columns, curved, 8)
         residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng)[1]
     tried = np.setdiff1d(columns, first)
     if design is not None:
@@ -73,8 +81,8 @@ def concave_selection(data: Data, threshold: float) -> Selected:
         faint = suspects(_evidence(whole, residuals), len(tried))
         columns = np.union1d(columns, np.intersect1d(tried, faint))
         strength = threshold * _size(residuals)
-    generous = np.concatenate([columns, tried, suspects(marginal, max(10, len(columns)))])
-    return Selected(with_companions(data, columns), with_companions(data, generous), strength)
+    with_runners_up = np.concatenate([columns, tried, suspects(marginal, max(10, len(columns)))])
+    return Selected(data.with_groups(columns), data.with_groups(with_runners_up), strength)
 
 
 def _screened(data: Data, design: Design, evidence: np.ndarray) -> Design:
@@ -100,29 +108,24 @@ def _ramp(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The columns that survive, the residuals, and the last strength. `noise` is a first guess."""
     source = design.features.source
-    trainer = one_layer(data, design, int(np.clip(3 * len(source), 24, 64)), rng)
+    trainer = one_layer(data, design, 16 * int(np.clip(3 * len(source) // 16, 2, 4)), rng)
     batch = int(np.clip(data.n // 32, 128, 512))
-    spread = _size(nothing_learnt(trainer.problem))
+    spread = _size(trainer.problem.residuals())
     # A log odds moves by about 1 / spread where a standardised target would move by 1.
-    bend = _BEND / spread if data.classifies else _BEND
+    epsilon = _EPSILON / spread if data.classifies else _EPSILON
     floor = (_LABEL_FLOOR if data.classifies else _NOISE_FLOOR) * spread
     ceiling = 1.3 * noise  # else shrinkage raises the residuals, which raise the shrinkage
     for share in shares:
         strength, last = share * threshold * max(noise, floor), share == shares[-1]
-        trainer.aim(CONVEX_SHARE * strength, strength, bend)
+        trainer.set_penalty(CONVEX_SHARE * strength, strength, epsilon)
         trainer.train(_STEPS, 0.02, batch, hold=0.5 if last else 1.0)
         if share > _RAMP[1]:
-            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=8192)
+            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=16 * batch)
         trainer.compact()
         if share >= _TRUSTED:
-            noise = min(_size(trainer.record().residuals), ceiling)
-    return np.unique(source[trainer.inputs]), trainer.record().residuals, strength
+            noise = min(_size(trainer.residuals()), ceiling)
+    return np.unique(source[trainer.inputs]), trainer.residuals(), strength
 
 
 def _size(residuals: np.ndarray) -> float:
     return float(np.sqrt(np.mean(np.square(residuals))))
-
-
-def with_companions(data: Data, columns: np.ndarray) -> np.ndarray:
-    """The usable ones among these columns, the rest of their groups, and the forced ones."""
-    return data.usable[data.settings.companions(columns)[data.usable]]

@@ -1,45 +1,65 @@
-"""The target as the kernel sees it, and the way back to the user's units."""
+"""The target as the solvers see it, and the way back to the user's units."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.solver.losses import Loss
+from normnet.model.families import Family, Huber, Logistic, Quantile, Softmax, Tweedie
 
-HUBER_WIDTH = 0.5  # in robust standard deviations of y
 _PILE = 0.02  # so large a share of the rows at y's least or greatest value marks it as a hard limit
+_NORMAL_QUARTILES = 1.349  # the distance between a normal distribution's quartiles
 
 
 class Target(NamedTuple):
     values: np.ndarray  # (n, outputs)
-    loss: Loss
+    family: Family
     output: dict[str, Any]  # the `Predictor` fields that map the network's outputs back
+    offsets: np.ndarray | None = None  # like `values`, on the scale of the network's outputs
+    error_unit: float = 1.0  # turns `family.error` into the user's units
 
 
 def learn_target(
-    y: np.ndarray, weights: np.ndarray, loss: str, classes: np.ndarray | None, scale: bool
+    y: np.ndarray,
+    offsets: np.ndarray | None,
+    weights: np.ndarray,
+    family: Family | None,
+    classes: np.ndarray | None,
+    standardize: bool,
 ) -> Target:
     """y is (n, outputs); with `classes`, it holds each row's index among them."""
-    if classes is not None:
-        link = "logistic" if len(classes) == 2 else "softmax"
-        indicators = y == np.arange(len(classes))[link == "logistic" :]
-        return Target(indicators, Loss.named(link), {"link": link, "classes": classes})
-    center = np.average(y, axis=0, weights=weights)
-    if loss == "poisson":
-        size = np.where((center > 0) & scale, center, 1.0)
-        return Target(y / size, Loss.named(loss), {"link": "log", "y_center": np.log(size)})
-    if not scale:
-        return Target(y, Loss.named(loss, HUBER_WIDTH), {})
-    span = np.ptp(y, axis=0)
+    if family is None:
+        assert classes is not None
+        indicators = y == np.arange(len(classes))
+        if len(classes) == 2:
+            return Target(indicators[:, 1:], Logistic(), {"classes": classes}, offsets)
+        return Target(indicators, Softmax(), {"classes": classes}, offsets)
+    if isinstance(family, Quantile):
+        y = np.repeat(y, len(family.levels), axis=1)
+    if not standardize:
+        return Target(y, family, {}, offsets)
+    if isinstance(family, Tweedie):
+        mean = np.average(y, axis=0, weights=weights)
+        size = np.where(mean > 0, mean, 1.0)
+        middle = 0.0 if offsets is None else np.average(offsets, axis=0, weights=weights)
+        unit = float(np.mean(size ** (2 - family.power)))
+        centred = None if offsets is None else offsets - middle
+        return Target(y / size, family, {"y_center": np.log(size) - middle}, centred, unit)
+    return _standardised(y if offsets is None else y - offsets, weights, family, limited=offsets is None)
+
+
+def _standardised(y: np.ndarray, weights: np.ndarray, family: Family, limited: bool) -> Target:
+    """y less its centre and over its spread. If `limited`, predictions stop at a value where y piles up."""
+    center, span = np.average(y, axis=0, weights=weights), np.ptp(y, axis=0)
     unit = np.where(span > 0, span, 1.0)  # squares of a huge y would overflow
     spread = unit * np.sqrt(np.average(np.square((y - center) / unit), axis=0, weights=weights))
-    if loss == "huber":
+    if isinstance(family, Huber | Quantile):
         low, center, high = np.quantile(y, [0.25, 0.5, 0.75], axis=0, weights=weights, method="inverted_cdf")
-        spread = np.where(high > low, (high - low) / 1.349, spread)  # 1.349: a normal's quartile range
+        spread = np.where(high > low, (high - low) / _NORMAL_QUARTILES, spread)
     center, spread = np.where(span > 0, center, y[0]), np.where(span > 0, spread, 1.0)
     output = {"y_center": center, "y_scale": spread}
     for name, limit, side in (("y_low", y.min(axis=0), -1), ("y_high", y.max(axis=0), 1)):
         piled = (y == limit).sum(axis=0) >= max(5, _PILE * len(y))
-        output[name] = np.where(piled, limit, side * np.inf)
-    values = np.clip((y - center) / spread, -1e4, 1e4)  # only Huber's scale can be exceeded so far
-    return Target(values, Loss.named(loss, HUBER_WIDTH), output)
+        output[name] = np.where(piled & limited, limit, side * np.inf)
+    values = np.clip((y - center) / spread, -1e4, 1e4)  # only a robust scale can be exceeded so far
+    has_one_unit = isinstance(family, Quantile) or (y.shape[1] == 1 and not isinstance(family, Huber))
+    return Target(values, family, output, None, float(spread[0]) if has_one_unit else 1.0)

@@ -5,21 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from normnet import bounds
-from normnet.fit import capacity
+from normnet.fit import policy
 from normnet.fit.data import Data, View
-from normnet.fit.design import Design
 from normnet.fit.plan import Plan
-from normnet.fit.settings import Recipe
+from normnet.fit.settings import Member
 from normnet.fit.supports import offered
 from normnet.fit.target import Target
-from normnet.solver.losses import Loss
+from normnet.model.families import Capped, Family
 
 
 def in_theorems_units(data: Data) -> Data:
     """For a residual network, x and y in [0, 1] and the paper's loss. A plain one needs no change."""
     if data.settings.architecture == "plain":
         return data
-    design, y = data.fitted.design, data.fitted.target.values
+    design, y = data.fitted.encoding.design(np.arange(len(data.columns))), data.fitted.target.values
     if design.rows.is_sparse or y.shape[1] > 1:
         raise ValueError("alpha='theory' with a residual network needs dense X and a single output")
     X = design.rows.matrix()
@@ -34,10 +33,11 @@ def in_theorems_units(data: Data) -> Data:
         fill=(old.fill - low) / span,
     )
     sigma = (data.settings.noise_level or 0.0) / y_span[0]
-    loss = Loss.named("capped", bounds.least_cap(data.n, sigma)) if sigma else Loss()
+    family = Capped(bounds.least_cap(data.n, sigma)) if sigma else Family()
     output = {"y_center": y_low, "y_scale": y_span, "y_low": y_low, "y_high": y_low + y_span}
-    design = Design(features, design.rows.of((X - low) / span, np.float64), features)
-    return replace(data, fitted=View(design, Target((y - y_low) / y_span, loss, output)))
+    rows = design.rows.of((X - low) / span, np.float64)
+    encoding = replace(data.fitted.encoding, stored=features, rows=rows, n_levels=(), _lookups={})
+    return replace(data, fitted=View(encoding, Target((y - y_low) / y_span, family, output)))
 
 
 def _unit_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,21 +48,24 @@ def _unit_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def by_theory(data: Data) -> Plan:
+    """The plan at the strength that the papers' theorems ask for."""
     settings, columns = data.settings, offered(data)
-    recipe = capacity.allowed(data, Recipe((32,)))
-    problem, n = data.problem(data.design(columns)), data.weights.sum()
+    member = policy.constrained(data, Member((32,)))
+    problem, n = data.problem(data.fitted.encoding.design(columns)), len(data.rows.row)
     if settings.architecture == "residual":
-        r = bounds.penalty_strength(n=n, d=problem.rows.n_inputs + 1, cap=problem.loss.width or 1.0)
-        return Plan(columns, recipe, r / 2)
-    X = problem.rows.matrix() * np.sqrt(data.weights)[:, None]
+        r = bounds.penalty_strength(
+            n=n, d=problem.rows.n_inputs + 1, cap=getattr(problem.family, "width", 1.0)
+        )
+        return Plan(columns, (member,), r / 2)
+    X = problem.rows.matrix() * np.sqrt(data.weights * (n / data.weights.sum()))[:, None]
     r = bounds.effective_noise_bound(
         X.tocsr() if problem.rows.is_sparse else X,
         settings.noise_level or 0.0,
-        depth=len(recipe.hidden),
+        depth=len(member.hidden),
         outputs=problem.targets.shape[1],
-        penalty="node" if settings.shape(recipe.hidden).penalty.grouped[-1] else "connection",
+        penalty="node" if settings.shape(member.hidden).penalty.grouped[-1] else "connection",
         delta=settings.false_alarm,
         bias=True,
         intercept=True,
     )
-    return Plan(columns, recipe, r / (2 * n))
+    return Plan(columns, (member,), r / (2 * n))

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from normnet.fit.at_noise import at_noise_level
-from normnet.fit.capacity import hidden_for
 from normnet.fit.crossvalidation import cross_validate
 from normnet.fit.data import Task, prepare
-from normnet.fit.plan import execute
+from normnet.fit.path import make_path
+from normnet.fit.plan import Plan, execute
+from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Settings
+from normnet.fit.supports import offered
 from normnet.fit.theory import by_theory, in_theorems_units
 from normnet.model import Path, Table
 from normnet.solver.checks import check_memory
@@ -28,14 +30,18 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
     with one_blas_thread():
         report("reading the table", 0.0)
         data = prepare(task, settings)
-        if settings.alpha == "theory":
+        if settings.members:
+            plan = Plan(offered(data), settings.members, float(settings.alpha))
+        elif settings.alpha == "theory":
             data = in_theorems_units(data)
             plan = by_theory(data)
         else:
             plan = (at_noise_level if settings.alpha == "noise" else cross_validate)(data, report)
-        report("fitting all rows", 0.75)
-        path, stationarity = execute(data, plan)
-    return Tuned(path, plan.parameters(data), stationarity)
+        report("fitting all rows", 0.55)
+        fitted = execute(data, plan)
+        report("fitting the path", 0.9)
+        path = make_path(data, plan, fitted)
+    return Tuned(path, plan.parameters(data), fitted.stationarity)
 
 
 def _check_room(table: Table, n_outputs: int, settings: Settings) -> None:

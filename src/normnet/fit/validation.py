@@ -1,172 +1,133 @@
-"""Validation losses of candidates, gathered fold by fold, and the choice among them."""
+"""Out-of-fold predictions of the members, and the losses by which they are compared."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from joblib import delayed
 
+from normnet.fit import policy
+from normnet.fit.data import Data
+from normnet.fit.design import Design
 from normnet.fit.folds import Fold
-from normnet.fit.settings import Recipe
-from normnet.fit.supports import Selection, Supports
+from normnet.fit.parts import Part, as_predictor
+from normnet.fit.settings import Member
 from normnet.fit.training import Fit
-from normnet.solver.losses import HUBER, LOGISTIC, SOFTMAX
-from normnet.solver.parallel import run_jobs
 
-TEMPERATURES = np.array([0.5, 0.63, 0.8, 1.0, 1.25, 1.6, 2.0])
-_FIRST, _LATER = 0.4, 0.1  # shares of a recipe's steps, for the first alpha of a path and each later one
-_TURNED = 1.08  # a path ends once its loss is this far above its best, and rising
-_CLEARLY = 2.0  # standard errors behind the best, at which a candidate gets no more folds
-_ALIKE = (0.002, 0.01)  # losses within half a standard error are alike, but within these shares of the best
-_WORST_ROW = 10.0  # a cap on a row's log loss, so that one row of an unseen class decides nothing
-_WORST_HUBER = 2.0  # nor do outliers, which no candidate fits, make all candidates look alike
+_OUTLIER = 30.0  # a row counts less once even the best member's loss on it is so many times the usual
+_WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
 
 
-class Candidate(NamedTuple):
-    selection: Selection
-    recipe: Recipe
+class Point(NamedTuple):
+    """A member as fitted to one fold's training rows."""
+
+    scores: np.ndarray  # on the fold's validation rows, with their offsets
+    part: Part
+    design: Design | None = None  # of a network's inputs, so that its training can go on
 
 
-class Trace(NamedTuple):
-    """One candidate's path on one fold."""
-
-    losses: np.ndarray  # (alphas reached, temperatures, validation rows)
-    sizes: np.ndarray  # (alphas reached, 2): columns and weights
+def snapshot(fit: Fit, fold: Fold) -> Point:
+    return Point(fit.trainer.scores(fold.held_out), fit.part(), fit.design.take(fit.trainer.inputs))
 
 
-@dataclass(frozen=True)
-class Choice:
-    candidate: Candidate
-    index: int  # of its alpha
-    temperature: float
-    loss: float
-    error: float  # the standard error of `loss` less the best loss
-    size: tuple[float, float]
-    curve: np.ndarray  # the candidate's mean loss at each alpha that it reached
-
-
-def trace(fold: Fold, columns: np.ndarray, recipe: Recipe, alphas: np.ndarray, calibrate: bool) -> Trace:
-    fit = Fit.start(fold.train, columns, recipe)
-    losses, sizes, means = [], [], []
-    weights = fold.validation.weights[fold.validation.weights > 0]
+def trace(
+    fold: Fold, design: Design, member: Member, alphas: np.ndarray, offsets: np.ndarray | None
+) -> list[Point]:
+    """Train on the fold from the least alpha up, until the validation loss has turned."""
+    data = fold.train
+    fit = Fit.start(data, design, member, data.settings.rng(3, fold.number, member.knots), offsets=offsets)
+    validation, points, losses = Validation([fold]), [], []
     for i, alpha in enumerate(alphas):
-        fit.train(alpha, _LATER if i else _FIRST * (1 + (len(alphas) == 1)), pace=0.7 if i else 1.0)
-        fit.trainer.compact()
-        point = fit
-        if recipe.relaxed or recipe.size is not None:
-            point = fit.copy(effort=0.5)
-            point.finish()
-        losses.append(_losses(point, fold, calibrate))
-        means.append(np.average(losses[-1], axis=1, weights=weights[: losses[-1].shape[1]]).min())
-        sizes.append((point.n_columns, np.count_nonzero(np.abs(point.trainer.state.theta) > 0.01)))
-        if len(means) > 1 and means[-1] > max(means[-2], min(means) + (_TURNED - 1) * abs(min(means))):
+        if len(alphas) == 1:
+            fit.converge(alpha)
+        else:
+            fit.train(alpha, policy.NEXT_ALPHA if i else policy.FIRST_ALPHA, hold=0.3 if i else 0.75)
+        finished = fit
+        if member.relaxed or member.size is not None:
+            finished = fit.copy(effort=0.5)
+            finished.finish()
+        points.append(snapshot(finished, fold))
+        losses.append(validation.weights @ validation.losses(points[-1].scores))
+        if i and losses[-1] > max(losses[-2], policy.TURNED * min(losses)) and data.settings.scorer is None:
             break
-    return Trace(np.array(losses), np.array(sizes))
+    return points
 
 
-def _losses(fit: Fit, fold: Fold, calibrate: bool) -> np.ndarray:
-    """(temperatures, rows). A scorer gives one number for the whole fold."""
-    scorer = fold.train.settings.scorer
-    if scorer is not None:
-        return np.array([[-scorer(fit.predictor(), fold.rows)]])
-    problem = fit.trainer.problem.weighted(fold.validation.weights)
-    record = fit.trainer.record(problem)
-    if problem.loss.kind not in (LOGISTIC, SOFTMAX):
-        return np.minimum(record.losses, _WORST_HUBER if problem.loss.kind == HUBER else np.inf)[None]
-    if not calibrate:
-        return np.minimum(record.losses, _WORST_ROW)[None]
-    scores, truth = record.outputs, problem.targets[problem.order]
-    if problem.loss.kind == LOGISTIC:
-        scores, truth = np.hstack([0 * scores, scores]), np.hstack([1 - truth, truth])
-    scores = (scores - scores.max(axis=1, keepdims=True)) / TEMPERATURES[:, None, None].astype(scores.dtype)
-    return np.minimum(np.log(np.exp(scores).sum(axis=2)) - (scores * truth).sum(axis=2), _WORST_ROW)
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """The validation rows of all the folds, one after another."""
 
+    folds: Sequence[Fold]
 
-class Race:
-    """Compares candidates on more and more folds, dropping those that are clearly behind."""
+    @property
+    def data(self) -> Data:
+        return self.folds[0].train
 
-    def __init__(
-        self, folds: list[Fold], columns: Supports, alphas: Callable[[Recipe], np.ndarray], calibrate: bool
-    ) -> None:
-        self.folds, self.columns, self.alphas, self.calibrate = folds, columns, alphas, calibrate
-        # How many folds each round has seen. One fold can rule a candidate out only if it is large.
-        first = 1 if folds[0].validation.n_independent >= 100 and not folds[0].train.settings.scorer else 2
-        self._rounds = sorted({min(count, len(folds)) for count in (first, 2, 4, len(folds))})
-        self._traces: dict[tuple[int, bytes, Recipe], Trace] = {}
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.data.fitted.target.values[np.concatenate([fold.held_out for fold in self.folds])].astype(
+            np.float64
+        )
 
-    def winner(self, candidates: Sequence[Candidate]) -> Candidate:
-        """As `run`, but it stops after two rounds, or as soon as only one candidate is left."""
-        alive = list(candidates)
-        for count in self._rounds[:2]:
-            if len(alive) == 1 or len(alive := self._distinct(alive, count)) == 1:
-                return alive[0]
-            alive, choice = self._round(alive, count)
-        return choice.candidate
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The rows' weights, which add up to 1."""
+        weights = np.concatenate([fold.weights for fold in self.folds])
+        return weights / weights.sum()
 
-    def run(self, candidates: Sequence[Candidate]) -> Choice:
-        """The smallest model among those that validate like the best, with its alpha."""
-        alive = list(candidates)
-        for count in self._rounds:
-            alive, choice = self._round(self._distinct(alive, count), count)
-        return choice
+    @cached_property
+    def constant(self) -> np.ndarray:
+        """The scores of each fold's best constant."""
+        offsets = self.data.fitted.target.offsets
+        return np.vstack(
+            [
+                fold.train.intercept
+                + (np.zeros((len(fold.held_out), 1)) if offsets is None else offsets[fold.held_out])
+                for fold in self.folds
+            ]
+        )
 
-    def _distinct(self, candidates: list[Candidate], count: int) -> list[Candidate]:
-        """Of candidates that have chosen the same columns so far, the first stands for all."""
-        self.columns.prepare(range(count), [candidate.selection for candidate in candidates])
-        first = {tuple(self._key(k, c) for k in range(count)): c for c in reversed(candidates)}
-        return [candidate for candidate in dict.fromkeys(candidates) if candidate in first.values()]
+    def losses(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's loss."""
+        losses = self.data.fitted.target.family.loss(self.y, scores.astype(np.float64))
+        return np.minimum(losses, _WORST_LOG_LOSS) if self.data.classifies else losses
 
-    def _round(self, candidates: list[Candidate], count: int) -> tuple[list[Candidate], Choice]:
-        """Those that are not clearly behind after `count` folds, and the choice so far."""
-        wanted = {self._key(k, c): (k, c) for c in candidates for k in range(count)}
-        # Longest first, so that the workers finish together.
-        new = sorted((key for key in wanted if key not in self._traces), key=_cost, reverse=True)
-        traces = run_jobs([self._job(*wanted[key]) for key in new], self.folds[0].train.settings.n_jobs)
-        self._traces.update(zip(new, traces, strict=True))
-        choices = self._compare(candidates, count)
-        best = min(choice.loss for choice in choices)
-        low, high = (share * abs(best) for share in _ALIKE)
-        close = {c.candidate for c in choices if c.loss <= best + max(_CLEARLY * c.error, low)}
-        alike = [c for c in choices if c.loss <= best + np.clip(c.error / 2, low, high)]
-        return [c for c in candidates if c in close], min(alike, key=lambda c: c.size)
+    def robust_weights(self, losses: np.ndarray) -> np.ndarray:
+        """The rows' weights for comparing models with these `losses` (models, rows), less for outliers."""
+        least = losses.min(axis=0)
+        usual = np.sort(least)[: max(1, len(least) - 1 - len(least) // 100)].mean()
+        weights = self.weights
+        if usual > 0 and not self.data.classifies:
+            weights = weights / np.maximum(1, least / (_OUTLIER * usual))
+        return weights / weights.sum()
 
-    def _key(self, k: int, candidate: Candidate) -> tuple[int, bytes, Recipe]:
-        return k, self.columns(k, candidate.selection).tobytes(), candidate.recipe
+    def standard_error(self, values: np.ndarray, weights: np.ndarray) -> float:
+        """Of the weighted mean of a value per row. With groups, their rows count together."""
+        deviations = weights * (values - weights @ values)
+        if self.data.groups is not None:
+            rows = np.concatenate([fold.held_out for fold in self.folds])
+            deviations = np.bincount(self.data.groups[rows], deviations)
+        return float(np.linalg.norm(deviations))
 
-    def _job(self, k: int, candidate: Candidate) -> tuple:
-        columns, recipe = self.columns(k, candidate.selection), candidate.recipe
-        return delayed(trace)(self.folds[k], columns, recipe, self.alphas(recipe), self.calibrate)
+    def scorer_losses(self, parts: Sequence[Part]) -> np.ndarray:
+        """Minus the user's score of each fold's model."""
+        scorer = self.data.settings.scorer
+        assert scorer is not None
+        pairs = zip(self.folds, parts, strict=True)
+        return np.array([-scorer(as_predictor(fold.train, part), fold.rows) for fold, part in pairs])
 
-    def _compare(self, candidates: list[Candidate], count: int) -> list[Choice]:
-        """A choice per candidate and alpha, on the first `count` folds."""
-        scored = self.folds[0].train.settings.scorer is not None
-        parts = [fold.validation.weights[fold.validation.weights > 0] for fold in self.folds[:count]]
-        share = np.ones(count) if scored else np.concatenate(parts)
-        share = share / share.sum()
-        found = []
-        for candidate in candidates:
-            traces = [self._traces[self._key(k, candidate)] for k in range(count)]
-            reached = min(len(t.losses) for t in traces)
-            losses = np.concatenate([t.losses[:reached] for t in traces], axis=2)
-            sizes = np.mean([t.sizes[:reached] for t in traces], axis=0)
-            means = np.nan_to_num(losses @ share, nan=np.inf)
-            for i, t in enumerate(means.argmin(axis=1)):
-                temperature = float(TEMPERATURES[t]) if means.shape[1] > 1 else 1.0
-                choice = Choice(
-                    candidate, i, temperature, means[i, t], 0.0, tuple(sizes[i]), means.min(axis=1)
-                )
-                found.append((choice, losses[i, t]))
-        best, best_rows = min(found, key=lambda pair: pair[0].loss)
-        if not np.isfinite(best.loss):
-            raise ValueError("every validation score is NaN or infinite: check `scoring`")
-        return [
-            replace(choice, error=float(np.linalg.norm(share * (rows - best_rows - choice.loss + best.loss))))
-            for choice, rows in found
-        ]
-
-
-def _cost(key: tuple[int, bytes, Recipe]) -> float:
-    _, columns, recipe = key
-    widths = (len(columns) // 8 * (1 + recipe.knots), *recipe.hidden, 1)
-    return recipe.steps * float(np.dot(widths[:-1], widths[1:]))
+    def error(self, points: Sequence[Point]) -> tuple[float, float]:
+        """The error, in the user's units, of a model with a point for each fold, and its standard error."""
+        target = self.data.fitted.target
+        if self.data.settings.scorer is not None:
+            losses = self.scorer_losses([point.part for point in points])
+            return losses.mean(), losses.std(ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else np.nan
+        losses = self.losses(np.vstack([point.scores for point in points]))
+        if target.family.metric == "RMSE":
+            losses /= self.y.shape[1]
+        mean = self.weights @ losses
+        error, above = target.error_unit * target.family.error(
+            mean + np.array([0, self.standard_error(losses, self.weights)])
+        )
+        return error, above - error

@@ -163,7 +163,8 @@ class Quantile(Family):
     def best_constant(
         self, y: np.ndarray, weights: np.ndarray, offset: np.ndarray | float = 0.0
     ) -> np.ndarray:
-        return np.quantile((y - offset)[:, 0], self.levels, weights=weights, method="inverted_cdf")
+        residuals = np.broadcast_to(y - offset, (len(y), len(self.levels)))
+        return np.quantile(residuals, self.levels, axis=0, weights=weights, method="inverted_cdf").diagonal()
 
     def error(self, mean_loss: np.ndarray) -> np.ndarray:
         return mean_loss / len(self.levels)

@@ -10,7 +10,7 @@ import numpy as np
 
 from normnet.model.hashing import hash_rows, scramble
 
-_MOST_COPIES = 2_000_000
+_COPIES = (500, 100_000)  # the fewest and most rows that a table of counts stands for
 
 
 class Canonical(NamedTuple):
@@ -31,44 +31,52 @@ class Canonical(NamedTuple):
 
 
 def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Canonical:
+    """The rows of positive weight, with copies merged unless the table's rows repeat by chance."""
     patterns = hash_rows(values)
     keys = scramble(patterns) + hash_rows(y, *([] if groups is None else [groups]))
     row = np.flatnonzero(weights)
     row = row[np.argsort(keys[row])]
     merged = Canonical(row, np.append(0, np.cumsum(keys[row][1:] != keys[row][:-1])), weights[row])
-    source, counts = merged.source, _as_counts(weights[row], all_distinct=merged.slot[-1] + 1 == len(row))
-    total = len(row) if counts is None else int(counts.sum())
-    if total < 1.02 * len(source) or not _repeats_by_chance(values, source, patterns[source], total):
+    source, counts = merged.source, np.ones(len(row), np.int64)
+    if len(row) >= 1.02 * len(source):
+        shares_inputs = len(np.unique(patterns[source])) < 0.9 * len(source)
+        if not (shares_inputs or _twins_by_chance(values[source[:1000]], len(row), 0.05)):
+            return merged
+    elif np.ptp(weights[row]) > 0 and _is_table_of_counts(values, y, source, patterns[source]):
+        counts = _counts(weights[row])
+    else:
         return merged
     # Such repeats are independent evidence. Merged, each pattern would be validated without being learnt.
-    row = row if counts is None else np.repeat(row, counts)
-    row = row[np.random.default_rng(0).permutation(total)]
+    order = np.random.default_rng(0).permutation(counts.sum())
     return Canonical(
-        row, np.arange(total), weights[row] if counts is None else np.full(total, weights.sum() / total)
+        np.repeat(row, counts)[order], np.arange(len(order)), np.repeat(weights[row] / counts, counts)[order]
     )
 
 
-def _as_counts(weights: np.ndarray, all_distinct: bool) -> np.ndarray | None:
-    """Whole weights count rows if they are small or the table lists each row once; a survey's do not."""
-    if (weights % 1).any() or weights.max() > _MOST_COPIES:
-        return None
-    counts = weights.astype(np.int64)
-    counts //= np.gcd.reduce(counts)
-    plausible = (all_distinct or counts.mean() <= 10) and counts.sum() <= _MOST_COPIES
-    return counts if plausible else None
+def _is_table_of_counts(values: Any, y: np.ndarray, rows: np.ndarray, patterns: np.ndarray) -> bool:
+    """Whether these different rows list each input's outcomes once, where single cases would repeat."""
+    if hasattr(values, "tocsr") or len(np.unique(patterns)) >= 0.9 * len(rows):
+        return False
+    return _twins_by_chance(np.column_stack([values[rows[:1000]], y[rows[:1000]]]), len(rows), 0.25)
 
 
-def _repeats_by_chance(values: Any, distinct: np.ndarray, patterns: np.ndarray, total: int) -> bool:
-    """Whether equal inputs come with different targets, or independent rows would often coincide."""
-    if len(np.unique(patterns)) < 0.9 * len(distinct):
-        return True
-    sample = values[distinct[:1000]]
+def _counts(weights: np.ndarray) -> np.ndarray:
+    """How many cases each row of a table of counts stands for, if the lightest is one. It has no unit."""
+    ratios = (weights / weights.min()).astype(np.float32).astype(np.float64)
+    total = np.clip(ratios.sum(), _COPIES[0], max(_COPIES[1], 2 * len(ratios)))
+    return np.maximum(1, np.rint(ratios * (total / ratios.sum()))).astype(np.int64)
+
+
+def _twins_by_chance(sample: Any, n: int, least: float) -> bool:
+    """Whether, among n independent rows with the sample's columns, a row has `least` twins on average."""
     if hasattr(sample, "tocsr"):
         sample = sample[:, np.unique(sample.indices)[:1000]].toarray()
-    coincide, pairs = float(total), max(len(sample) * (len(sample) - 1), 1)
+    if sample.shape[1] == 1 and not np.nan_to_num(sample % 1).any():
+        return True  # a lone code: each of its values is in the sample once, however often it is drawn
+    twins, pairs = float(n), max(len(sample) * (len(sample) - 1), 1)
     for column in sample.T:
         counts = np.unique(column, return_counts=True)[1]
-        coincide *= float(np.sum(counts * (counts - 1))) / pairs
-        if coincide < 0.05:
+        twins *= float(np.sum(counts * (counts - 1))) / pairs
+        if twins < least:
             return False
     return True

@@ -1,35 +1,38 @@
-"""The one compiled entry point: proximal Adam steps on a loss plus a penalty, or any part of one."""
+"""The compiled entry point of training: proximal Adam steps on a loss plus a penalty, or any part of one."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from normnet.network.packed import FAN_OUT, OUT
-from normnet.solver.backprop import Batch, backward, forward
+from normnet.network.packed import FAN_OUT
+from normnet.solver.backprop import backward, forward
+from normnet.solver.batch import Batch
 from normnet.solver.compiled import entry, inner
+from normnet.solver.first_layer import build_tables, collect_tables, gather
 from normnet.solver.losses import Loss, differentiate
 from normnet.solver.penalties import Terms, add_ridge, linearise, shrink
 from normnet.solver.rows import Rows
 
-MOMENTUM, MEMORY = 0.9, 0.99  # Adam's decay rates
+BETA_1, BETA_2 = 0.9, 0.99  # Adam's decay rates
 _REFRESH = 4  # steps between linearisations; at 16, selection starts to fail
 _FLOOR = 1e-20  # keeps the moments off denormal numbers, which are slow
 
 # What a step does. SAMPLE draws one minibatch, where otherwise it passes over all the sample's rows.
-SAMPLE, MEASURE, GRADIENT, LINEARISE, ADAM, SHRINK = (1 << bit for bit in range(6))
+SAMPLE, FORWARD, GRADIENT, LINEARISE, ADAM, SHRINK, PROJECT = (1 << bit for bit in range(7))
 
 
 class State(NamedTuple):
     """Vectors in the order of `network.packed`."""
 
     theta: np.ndarray
-    pace: np.ndarray  # multiplies the learning rate; 0 freezes a parameter
+    rate_scale: np.ndarray  # multiplies the learning rate; 0 freezes a parameter
     mean: np.ndarray  # the direction of descent: Adam's first moment
     square: np.ndarray
     grad: np.ndarray
     step: np.ndarray
     slope: np.ndarray
+    sign: np.ndarray  # PROJECT keeps sign * theta at 0 or above
 
 
 class Sample(NamedTuple):
@@ -38,8 +41,9 @@ class Sample(NamedTuple):
     order: np.ndarray  # their numbers; SAMPLE shuffles it in place
     weights: np.ndarray  # by row number, with mean 1 over `order`
     targets: np.ndarray  # by row number, (n, outputs)
-    dice: np.ndarray  # the random state, and the place in `order`
-    record: np.ndarray  # where MEASURE writes each row's loss, outputs and loss derivatives; may be empty
+    offsets: np.ndarray  # like `targets`, and added to the outputs; or empty
+    random_state: np.ndarray  # the generator's state, and the place in `order`
+    scores: np.ndarray  # where FORWARD writes the outputs plus offsets, in the order of `order`; or empty
 
 
 @entry
@@ -54,19 +58,23 @@ def run(
     rows: Rows,
     sample: Sample,
     batch: Batch,
-) -> tuple[float, float]:
-    """One step per rate. Returns the last mean loss that was measured, and the last penalty."""
-    theta, size, n = state.theta, len(batch.rows), len(sample.order)
-    mean_loss, penalty = 0.0, 0.0
+) -> float:
+    """Take one step per learning rate in `rates`. Returns the penalty when it was last linearised."""
+    theta, width, penalty = state.theta, table[0, FAN_OUT], 0.0
     for t in range(len(rates)):
-        if tasks & (MEASURE | GRADIENT):
-            mean_loss = 0.0
-            for start in range(0, 1 if tasks & SAMPLE else n, size):
-                _load(sample, batch, start, tasks & SAMPLE != 0)
-                forward(theta, table, activation, rows, batch)
-                mean_loss += _score(table, loss, sample, batch, start, tasks & MEASURE != 0)
+        if tasks & (FORWARD | GRADIENT):
+            build_tables(rows, theta, width, batch)
+            for start in range(0, 1 if tasks & SAMPLE else len(sample.order), len(batch.rows)):
+                _next_rows(sample, batch, start, tasks & SAMPLE != 0)
+                if not len(rows.indptr):
+                    gather(rows, batch)
+                if tasks & FORWARD:
+                    forward(theta, table, activation, rows, batch)
+                _score(loss, sample, batch, start, tasks & GRADIENT != 0)
                 if tasks & GRADIENT:
                     backward(theta, table, activation, rows, batch, state.grad, start > 0)
+            if tasks & GRADIENT:
+                collect_tables(rows, width, batch, state.grad)
         if tasks & LINEARISE and t % _REFRESH == 0:
             penalty = linearise(theta, table, terms, state.slope)
         if tasks & ADAM:
@@ -75,14 +83,18 @@ def run(
             _adam(state, rates[t])
         if tasks & SHRINK:
             shrink(theta, table, terms, state.mean, state.step, state.slope)
-    return mean_loss, penalty
+        if tasks & PROJECT:
+            for i in range(len(theta)):
+                theta[i] = theta[i] if theta[i] * state.sign[i] >= 0 else theta.dtype.type(0)
+    return penalty
 
 
 @inner
-def _load(sample: Sample, batch: Batch, start: int, at_random: bool) -> None:
-    """The next rows of a running shuffle, or those from `start` on, padded with rows of weight 0."""
-    order, dice, size, n = sample.order, sample.dice, len(batch.rows), len(sample.order)
-    bits, place, share = np.uint64(dice[0]), dice[1], 1.0 / (size if at_random else n)
+def _next_rows(sample: Sample, batch: Batch, start: int, at_random: bool) -> None:
+    """Choose the next rows of a running shuffle, or those from `start` on, padded with rows of weight 0."""
+    order, size, n = sample.order, len(batch.rows), len(sample.order)
+    bits, place = np.uint64(sample.random_state[0]), sample.random_state[1]
+    share = 1.0 / (size if at_random else n)
     for i in range(size):
         if at_random:
             bits = bits * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)  # Knuth's LCG
@@ -94,40 +106,31 @@ def _load(sample: Sample, batch: Batch, start: int, at_random: bool) -> None:
             row = order[min(start + i, n - 1)]
         batch.rows[i] = row
         batch.weights[i] = share * sample.weights[row] if at_random or start + i < n else 0.0
-        for j in range(sample.targets.shape[1]):
-            batch.targets[j * size + i] = sample.targets[row, j]
-    dice[0], dice[1] = np.int64(bits), place
+    sample.random_state[0], sample.random_state[1] = np.int64(bits), place
 
 
 @inner
-def _score(table: np.ndarray, loss: Loss, sample: Sample, batch: Batch, start: int, measure: bool) -> float:
-    """Set the outputs' deltas, and return the batch's share of the mean loss if it is measured."""
-    size, m, first = len(batch.rows), table[-1, FAN_OUT], table[-1, OUT] * len(batch.rows)
-    z, delta = batch.units[first : first + m * size], batch.deltas[first : first + m * size]
-    differentiate(loss, z, batch.targets, size, delta, batch.losses, measure)
-    total = 0.0
-    if measure:
-        for i in range(size):
-            total += batch.weights[i] * batch.losses[i]
-        for i in range(min(size, len(sample.record) - start)):
-            sample.record[start + i, 0] = batch.losses[i]
-            for j in range(m):
-                sample.record[start + i, 1 + j] = z[j * size + i]
-                sample.record[start + i, 1 + m + j] = delta[j * size + i]
-    for j in range(m):
-        output = delta[j * size :]
-        for i in range(size):
-            output[i] *= batch.weights[i]
-    return total
+def _score(loss: Loss, sample: Sample, batch: Batch, start: int, with_deltas: bool) -> None:
+    """Add the offsets to the outputs, record them, and set their deltas."""
+    for i in range(len(batch.rows)):
+        row, at = batch.rows[i], batch.start[-1] + i * batch.stride[-1]
+        z = batch.units[at:]
+        for j in range(sample.offsets.shape[1]):
+            z[j] += sample.offsets[row, j]
+        if start + i < len(sample.scores):
+            for j in range(sample.scores.shape[1]):
+                sample.scores[start + i, j] = z[j]
+        if with_deltas:
+            differentiate(loss, z, sample.targets[row], batch.weights[i], batch.deltas[at:])
 
 
 @inner
 def _adam(state: State, rate: float) -> None:
     real = state.theta.dtype.type
-    fresh, fresh_square, floor, speed = real(1 - MOMENTUM), real(1 - MEMORY), real(_FLOOR), real(rate)
-    grad, mean, square, step, pace = state.grad, state.mean, state.square, state.step, state.pace
+    fresh, fresh_square, floor, speed = real(1 - BETA_1), real(1 - BETA_2), real(_FLOOR), real(rate)
+    grad, mean, square, step, scale = state.grad, state.mean, state.square, state.step, state.rate_scale
     for i in range(len(grad)):
         moved = mean[i] + fresh * (grad[i] - mean[i])
         mean[i] = real(0) if abs(moved) < floor else moved
         square[i] += fresh_square * (grad[i] * grad[i] + floor - square[i])
-        step[i] = speed * pace[i] / math.sqrt(square[i])
+        step[i] = speed * scale[i] / math.sqrt(square[i])

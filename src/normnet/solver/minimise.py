@@ -98,33 +98,33 @@ class _Search:
 
     def objective(self, network: Network) -> float:
         trainer = Trainer(self.problem, self.shape, network, np.random.default_rng(0))
-        trainer.aim(self.alpha)
+        trainer.set_penalty(self.alpha)
         return sum(trainer.evaluate())
 
     def trainer(self, network: Network, shape: Shape | None = None) -> Trainer:
         trainer = Trainer(self.problem, shape or self.shape, network, self.rng)
-        trainer.aim(self.alpha)
-        self._set_pace(trainer)
-        trainer.state.step[:] = trainer.state.pace
+        trainer.set_penalty(self.alpha)
+        self._scale_rates(trainer)
+        trainer.state.step[:] = trainer.state.rate_scale
         if self.shape.penalty.form >= BALLS:  # project a start that lies outside the constraints
-            trainer.aim(0.0)
+            trainer.set_penalty(0.0)
             trainer.apply(LINEARISE | SHRINK)
-            trainer.aim(self.alpha)
+            trainer.set_penalty(self.alpha)
         return trainer
 
-    def _set_pace(self, trainer: Trainer) -> None:
+    def _scale_rates(self, trainer: Trainer) -> None:
         """Rates in proportion to each layer's weights, since the data has whatever scale it came in."""
-        paces, weights = trainer.blocks(trainer.state.pace), trainer.blocks(trainer.state.theta)
-        for k, (pace, weight) in enumerate(zip(paces, weights, strict=True)):
-            has_bias = pace[:1].any()
-            pace[:] = 1.0
+        scales, weights = trainer.blocks(trainer.state.rate_scale), trainer.blocks(trainer.state.theta)
+        for k, (scale, weight) in enumerate(zip(scales, weights, strict=True)):
+            has_bias = scale[:1].any()
+            scale[:] = 1.0
             if k == 0:
-                pace[1:] /= self.x_size[trainer.inputs, None]
-            sizes = np.abs(weight[1:] / pace[1:])
-            pace *= (
-                2 * np.square(sizes).sum() / sizes.sum() if sizes.any() and len(paces) > 1 else self.y_size
+                scale[1:] /= self.x_size[trainer.inputs, None]
+            sizes = np.abs(weight[1:] / scale[1:])
+            scale *= (
+                2 * np.square(sizes).sum() / sizes.sum() if sizes.any() and len(scales) > 1 else self.y_size
             )
-            pace[0] = has_bias * (self.y_size if k == len(paces) - 1 else pace[0])
+            scale[0] = has_bias * (self.y_size if k == len(scales) - 1 else scale[0])
 
     def from_random(self, spare: bool) -> Network:
         """With `spare`, start wider than asked: spare units let a narrow network past poor local minima."""
@@ -148,13 +148,13 @@ class _Search:
 
     def descend(self, trainer: Trainer, ramp: tuple[float, ...], rate: float) -> Network:
         for i, share in enumerate(ramp):
-            trainer.aim(self.alpha * share)
+            trainer.set_penalty(self.alpha * share)
             trainer.train(self.stage, rate, _BATCH, hold=1.0 if i < len(ramp) - 1 else 0.3)
             if i >= len(ramp) - 4 and trainer.shape is not self.shape:
                 _drop_spare(trainer, self.shape, stages_left=len(ramp) - 1 - i)
             if i >= len(ramp) - 3:
                 trainer.compact()
-            self._set_pace(trainer)
+            self._scale_rates(trainer)
         return self._widened(trainer)
 
     def finish(self, network: Network) -> Network:

@@ -18,7 +18,7 @@ def with_new_unit(trainer: Trainer) -> Network | None:
     if any(mask.all() for mask in live):
         return None
     X = with_constant(problem.rows.matrix(problem.order), shape.bias)
-    residuals = trainer.record().residuals * problem.unit_weights[problem.order, None]
+    residuals = trainer.residuals() * problem.unit_weights[problem.order, None]
     depth = len(live)
     w = best_units(X, residuals[None], activation=shape.activation, depth=depth).weights[0]
     h = unit_values(X, w, shape.activation, depth)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from normnet.model.families import FAMILIES, Capped, Family, Huber, Softmax
 from normnet.network import Network, ResidualNetwork
 from normnet.solver import checks
 from normnet.solver.canonical import canonical
-from normnet.solver.losses import Loss
 from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Problem, Shape
@@ -85,7 +85,7 @@ def solve(
     """
     X = checks.check_matrix(X)
     weights = checks.check_weights(sample_weight, X.shape[0])
-    targets, trained_loss = _read_targets(y, X.shape[0], loss, cap)
+    targets, family = _read_targets(y, X.shape[0], loss, cap)
     if init is not None and not isinstance(init, Network):
         raise ValueError(f"init must be a network, such as an earlier solution's, not {type(init).__name__}")
     if architecture is None:
@@ -101,9 +101,7 @@ def solve(
     size = shape.n_parameters(X.shape[1], targets.shape[1])
     checks.check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
     rows = canonical(X, targets.argmax(axis=1) if loss == "softmax" else targets, weights, None)
-    problem = Problem.of(
-        Rows.of(X[rows.source], np.float64), targets[rows.source], rows.weights(), trained_loss
-    )
+    problem = Problem.of(Rows.of(X[rows.source], np.float64), targets[rows.source], rows.weights(), family)
     if init is not None:
         _check_start(init, shape, problem)
     restarts = (0 if init else RESTARTS) if restarts is None else restarts
@@ -121,7 +119,7 @@ def solve(
     return Solution(found.network, float(objective), found.stationarity, bool(found.stationarity <= tol))
 
 
-def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndarray, Loss]:
+def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndarray, Family]:
     checks.check_choice("loss", loss, _LOSSES)
     if loss in ("capped", "huber"):
         checks.check_number(f"with loss={loss!r}, cap", cap, strict=True)
@@ -132,15 +130,15 @@ def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndar
         checks.check_length("y", checks.check_finite("y", y) if labels.dtype.kind == "f" else labels, n)
         if labels.ndim != 1:
             raise ValueError(f"loss 'softmax' takes a vector of labels, not shape {labels.shape}")
-        return labels[:, None] == np.unique(labels), Loss.named(loss)
+        return labels[:, None] == np.unique(labels), Softmax()
     targets = checks.check_targets(y, n)
     if loss == "clipped" and (targets.min() < 0 or targets.max() > 1):
         raise ValueError("loss 'clipped' needs y in [0, 1]; for a noisy y beyond it, use loss 'capped'")
-    if loss == "logistic" and not np.isin(targets, (0, 1)).all():
-        raise ValueError("loss 'logistic' needs y of 0 and 1")
-    if loss == "poisson" and targets.min() < 0:
-        raise ValueError("loss 'poisson' needs y >= 0")
-    return targets, Loss.named("squared" if loss == "clipped" else loss, cap or 0.0)
+    if cap is not None:
+        return targets, Capped(float(cap)) if loss == "capped" else Huber(float(cap))
+    family = FAMILIES["squared" if loss == "clipped" else loss]()
+    family.check(targets)
+    return targets, family
 
 
 def _clipping_gain(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, cap: float | None) -> float:
@@ -159,8 +157,8 @@ def _check_start(init: Network, shape: Shape, problem: Problem) -> None:
         raise ValueError(
             f"init is {init!r}, but these arguments need matrices {sizes[1]} and {shape.activation}"
         )
-    for k, (pace, _) in enumerate(shape.paces(len(init.layers))):
-        if init.biases[k].any() and not pace:
+    for k, (scale, _) in enumerate(shape.rate_scales(len(init.layers))):
+        if init.biases[k].any() and not scale:
             raise ValueError(
                 f"init has a bias in layer {k}, which this problem does not: see `bias` and `intercept`"
             )

@@ -12,7 +12,7 @@ _PROBE = 1e-7  # a step short enough to cross no zero
 
 def _proximal_step(trainer: Trainer, start: np.ndarray, gradient: np.ndarray, length: float) -> np.ndarray:
     state = trainer.state
-    state.theta[:], state.mean[:], state.step[:] = start, gradient, length * state.pace**2
+    state.theta[:], state.mean[:], state.step[:] = start, gradient, length * state.rate_scale**2
     trainer.apply(SHRINK)
     return state.theta.copy()
 
@@ -25,7 +25,9 @@ def _gradient(trainer: Trainer, point: np.ndarray) -> tuple[float, np.ndarray]:
 def polish(trainer: Trainer, steps: int) -> None:
     """Accelerated proximal gradient, which never raises the objective. It stops at a kink or at rounding."""
     state = trainer.state
-    metric = np.divide(1, state.pace**2, out=np.zeros_like(state.pace), where=state.pace > 0)
+    metric = np.divide(
+        1, state.rate_scale**2, out=np.zeros_like(state.rate_scale), where=state.rate_scale > 0
+    )
     point = ahead = state.theta.copy()
     objective = sum(trainer.evaluate())
     length = longest = 1 / max(objective, 1e-300)
@@ -57,8 +59,8 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
     is an upper bound on the true distance.
     """
     state = trainer.state
-    point, pace = state.theta.copy(), state.pace
-    inverse = np.divide(1, pace, out=np.zeros_like(pace), where=pace > 0)
+    point, scale = state.theta.copy(), state.rate_scale
+    inverse = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
     mixed = _gradient(trainer, point)[1]
 
     def subgradient(gradient: np.ndarray) -> np.ndarray:
@@ -72,8 +74,8 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
         length = np.linalg.norm(shortest)
         if length <= enough:
             break
-        gradients.append(_gradient(trainer, point - KINK_RADIUS * pace * shortest / length)[1])
-        atoms.append(shortest + (gradients[-1] - mixed) * pace / size)
+        gradients.append(_gradient(trainer, point - KINK_RADIUS * scale * shortest / length)[1])
+        atoms.append(shortest + (gradients[-1] - mixed) * scale / size)
         gram[k, : k + 1] = gram[: k + 1, k] = np.dot(atoms, atoms[-1])
         mixed = _nearest_mix(gram[: k + 1, : k + 1]) @ gradients
         shortest = subgradient(mixed)

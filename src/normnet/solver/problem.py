@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.model.families import Family
 from normnet.network import Network, PlainNetwork, ResidualNetwork
-from normnet.solver.losses import LOGISTIC, POISSON, SOFTMAX, Loss
 from normnet.solver.penalties import Penalty
+from normnet.solver.penalties.penalty import PATHS, PRODUCT, SUM
 from normnet.solver.rows import Rows
 
 _SAMPLE = 20_000  # rows that sizes are measured on
@@ -22,15 +23,16 @@ class Problem:
     rows: Rows
     targets: np.ndarray  # (n, outputs); a class is a row of indicators
     weights: np.ndarray
-    loss: Loss
+    family: Family
     factor: np.ndarray  # per input: multiplies its penalty
     column: np.ndarray  # per input: the column, or group of columns, that it is selected with
+    offsets: np.ndarray | None = None  # (n, outputs), added to the network's outputs
 
     @classmethod
-    def of(cls, rows: Rows, targets: np.ndarray, weights: np.ndarray, loss: Loss) -> Self:
+    def of(cls, rows: Rows, targets: np.ndarray, weights: np.ndarray, family: Family) -> Self:
         """With every input penalised alike and selected by itself."""
         targets = np.array(targets, rows.dense.dtype, order="C")
-        return cls(rows, targets, weights, loss, np.ones(rows.n_inputs), np.arange(rows.n_inputs))
+        return cls(rows, targets, weights, family, np.ones(rows.n_inputs), np.arange(rows.n_inputs))
 
     @property
     def dtype(self) -> np.dtype:
@@ -48,7 +50,18 @@ class Problem:
 
     @cached_property
     def intercept(self) -> np.ndarray:
-        return self.loss.intercept(self.targets, self.weights)
+        """The best constant output."""
+        return self.family.best_constant(
+            self.targets, self.weights, 0.0 if self.offsets is None else self.offsets
+        )
+
+    def residuals(self, scores: np.ndarray | None = None) -> np.ndarray:
+        """Minus the loss's derivative at these scores of the rows that take part, or at the best constant."""
+        targets = self.targets[self.order]
+        if scores is None:
+            offsets = np.zeros_like(targets) if self.offsets is None else self.offsets[self.order]
+            scores = offsets + self.intercept.astype(self.dtype)
+        return -self.family.derivatives(targets, scores)[0].astype(self.dtype, copy=False)
 
     def sizes(self, intercept: bool) -> tuple[np.ndarray, float]:
         """The root mean square of each input, and of the targets about the intercept; 1 in place of 0."""
@@ -59,7 +72,7 @@ class Problem:
         )
         x_size = np.sqrt(share @ (X * X))
         y_size = np.sqrt(np.mean(share @ np.square(self.targets[sample] - self.intercept * intercept)))
-        linked = self.loss.kind in (LOGISTIC, POISSON, SOFTMAX)
+        linked = self.family.link in ("log", "logistic", "softmax")
         return np.where(x_size > 0, x_size, 1.0), 1.0 if linked or y_size == 0 else float(y_size)
 
     def take(self, inputs: np.ndarray) -> Self:
@@ -90,25 +103,34 @@ class Shape:
     ) -> Network:
         """Random weights, for inputs and targets of these sizes."""
         sizes = self.sizes(problem.rows.n_inputs, problem.targets.shape[1])
-        paces = self.paces(len(sizes) - 1)
+        scales = self.rate_scales(len(sizes) - 1)
         weights = [
-            rng.uniform(-1, 1, (fan_out, fan_in)) * (pace / np.sqrt(max(fan_in, 1)))
-            for (fan_in, fan_out), (_, pace) in zip(pairwise(sizes), paces, strict=True)
+            rng.uniform(-1, 1, (fan_out, fan_in)) * (scale / np.sqrt(max(fan_in, 1)))
+            for (fan_in, fan_out), (_, scale) in zip(pairwise(sizes), scales, strict=True)
         ]
         biases = [
-            rng.uniform(-0.3, 0.3, size) * pace for size, (pace, _) in zip(sizes[1:], paces, strict=True)
+            rng.uniform(-0.3, 0.3, size) * scale for size, (scale, _) in zip(sizes[1:], scales, strict=True)
         ]
         biases[-1] = problem.intercept * self.intercept
         if self._is_deep_plain:
-            for weight in weights[
-                1:-1
-            ]:  # a product of many random layers vanishes, and its path norm does not
+            # A product of many random layers vanishes, and its path norm does not.
+            for weight in weights[1:-1]:
                 weight += np.eye(*weight.shape)
         weights[0] /= x_size
         weights[-1] *= y_size
         if len(weights) == 1:
             weights[0] *= 0  # a convex problem needs no symmetry broken
         return self.build(weights, biases)
+
+    @property
+    def exchange_rate(self) -> float:
+        """Roughly the alpha of this penalty that shrinks as much as alpha = 1 does under the path norm."""
+        penalty, depth = self.penalty, len(self.hidden)
+        if penalty.form == PATHS:
+            return penalty.gain ** -(depth if self.architecture == "plain" else 1)
+        if penalty.form == SUM or (penalty.form == PRODUCT and penalty.power < 1):
+            return 1.0
+        return 10.0**-depth  # K disjoint paths have path norm K, but a product of K^(depth + 1)
 
     @property
     def _is_deep_plain(self) -> bool:
@@ -124,16 +146,16 @@ class Shape:
     def n_parameters(self, n_inputs: int, n_outputs: int) -> int:
         return sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(self.sizes(n_inputs, n_outputs)))
 
-    def paces(self, n_layers: int) -> list[tuple[float, float]]:
+    def rate_scales(self, n_layers: int) -> list[tuple[float, float]]:
         """Each layer's relative learning rate for its bias (0 if it has none) and for its weights."""
         deeper = float(self.bias and self.penalty.has_hidden_biases)
-        paces = [(float(self.bias), 1.0)] + [(deeper, 1.0)] * (n_layers - 1)
+        scales = [(float(self.bias), 1.0)] + [(deeper, 1.0)] * (n_layers - 1)
         if self.architecture == "residual":
             # U starts and stays small enough that the product over all blocks is moderate at any depth.
-            paces[2:-1:2] = [(0.0, min(1.0, 2 / max(len(self.hidden), 1)))] * len(self.hidden)
+            scales[2:-1:2] = [(0.0, min(1.0, 2 / max(len(self.hidden), 1)))] * len(self.hidden)
         if self._is_deep_plain:
-            paces[1:-1] = [(deeper / n_layers, 1 / n_layers)] * (n_layers - 2)
-        return [*paces[:-1], (float(self.intercept), 1.0)]
+            scales[1:-1] = [(deeper / n_layers, 1 / n_layers)] * (n_layers - 2)
+        return [*scales[:-1], (float(self.intercept), 1.0)]
 
     def build(self, weights: list[np.ndarray], biases: list[np.ndarray]) -> Network:
         if self.architecture == "plain":

@@ -1,67 +1,108 @@
-"""Training rows, and the first layer, which reads them: dense or CSR, with knots expanded batch by batch."""
+"""The training rows as the kernel reads them: dense numbers and table lookups, or a sparse matrix."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from normnet.solver.blas import gemm
-from normnet.solver.compiled import inner
+# Columns of `Rows.tables`: where a table's positions are stored, its count of cells, and its kind.
+SOURCE, N_CELLS, INTERPOLATES = range(3)
+
+
+def kernel_array(values: Any, dtype: Any) -> np.ndarray:
+    """An array with the flags that compiled code is specialised on, copied only if it lacks them."""
+    return np.require(values, dtype, ["C", "W", "A", "E"])
 
 
 class Rows(NamedTuple):
-    """The network's inputs are the stored columns `picked` (all columns of CSR rows), then the pieces.
+    """A network's inputs: the columns `picked` of `dense` (or all columns of CSR rows), then the pieces.
 
-    Piece j is clip(stored[source[j]] * gain + shift, low, high), with those four in `pieces[j]`.
-    A gain of 0 marks a category's dummy: high where the stored code equals shift, and low elsewhere.
+    Piece j belongs to cell `cell[j]` of lookup table `table[j]`. With p the row's position in that table,
+    it is low[j] + height[j] * clip(p - cell[j], 0, 1) if the table interpolates (a ramp between two knots),
+    and low[j] + height[j] * (p == cell[j]) if not (a category's dummy). Positions run from 0 to the count
+    of cells. Pieces are sorted by table and cell.
     """
 
     dense: np.ndarray  # (n, stored columns); (n, 0) for CSR rows
     picked: np.ndarray
-    source: np.ndarray
-    pieces: np.ndarray
+    positions: np.ndarray  # (n, stored tables)
+    tables: np.ndarray
+    table: np.ndarray
+    cell: np.ndarray
+    low: np.ndarray
+    height: np.ndarray
     data: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray  # empty for dense rows
 
     @classmethod
     def of(cls, X: Any, dtype: Any) -> "Rows":
-        """From a dense or CSR matrix. Compiled code is specialised on array flags, so they are fixed here."""
-
-        def fixed(values: Any, kind: Any) -> np.ndarray:
-            return np.require(values, kind, ["C", "W", "A", "E"])
-
-        sparse = hasattr(X, "tocsr")
+        """The columns of a dense or CSR matrix, with no lookup tables."""
+        n, sparse = X.shape[0], hasattr(X, "tocsr")
         if sparse and X.nnz >= 2**31:
             raise ValueError(f"X stores {X.nnz:,} values, and the limit for a sparse matrix is {2**31 - 1:,}")
-        dense = np.empty((X.shape[0], 0)) if sparse else X
         data, indices, indptr = (X.data, X.indices, X.indptr) if sparse else ((), (), ())
-        knots = np.empty(0, np.int32), np.empty((0, 4), dtype)
-        csr = fixed(data, dtype), fixed(indices, np.int32), fixed(indptr, np.int32)
-        return cls(fixed(dense, dtype), np.arange(X.shape[1], dtype=np.int32), *knots, *csr)
+        return cls(
+            kernel_array(np.empty((n, 0)) if sparse else X, dtype),
+            np.arange(X.shape[1], dtype=np.int32),
+            np.empty((n, 0), dtype),
+            np.empty((0, 3), np.int64),
+            np.empty(0, np.int64),
+            np.empty(0, np.int64),
+            np.empty(0, dtype),
+            np.empty(0, dtype),
+            kernel_array(data, dtype),
+            kernel_array(indices, np.int32),
+            kernel_array(indptr, np.int32),
+        )
+
+    def with_tables(self, positions: Any, n_cells: Any, interpolates: Any, low: Any, height: Any) -> "Rows":
+        """With these lookup tables in place of any others, and a piece for every cell."""
+        dtype, source = self.dense.dtype, np.arange(len(n_cells))
+        tables = np.column_stack([source, n_cells, interpolates]).astype(np.int64)
+        table = np.repeat(source, tables[:, N_CELLS])
+        return self._replace(
+            positions=kernel_array(positions, dtype),
+            tables=tables,
+            table=table,
+            cell=np.arange(len(table)) - np.searchsorted(table, table),
+            low=kernel_array(low, dtype),
+            height=kernel_array(height, dtype),
+        )
 
     @property
     def n_inputs(self) -> int:
-        return len(self.picked) + len(self.source)
+        return len(self.picked) + len(self.table)
 
     @property
     def is_sparse(self) -> bool:
         return len(self.indptr) > 0
 
+    @property
+    def reads_per_row(self) -> float:
+        """How many rows of the first layer's weights one row of data reads, on average."""
+        if self.is_sparse:
+            return len(self.data) / len(self.dense)
+        return len(self.picked) + len(self.tables) + int(self.tables[:, INTERPOLATES].sum())
+
     def _csr(self) -> Any:
         return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))
 
-    def matrix(self, which: Any = np.s_[:]) -> Any:
-        """The inputs of these rows, as a dense or CSR matrix."""
+    def direct(self, which: Any = np.s_[:]) -> Any:
+        """The inputs of these rows that are not pieces, as a dense or CSR matrix."""
         if self.is_sparse:
             return self._csr()[which]
         stored = self.dense[which]
-        direct = stored if len(self.picked) == stored.shape[1] else stored[:, self.picked]
-        if not len(self.source):
-            return direct
-        x, (gain, shift, low, high) = stored[:, self.source], self.pieces.T
-        pieces = np.where(gain == 0, np.where(x == shift, high, low), np.clip(x * gain + shift, low, high))
-        return np.hstack([direct, pieces])
+        return stored if len(self.picked) == stored.shape[1] else stored[:, self.picked]
+
+    def matrix(self, which: Any = np.s_[:]) -> Any:
+        """All inputs of these rows, as a dense or CSR matrix."""
+        if not len(self.table):
+            return self.direct(which)
+        source, _, interpolates = self.tables[self.table].T
+        past = self.positions[which][:, source] - self.cell.astype(self.low.dtype)
+        pieces = np.where(interpolates, past.clip(0, 1), past == 0)
+        return np.hstack([self.direct(which), self.low + self.height * pieces])
 
     def take(self, inputs: np.ndarray) -> "Rows":
         """The same rows with only these inputs, given in increasing order. Dense rows are not copied."""
@@ -69,114 +110,14 @@ class Rows(NamedTuple):
             return self
         if self.is_sparse:
             return Rows.of(self._csr()[:, inputs], self.data.dtype)
-        stored, pieces = (
-            inputs[inputs < len(self.picked)],
-            inputs[inputs >= len(self.picked)] - len(self.picked),
-        )
+        direct, pieces = np.split(inputs, [np.searchsorted(inputs, len(self.picked))])
+        pieces = pieces - len(self.picked)
+        used, table = np.unique(self.table[pieces], return_inverse=True)
         return self._replace(
-            picked=self.picked[stored], source=self.source[pieces], pieces=self.pieces[pieces]
+            picked=self.picked[direct],
+            tables=self.tables[used],
+            table=table,
+            cell=self.cell[pieces],
+            low=self.low[pieces],
+            height=self.height[pieces],
         )
-
-
-@inner
-def first_forward(
-    rows: Rows, batch: np.ndarray, theta: np.ndarray, width: int, inputs: np.ndarray, out: np.ndarray
-) -> None:
-    """out (width, batch) = the first layer's sums. `inputs` keeps what `first_backward` needs."""
-    size, stored, n_pieces = len(batch), len(rows.picked) + 1, len(rows.source)
-    if len(rows.indptr):
-        _sparse_forward(rows, batch, theta, width, inputs, out)
-        return
-    _gather(rows, batch, inputs)
-    gemm(out, theta, True, inputs, True, (width, stored, size), False)
-    if n_pieces:
-        pieces = inputs[size * stored :]
-        _expand(rows, batch, pieces)
-        gemm(out, theta[stored * width :], True, pieces, False, (width, n_pieces, size), True)
-
-
-@inner
-def first_backward(
-    rows: Rows,
-    batch: np.ndarray,
-    delta: np.ndarray,
-    width: int,
-    inputs: np.ndarray,
-    grad: np.ndarray,
-    add: bool,
-) -> None:
-    size, stored, n_pieces = len(batch), len(rows.picked) + 1, len(rows.source)
-    if len(rows.indptr):
-        if not add:
-            for i in range(stored * width):
-                grad[i] = 0
-        _sparse_backward(rows, batch, delta, width, inputs, grad)
-        return
-    gemm(grad, inputs, True, delta, True, (stored, size, width), add)
-    if n_pieces:
-        gemm(
-            grad[stored * width :], inputs[size * stored :], False, delta, True, (n_pieces, size, width), add
-        )
-
-
-@inner
-def _gather(rows: Rows, batch: np.ndarray, inputs: np.ndarray) -> None:
-    """inputs (batch, 1 + picked), each row led by the constant."""
-    picked, d = rows.picked, len(rows.picked)
-    for i in range(len(batch)):
-        row, into = rows.dense[batch[i]], inputs[i * (d + 1) + 1 :]
-        inputs[i * (d + 1)] = 1
-        if d == len(row):
-            for j in range(d):
-                into[j] = row[j]
-        else:
-            for j in range(d):
-                into[j] = row[np.uint32(picked[j])]
-
-
-@inner
-def _expand(rows: Rows, batch: np.ndarray, pieces: np.ndarray) -> None:
-    """pieces (pieces, batch). One more row after them holds the current source column."""
-    size, source = len(batch), rows.source
-    x = pieces[len(source) * size :]
-    for j in range(len(source)):
-        if j == 0 or source[j] != source[j - 1]:
-            for i in range(size):
-                x[i] = rows.dense[batch[i], source[j]]
-        gain, shift, low, high = rows.pieces[j, 0], rows.pieces[j, 1], rows.pieces[j, 2], rows.pieces[j, 3]
-        into = pieces[j * size :]
-        if gain == 0:
-            for i in range(size):
-                into[i] = high if x[i] == shift else low
-        else:
-            for i in range(size):
-                into[i] = min(max(x[i] * gain + shift, low), high)
-
-
-@inner
-def _sparse_forward(
-    rows: Rows, batch: np.ndarray, theta: np.ndarray, width: int, sums: np.ndarray, out: np.ndarray
-) -> None:
-    for i in range(len(batch)):
-        for h in range(width):
-            sums[h] = theta[h]
-        for p in range(rows.indptr[batch[i]], rows.indptr[batch[i] + 1]):
-            x, weights = rows.data[p], theta[(rows.indices[p] + 1) * width :]
-            for h in range(width):
-                sums[h] += x * weights[h]
-        for h in range(width):
-            out[h * len(batch) + i] = sums[h]
-
-
-@inner
-def _sparse_backward(
-    rows: Rows, batch: np.ndarray, delta: np.ndarray, width: int, own: np.ndarray, grad: np.ndarray
-) -> None:
-    for i in range(len(batch)):
-        for h in range(width):
-            own[h] = delta[h * len(batch) + i]
-            grad[h] += own[h]
-        for p in range(rows.indptr[batch[i]], rows.indptr[batch[i] + 1]):
-            x, into = rows.data[p], grad[(rows.indices[p] + 1) * width :]
-            for h in range(width):
-                into[h] += x * own[h]

@@ -3,13 +3,14 @@
 import threading
 from copy import copy
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from normnet.network import Network
 from normnet.network.chain import live_units
 from normnet.network.packed import (
+    ACTIVATED,
     FAN_IN,
     FAN_OUT,
     IN,
@@ -22,24 +23,19 @@ from normnet.network.packed import (
     unpack,
 )
 from normnet.solver import kernel
-from normnet.solver.backprop import ACTIVATION_CODES, Batch
-from normnet.solver.kernel import ADAM, GRADIENT, LINEARISE, MEASURE, SAMPLE, SHRINK, Sample, State
+from normnet.solver.backprop import ACTIVATION_CODES
+from normnet.solver.batch import Batch
+from normnet.solver.kernel import ADAM, FORWARD, GRADIENT, LINEARISE, PROJECT, SAMPLE, SHRINK, Sample, State
+from normnet.solver.losses import Loss
 from normnet.solver.penalties.penalty import PATHS
 from normnet.solver.problem import Problem, Shape
+from normnet.solver.simd import aligned_zeros
 
-_PRODUCTS_PER_CALL = 2e9  # a tenth of a second or so: Ctrl-C is seen between calls
-_CHUNK = 256  # rows at a time in a pass over many
+_PRODUCTS_PER_CALL = 2e9  # a tenth of a second at most: Ctrl-C is seen between calls
+_CHUNK = 128  # rows at a time in a pass over many
 _ONE_STEP = np.zeros(1)
 
 watch = threading.local()  # a worker thread's `watch.stop` is set when its caller was interrupted
-
-
-class Record(NamedTuple):
-    """What a network gives on each row that takes part in a problem."""
-
-    losses: np.ndarray
-    outputs: np.ndarray
-    residuals: np.ndarray  # minus the loss's derivative in the outputs
 
 
 @lru_cache(maxsize=256)
@@ -48,7 +44,7 @@ def _schedule(steps: int, hold: float, age: int) -> np.ndarray:
     t = np.arange(1.0, steps + 1)
     decay = np.minimum(1.0, (1 - (t - 1) / steps) / max(1 - hold, 1e-9))
     t += age
-    unbiased = np.sqrt(1 - kernel.MEMORY**t) / (1 - kernel.MOMENTUM**t)
+    unbiased = np.sqrt(1 - kernel.BETA_2**t) / (1 - kernel.BETA_1**t)
     return decay * unbiased * np.minimum(1.0, t / 20)
 
 
@@ -58,35 +54,37 @@ class Trainer:
     def __init__(self, problem: Problem, shape: Shape, network: Network, rng: np.random.Generator) -> None:
         self.shape = shape
         self.inputs = np.arange(network.n_inputs)  # those of the first problem that are still read
-        self.age = 0
+        self.age = 0  # steps taken
         self._strengths: tuple[float, ...] = (0.0,)
-        self._dice = np.array([rng.integers(2**63), 0])
+        self._random_state = np.array([rng.integers(2**63), 0])
         self._order = problem.order.copy()
-        theta = pack(network).astype(problem.dtype)
         self._like = network
-        self._adopt(
-            problem, layer_table(network.layers), State(theta, *(np.zeros_like(theta) for _ in range(6)))
-        )
-        for pace, (bias, weights) in zip(
-            self.blocks(self.state.pace), shape.paces(len(self.table)), strict=True
-        ):
-            pace[0], pace[1:] = bias, weights
+        theta = pack(network)
+        vectors = np.zeros((len(State._fields), len(theta)), problem.dtype)
+        vectors[0] = theta
+        self._adopt(problem, layer_table(network.layers), list(vectors))
+        scales = shape.rate_scales(len(self.table))
+        for block, (bias, weights) in zip(self.blocks(self.state.rate_scale), scales, strict=True):
+            block[0], block[1:] = bias, weights
 
-    def _adopt(self, problem: Problem, table: np.ndarray, state: State) -> None:
-        self.problem, self.table, self.state = problem, table, state
-        self.terms = self.shape.penalty.terms(
-            self.table, problem.factor.astype(problem.dtype), problem.column
-        )
+    def _adopt(self, problem: Problem, table: np.ndarray, vectors: list[np.ndarray]) -> None:
+        self.problem, self.table = problem, table
+        self.state = State(*(aligned_zeros(len(vector), problem.dtype) for vector in vectors))
+        for own, given in zip(self.state, vectors, strict=True):
+            own[:] = given
+        self.terms = self.shape.penalty.terms(table, problem.factor.astype(problem.dtype), problem.column)
+        self.loss = Loss.of(problem.family, table[-1, FAN_OUT])
         self._batches: dict[int, Batch] = {}
-        self.aim(*self._strengths)
+        self.set_penalty(*self._strengths)
 
     def copy(self) -> Self:
         twin = copy(self)
-        twin._dice, twin._order = self._dice.copy(), self._order.copy()
-        twin._adopt(self.problem, self.table, State(*(vector.copy() for vector in self.state)))
+        twin._random_state, twin._order = self._random_state.copy(), self._order.copy()
+        twin._adopt(self.problem, self.table, list(self.state))
         return twin
 
     def blocks(self, vector: np.ndarray) -> list[np.ndarray]:
+        """Views of one of the state's vectors: a (1 + fan_in, fan_out) block per layer, biases first."""
         return blocks(vector, self.table)
 
     @property
@@ -102,96 +100,109 @@ class Trainer:
     def alpha(self) -> float:
         return self._strengths[0]
 
-    def aim(self, alpha: float, mu: float = 0.0, bend: float = 1.0, ridge: float = 0.0) -> None:
+    def set_penalty(self, alpha: float, mu: float = 0.0, epsilon: float = 1.0, ridge: float = 0.0) -> None:
         """Set the strengths of the penalty, of its concave selection term and of a ridge term."""
-        self._strengths = alpha, mu, bend, ridge
+        self._strengths = alpha, mu, epsilon, ridge
         scaled = float(alpha * self.shape.penalty.scale)
-        self.terms = self.terms._replace(alpha=scaled, mu=float(mu), bend=float(bend), ridge=float(ridge))
+        self.terms = self.terms._replace(
+            alpha=scaled, mu=float(mu), epsilon=float(epsilon), ridge=float(ridge)
+        )
+
+    def constrain(self, signs: np.ndarray) -> None:
+        """Make the outputs rise with the inputs of sign 1, and fall with those of sign -1, from now on.
+
+        Hidden units alternately rise and fall with the outputs, and a weight keeps the product of the signs
+        at its ends. So every path from such an input has its sign, and the network can still bend both ways.
+        """
+        for k, (block, weights) in enumerate(
+            zip(self.blocks(self.state.sign), self.blocks(self.state.theta), strict=True)
+        ):
+            units = (-1) ** np.arange(block.shape[1]) if self.table[k, ACTIVATED] else np.ones(block.shape[1])
+            block[1:], signs = np.outer(signs, units), units
+            weights[block * weights < 0] *= -1
 
     def train(
-        self, steps: int, rate: float, batch: int | None, hold: float = 0.5, cap: int | None = None
+        self,
+        steps: int,
+        rate: float,
+        batch: int | None,
+        hold: float = 0.5,
+        cap: int | None = None,
     ) -> None:
-        """Take steps on minibatches or, with `batch=None`, on all rows (a random `cap` of them at most)."""
+        """Take steps on minibatches or, with `batch=None`, on all rows (a random `cap` of them at most).
+
+        The learning rate stays at `rate` for the share `hold` of the steps, and then falls to 0.
+        """
         # Until a weight has had a gradient its step size is unbounded, and the penalty would erase it.
         idle = 0 if self.age else min(len(self._order) // 128, 400 if self.problem.rows.is_sparse else 8)
         rates = np.append(np.zeros(idle), rate * _schedule(steps, hold, min(self.age + idle, 1000)))
-        steps += idle
-        sampled = batch is not None and batch < len(self._order)
-        order = self._order if sampled else self._order[:cap]
-        size = batch if batch and sampled else _chunk(len(order))
-        work = len(self.state.theta) * (16 + self._density() * (size if sampled else len(order)))
-        stride = max(1, int(_PRODUCTS_PER_CALL / work))
+        tasks = FORWARD | GRADIENT | LINEARISE | ADAM | SHRINK
+        if self.state.sign.any():
+            tasks |= PROJECT
+        if batch is None:
+            order = self._order[:cap]
+            size, per_step = _chunk(len(order)), len(order)
+        else:
+            order, tasks = self._order, tasks | SAMPLE
+            size = per_step = min(batch, len(order))
+        stride = max(1, int(_PRODUCTS_PER_CALL / (len(self.state.theta) * (16 + per_step))))
         sample = self._sample(self.problem, order)
-        for start in range(0, steps, stride):
-            self.run(
-                sampled * SAMPLE | GRADIENT | LINEARISE | ADAM | SHRINK,
-                rates[start : start + stride],
-                sample,
-                size,
-            )
-        self.age += steps
+        for start in range(0, len(rates), stride):
+            self.run(tasks, rates[start : start + stride], sample, size)
+        self.age += len(rates)
         if not np.isfinite(self.state.theta).all():
             raise FloatingPointError(
                 "training diverged: scale the inputs and the target, or standardize them"
             )
 
-    def _density(self) -> float:
-        rows = self.problem.rows
-        return (
-            min(1.0, 10 * (len(rows.data) + 1) / (len(rows.dense) * rows.n_inputs + 1))
-            if rows.is_sparse
-            else 1.0
-        )
-
     def evaluate(self, gradient: bool = False, cap: int | None = None) -> tuple[float, float]:
         """The mean loss and alpha * penalty. Refreshes `state.slope`, and `state.grad` if asked."""
-        order = self.problem.order[:cap]
-        tasks = MEASURE | LINEARISE | gradient * GRADIENT
-        return self.run(tasks, _ONE_STEP, self._sample(self.problem, order), _chunk(len(order)))
+        problem, order = self.problem, self.problem.order[:cap]
+        scores, penalty = self.pass_over(order, FORWARD | LINEARISE | (GRADIENT if gradient else 0))
+        losses = problem.family.loss(problem.targets[order], scores.astype(np.float64, copy=False))
+        return float(problem.unit_weights[order] @ losses) / len(order), penalty
+
+    def scores(self, order: np.ndarray | None = None) -> np.ndarray:
+        """The outputs plus offsets on these rows, by default those that are trained on."""
+        return self.pass_over(self.problem.order if order is None else order, FORWARD)[0]
+
+    def residuals(self) -> np.ndarray:
+        """Minus the loss's derivative in each output, on the rows that are trained on."""
+        return self.problem.residuals(self.scores())
+
+    def pass_over(self, order: np.ndarray, tasks: int) -> tuple[np.ndarray, float]:
+        """One pass over these rows. Returns their scores if `tasks` has FORWARD, and the penalty."""
+        scores = np.empty((len(order) if tasks & FORWARD else 0, self.table[-1, FAN_OUT]), self.problem.dtype)
+        sample = self._sample(self.problem, order)._replace(scores=scores)
+        return scores, self.run(tasks, _ONE_STEP, sample, _chunk(len(order)))
 
     def apply(self, tasks: int) -> float:
-        """Parts of a step that read no rows. Returns the penalty if it was linearised."""
-        return self.run(tasks, _ONE_STEP, self._sample(self.problem, self._order), 1)[1]
-
-    def record(self, other: Problem | None = None) -> Record:
-        """Results on the training rows, or on those that take part in `other`, with its targets."""
-        other = other or self.problem
-        m, order = other.targets.shape[1], other.order
-        sample = self._sample(other, order)._replace(record=np.empty((len(order), 1 + 2 * m), other.dtype))
-        self.run(MEASURE, _ONE_STEP, sample, _chunk(len(order)))
-        return Record(sample.record[:, 0], sample.record[:, 1 : 1 + m], -sample.record[:, 1 + m :])
+        """Do parts of a step that read no rows. Returns the penalty if it was linearised."""
+        return self.run(tasks, _ONE_STEP, self._sample(self.problem, self._order), 1)
 
     def _sample(self, problem: Problem, order: np.ndarray) -> Sample:
-        return Sample(
-            order, problem.unit_weights, problem.targets, self._dice, np.empty((0, 0), problem.dtype)
-        )
+        nothing = np.empty((0, 0), problem.dtype)
+        offsets = nothing if problem.offsets is None else problem.offsets
+        return Sample(order, problem.unit_weights, problem.targets, offsets, self._random_state, nothing)
 
-    def run(self, tasks: int, rates: np.ndarray, sample: Sample, size: int) -> tuple[float, float]:
+    def run(self, tasks: int, rates: np.ndarray, sample: Sample, size: int) -> float:
+        """Call the kernel, in batches of `size` rows."""
         if getattr(watch, "stop", None) and watch.stop.is_set():
             raise KeyboardInterrupt
-        problem, activation = self.problem, ACTIVATION_CODES[self.shape.activation]
+        rows, activation = self.problem.rows, ACTIVATION_CODES[self.shape.activation]
         if size not in self._batches:
-            self._batches[size] = Batch.allocate(self.table, problem.rows, size)
+            self._batches[size] = Batch.allocate(self.table, rows, size)
         batch = self._batches[size]
         return kernel.run(
-            tasks,
-            rates,
-            self.state,
-            self.table,
-            activation,
-            problem.loss,
-            self.terms,
-            problem.rows,
-            sample,
-            batch,
+            tasks, rates, self.state, self.table, activation, self.loss, self.terms, rows, sample, batch
         )
 
     def path_slopes(self) -> np.ndarray:
         """Each parameter's slope in the plain path norm, whatever the penalty is."""
-        aimed = self.terms
-        self.terms = aimed._replace(form=PATHS, alpha=1.0, mu=0.0, factor=np.ones_like(aimed.factor))
+        terms = self.terms
+        self.terms = terms._replace(form=PATHS, alpha=1.0, mu=0.0, factor=np.ones_like(terms.factor))
         self.apply(LINEARISE)
-        self.terms = aimed
+        self.terms = terms
         return self.state.slope.copy()
 
     def masses(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -210,6 +221,10 @@ class Trainer:
         if not all(mask.all() for mask in live):
             self.keep(live)
 
+    def keep_inputs(self, kept: np.ndarray) -> None:
+        """Keep only the inputs flagged."""
+        self.keep([kept, *(np.ones(size, bool) for size in self.sizes[1:])])
+
     def keep(self, live: list[np.ndarray]) -> None:
         """Keep only the inputs and units flagged."""
         places = [
@@ -218,14 +233,11 @@ class Trainer:
         ]
         kept, inputs = np.concatenate([block.ravel() for block in places]), np.flatnonzero(live[0])
         self.inputs = self.inputs[inputs]
-        self._adopt(
-            self.problem.take(inputs),
-            layer_table(as_layers(places, self._like)),
-            State(*(x[kept] for x in self.state)),
-        )
+        table = layer_table(as_layers(places, self._like))
+        self._adopt(self.problem.take(inputs), table, [vector[kept] for vector in self.state])
 
 
 def _chunk(n: int) -> int:
     """A multiple of 8 that covers n rows in equal passes, with little padding."""
-    passes = -(-n // _CHUNK)
-    return -(-n // (8 * passes)) * 8
+    passes = max(1, -(-n // _CHUNK))
+    return max(1, -(-n // (8 * passes))) * 8

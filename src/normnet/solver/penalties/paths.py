@@ -49,7 +49,7 @@ def _price_inputs(table: np.ndarray, terms: Terms) -> float:
         mass[column[j]] += outward[j]
     correction = 0.0
     for j in range(len(column)):
-        ratio = mass[column[j]] / terms.bend
+        ratio = mass[column[j]] / terms.epsilon
         price[j] = terms.factor[j] * (terms.alpha + terms.mu / (1.0 + ratio))
         if terms.mu > 0 and ratio > 0:
             correction += (

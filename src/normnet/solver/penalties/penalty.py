@@ -22,8 +22,8 @@ class Terms(NamedTuple):
     gain: float
     power: float
     alpha: float
-    mu: float  # the concave selection term, mu * bend * log(1 + mass / bend) per column
-    bend: float
+    mu: float  # the concave selection term, mu * epsilon * log(1 + mass / epsilon) per column
+    epsilon: float
     ridge: float  # times half the sum of squared weights, without the biases
     grouped: np.ndarray  # per layer: whether its norm is the sum of each node's outgoing 2-norm
     factor: np.ndarray  # per input: multiplies its share of the penalty

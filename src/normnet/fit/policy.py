@@ -1,0 +1,186 @@
+"""What is tried on a table, and how much work it gets.
+
+Effort is a smooth function of the table's size: nothing here switches off at a count of rows or columns.
+The constants were chosen on the tables that docs/benchmarks.md names.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from normnet.fit.data import Data
+from normnet.fit.settings import Member, Settings
+
+# Validation. One fold's standard error falls with its rows, so larger tables use fewer of the folds.
+FOLDS = 5
+ONE_FOLD_ROWS = 12_000  # a table of n rows validates on sqrt(this / n) folds, rounded up
+MOST_VALIDATION_ROWS = 30_000  # in a fold; more would not change a choice
+FIRST_ALPHA, NEXT_ALPHA = (
+    0.4,
+    0.13,
+)  # shares of a member's steps, at the first alpha of a grid and each later one
+TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
+# Fewer columns win if they lose under a standard error, which is kept between these shares of the loss.
+ALIKE = (0.002, 0.012)
+LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
+
+# Alpha's grid, in units of noise / sqrt(rows). Labels are always noisy, so they never need the lowest values.
+ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
+
+# Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
+NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 16, 800, 15
+ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 48, 3000, 12
+SKEWED_KNOTS = 4  # even the smooth network needs a few where a straight line would see only the outliers
+NETWORK_COLUMNS = 1000  # of a wider table a network reads those with the largest additive effects
+NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interact; the rest are only additive
+
+# Training.
+VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
+RATE = 0.03
+COPIES = 4  # networks in the final sum, shared out by the members' weights
+LONGER = (
+    0.3,
+    0.2,
+    3.0,
+)  # below alpha = [0] in the grid's units, steps grow as its power -[1], up to [2] times
+COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
+
+# Pruning may cost about these shares of the loss, before training mends most of it.
+NETWORK_PRUNING = 0.01
+ADDITIVE_PRUNING = 0.002
+
+# The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
+PATH_POINTS, PATH_ALPHA, PATH_STEPS = 8, 1.6, 0.08
+
+
+def n_folds(data: Data) -> tuple[int, int]:
+    """Into how many parts the rows are split, and on how many of them the members are validated."""
+    parts = min(data.n_independent, max(FOLDS, data.n // MOST_VALIDATION_ROWS))
+    return parts, min(parts, int(np.ceil(np.sqrt(ONE_FOLD_ROWS / data.n_informative))))
+
+
+def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
+    """Rows per step. A step updates every input's weights, so it should read about as many."""
+    size = max(np.clip(4.5 * n**0.4, 32, 256), min(n_inputs / max(reads_per_row, 1) / 2, n / 8))
+    return 8 * round(size / 8)
+
+
+def steps(data: Data) -> int:
+    """Minibatch steps for one network."""
+    return round(VISITS * np.sqrt(max(data.n, 100)) / batch_size(data.n, 1, 1))
+
+
+def learning_rate(n: int, n_inputs: float) -> float:
+    """Adam moves every weight alike, so a unit with many inputs needs a lower rate."""
+    return RATE * min(1.0, 10 / np.sqrt(max(n_inputs, 1))) * min(1.0, (6000 / n) ** 0.25)
+
+
+def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_knot: int) -> int:
+    n_numbers = np.isin(data.scaled.encoding.numbers, columns).sum()
+    count = min(most, data.n // rows_per_knot, pieces // max(n_numbers, 1))
+    return int(count) if count > 1 and not data.scaled.encoding.rows.is_sparse else 0
+
+
+def additive_knots(data: Data, columns: np.ndarray) -> int:
+    fixed = data.settings.knots
+    return (
+        _knots(data, columns, ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT)
+        if fixed is None
+        else fixed
+    )
+
+
+def network_knots(data: Data, columns: np.ndarray) -> int:
+    return _knots(data, columns, NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT)
+
+
+def skewed_knots(data: Data, skewed: np.ndarray) -> int:
+    return _knots(data, skewed, SKEWED_KNOTS, NETWORK_PIECES, 2)
+
+
+def network_levels(data: Data) -> int:
+    """The dummies of one category that a network reads, where the additive part reads them all."""
+    return int(np.clip(data.n // ROWS_PER_LEVEL, 12, NETWORK_LEVELS))
+
+
+def widths(data: Data) -> tuple[int, int]:
+    """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows."""
+    first = 16 * int(np.clip(round(0.36 * data.n**0.25), 2, 6))
+    return first, max(32, 16 * (first // 32))
+
+
+def hidden_for(settings: Settings, suggested: tuple[int, ...]) -> tuple[int, ...]:
+    """The suggested widths, unless the user's parameters imply others."""
+    if settings.hidden is not None:
+        return settings.hidden
+    if not isinstance(settings.penalty, str):
+        return (64, *[32] * len(settings.penalty))[: len(settings.penalty) - 1]
+    return (16,) * 2 * max(1, len(suggested)) if settings.architecture == "residual" else suggested
+
+
+def constrained(data: Data, member: Member) -> Member:
+    """The network member with whatever the user fixed put in its place."""
+    settings = data.settings
+    knots = member.knots if settings.knots is None else settings.knots
+    member = replace(
+        member,
+        hidden=hidden_for(settings, member.hidden),
+        knots=0 if data.scaled.encoding.rows.is_sparse else knots,
+        size=settings.max_weights,
+    )
+    return replace(member, **settings.training)
+
+
+def smooth_member(data: Data) -> Member:
+    """The network that every candidate set of columns gets: two layers on the columns as they are."""
+    return constrained(data, Member(widths(data), 0, steps(data)))
+
+
+def further_members(data: Data, columns: np.ndarray) -> list[Member]:
+    """The networks that the most promising set of columns gets as well."""
+    settings, smooth = data.settings, Member(widths(data), 0, steps(data))
+    knots = network_knots(data, columns)
+    members = [replace(smooth, knots=knots)]
+    if settings.has_additive_part:
+        members.append(replace(smooth, knots=knots, kind="boosted"))
+    else:  # a linear model stands in for the additive part
+        members.append(replace(smooth, hidden=(), steps=smooth.steps // 2))
+    if settings.max_weights is not None:  # few weights go further in one layer
+        members += [replace(smooth, hidden=(48,)), replace(smooth, hidden=(48,), knots=min(knots, 4))]
+    allowed = dict.fromkeys(constrained(data, member) for member in members)
+    return [x for x in allowed if x != smooth_member(data) and (x.hidden or x.kind != "boosted")]
+
+
+def alpha_grid(data: Data, member: Member, noise: float) -> np.ndarray:
+    """The values of alpha to validate, increasing, where the residuals have the size `noise`."""
+    settings = data.settings
+    if not isinstance(settings.alpha, str):
+        return np.array([settings.alpha])
+    if settings.alphas is not None:
+        return settings.alphas
+    grid = np.array(ALPHAS if data.scaled.target.family.has_dispersion else ALPHAS[1:])
+    if settings.max_weights is not None:
+        grid = grid[1::2]  # each point is pruned, which costs more and matters more than alpha
+    return grid * noise / np.sqrt(data.n) * alpha_unit(data, member)
+
+
+def alpha_unit(data: Data, member: Member) -> float:
+    """Roughly the alpha that shrinks this member as much as 1 does under the path norm, when standardised."""
+    unit = data.settings.shape(member.hidden).exchange_rate
+    if data.settings.standardize or not len(data.usable):
+        return unit
+    y_size = np.mean(data.scaled.target.output.get("y_scale", 1.0))
+    return float(unit * y_size * np.median(data.scaled.encoding.stored.scale))
+
+
+def for_all_rows(data: Data, member: Member, relative_alpha: float, share: float) -> Member:
+    """The member as it is finally fitted: for longer if it needs little penalty, and in copies by its share.
+
+    `relative_alpha` is in the units of ALPHAS, and `share` is its part of the stack's weight.
+    """
+    settings = data.settings
+    start, power, most = LONGER
+    longer = np.clip((start / max(relative_alpha, 1e-9)) ** power, 1, most)
+    copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
+    return replace(member, **{"steps": round(longer * member.steps), "copies": copies, **settings.training})
