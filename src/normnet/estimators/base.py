@@ -4,8 +4,9 @@ import warnings
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
+from functools import partial, update_wrapper
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -16,9 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 from normnet.estimators.batches import response
 from normnet.estimators.explanations import ExplanationMethods
 from normnet.estimators.guarantees import GuaranteeMethods
+from normnet.estimators.offsets import read_offsets
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
 from normnet.model import Background, Path, Predictor, Table, UnseenLevelWarning, cells
+from normnet.model.families import Family
 from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
 
@@ -28,17 +31,46 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
 
     path_: Path
 
+    # A model is wrong without its offsets, so scikit-learn's metadata routing passes them on unasked.
+    __metadata_request__fit: ClassVar = {"offset": True}
+    __metadata_request__predict: ClassVar = {"offset": True}
+    __metadata_request__score: ClassVar = {"offset": True}
+
     def _store(self, arguments: dict[str, Any]) -> None:
         for name, value in arguments.items():
             if name != "self":
                 setattr(self, name, value)
 
+    def _family(self) -> Family | None:
+        """The family that the parameters name. A classifier's follows from its classes, so it is None."""
+        return None
+
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
         """The target as numbers, the classes if there are any, and each row's class weight."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Tune and fit. `groups` labels rows that belong together, such as one patient's."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
+        """Tune the model and fit it. If that fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            An array, a sparse matrix, a pandas or polars frame, or a dict of columns. It may hold text,
+            dates and gaps, and it is never changed.
+        y : array-like of shape (rows,) or (rows, outputs)
+            The targets. A classifier takes one label per row.
+        sample_weight : array-like of shape (rows,), optional
+            Relative weights, so that multiplying them all changes nothing. Weight 0 removes a row.
+        groups : array-like of shape (rows,), optional
+            A label shared by rows that belong together, such as one patient's. No fold splits a group.
+        offset : array-like of shape (rows,) or (rows, outputs), optional
+            A known term that is added to each row's score, on the link's scale: for counts, the logarithm
+            of the exposure. Every prediction then needs its rows' offsets too.
+
+        Returns
+        -------
+        self
+        """
         from normnet.estimators.parameters import read_settings
         from normnet.fit import Task, tune
         from normnet.solver import checks
@@ -50,10 +82,14 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         weights = checks.check_weights(sample_weight, table.shape[0])
         target, classes, emphasis = self._read_target(y, weights)
         task = Task(table, target, classes, weights, emphasis, group_codes(groups, len(target)))
+        family = self._family()
+        n_outputs = task.n_outputs(family)
+        offsets, weights = read_offsets(offset, target, weights, family, n_outputs)
+        task = task._replace(weights=weights, offsets=offsets)
         settings = replace(
-            read_settings(parameters, table, task.n_outputs),
+            read_settings(parameters, table, family, n_outputs),
             splits=self._splits(parameters["cv"], target, groups),
-            scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight),
+            scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, offsets),
         )
         # A scorer meets the levels that are too rare in training, which is no news.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
@@ -108,7 +144,17 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             warnings.warn(f"the model is a constant and uses no column: {cause}", UserWarning, stacklevel=3)
 
     def at(self, index: int) -> Self:
-        """A copy of the model at point `index` of `path_`, without calibration or certificate."""
+        """Return a copy of the model at another point of `path_`, without calibration or certificate.
+
+        Parameters
+        ----------
+        index : int
+            The point, from dense to sparse. The fitted model is at `path_.best`.
+
+        Returns
+        -------
+        estimator
+        """
         check_is_fitted(self)
         if not isinstance(index, Integral) or not -len(self.path_) <= index < len(self.path_):
             raise IndexError(f"the path has points 0 to {len(self.path_) - 1}, not {index!r}")
@@ -119,10 +165,24 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         other._forget_guarantees()
         return other
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Predictions in the shape of the training target. A frame needs only the columns that are used."""
+    def predict(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict each row's target.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            A frame is read by name and needs only the columns in use. An array needs them all.
+        offset : array-like of shape (rows,) or (rows, outputs), optional
+            The rows' offsets, or one number for all. It is needed if, and only if, `fit` had one.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, outputs)
+            Predictions in the training target's shape, a column for each level of a list of quantiles, or
+            a classifier's likeliest labels.
+        """
         predictor = self._fitted_predictor()
-        return predictor.decide(response(predictor, X))
+        return predictor.decide(response(predictor, X, offset))
 
     @property
     def network_(self) -> Network:
@@ -149,12 +209,34 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         }
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """A flag per input column, true where the model uses it; or the positions of those columns."""
+        """Return which of the input columns the model uses.
+
+        Parameters
+        ----------
+        indices : bool, default False
+            Whether to return the columns' positions in place of a mask.
+
+        Returns
+        -------
+        ndarray
+            A flag for each input column, or the positions of those in use.
+        """
         support = self._fitted_predictor().support
         return np.flatnonzero(support) if indices else support
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns that the model uses."""
+        """Return the names of the columns that the model uses.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            A name for each input column. If the training table had names, they must be the same.
+
+        Returns
+        -------
+        ndarray of str
+            Where there are no names, the columns are called x0, x1 and so on.
+        """
         columns = self._fitted_predictor().columns
         if input_features is None:
             return np.array([column.name for column in columns], dtype=object)
@@ -175,7 +257,9 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
 class _Scorer:
     """A scikit-learn scorer as a function of a predictor and of the rows to score it on."""
 
-    def __init__(self, estimator: NormNet, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(
+        self, estimator: NormNet, X: Any, y: Any, sample_weight: Any, offsets: np.ndarray | None
+    ) -> None:
         from sklearn.metrics import get_scorer
 
         scoring = estimator.get_params()["scoring"]
@@ -185,11 +269,15 @@ class _Scorer:
         self.X, self.y = X.tocsr() if hasattr(X, "tocsr") else X, y
         # Equal weights change no score, and not every scorer takes any.
         is_weighted = sample_weight is not None and np.ptp(np.asarray(sample_weight, np.float64)) > 0
-        self.weights = sample_weight if is_weighted else None
+        self.weights, self.offsets = sample_weight if is_weighted else None, offsets
 
     def __call__(self, predictor: Predictor, rows: np.ndarray) -> float:
         model = copy(self.blank)
         model.predictor_, model.n_features_in_ = predictor, predictor.n_columns
+        if self.offsets is not None:  # a scorer passes only X, so these rows' offsets are bound beforehand
+            for name in ("predict", "predict_proba", "predict_log_proba", "score"):
+                if method := getattr(model, name, None):
+                    setattr(model, name, update_wrapper(partial(method, offset=self.offsets[rows]), method))
         if isinstance(self.X, dict):
             X = {name: np.asarray(column)[rows] for name, column in self.X.items()}
         else:

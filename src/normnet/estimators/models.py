@@ -3,16 +3,18 @@
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
 from normnet.estimators.base import NormNet
 from normnet.estimators.batches import response
 from normnet.model import cells
+from normnet.model.families import Family, Quantile
 
 
 class NormNetRegressor(RegressorMixin, NormNet):
@@ -33,7 +35,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
     architecture : "plain" or "residual".
     hidden : "auto", or a width per hidden layer or block; () is a linear model.
     activation : "relu", "leaky_relu" or "tanh".
-    loss : "squared", "huber" or "poisson".
+    loss : "squared", "huber", "poisson", "gamma", "tweedie" (with `power`) or "quantile" (with `quantile`).
     noise_level : the noise's standard deviation, for alpha="theory".
     standardize, knots, selection : what the estimator adds to the papers. With all three False it is
         `normnet.solve`. `knots` may be a count per column, and `selection` a list of columns or "all".
@@ -56,6 +58,8 @@ class NormNetRegressor(RegressorMixin, NormNet):
         hidden: Any = "auto",
         activation: str = "relu",
         loss: str = "squared",
+        power: float = 1.5,
+        quantile: Any = 0.5,
         noise_level: float | None = None,
         standardize: bool = True,
         knots: Any = "auto",
@@ -64,6 +68,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         max_weights: int | None = None,
         feature_groups: Any = None,
         penalty_factor: Any = None,
+        monotonic_cst: Any = None,
         alphas: Any = None,
         cv: Any = None,
         scoring: Any = None,
@@ -75,18 +80,52 @@ class NormNetRegressor(RegressorMixin, NormNet):
     ) -> None:
         self._store(locals())
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return R² of the predictions or, for quantiles, D² of the pinball loss. The best is 1.
+
+        Parameters
+        ----------
+        X, offset
+            As for `predict`.
+        y : array-like of shape (rows,) or (rows, outputs)
+            The true targets.
+        sample_weight : array-like of shape (rows,), optional
+            The rows' weights in the score.
+
+        Returns
+        -------
+        float
+            The share of the best constant's loss that the model removes, averaged over outputs or levels.
+        """
+        predicted, family = self.predict(X, offset=offset), self.predictor_.family
+        if not isinstance(family, Quantile):
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        pairs = zip(family.levels, predicted.reshape(len(predicted), -1).T, strict=True)
+        shares = [d2_pinball_score(y, own, sample_weight=sample_weight, alpha=level) for level, own in pairs]
+        return float(np.mean(shares))
+
+    def _family(self) -> Family:
+        from normnet.estimators.parameters import read_family
+
+        return read_family(self.get_params(deep=False))
+
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, None, np.ndarray]:
         from normnet.solver import checks
 
-        target = checks.check_targets(y, len(weights))
-        if self.get_params()["loss"] == "poisson" and (target.min() < 0 or not target.any()):
-            raise ValueError("loss 'poisson' needs y >= 0, and not all zero")
-        return target[:, 0] if np.asarray(y).ndim == 1 else target, None, np.ones(len(weights))
+        target, family = checks.check_targets(y, len(weights)), self._family()
+        family.check(target[weights > 0])
+        is_flat = np.asarray(y).ndim == 1
+        if isinstance(family, Quantile):
+            if target.shape[1] > 1:
+                raise ValueError(f"loss 'quantile' takes one target, but y has {target.shape[1]} columns")
+            is_flat &= np.ndim(self.get_params()["quantile"]) == 0  # a list of levels gives a column each
+        return target[:, 0] if is_flat else target, None, np.ones(len(weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.get_params()["loss"] == "poisson"
+        loss = self.get_params()["loss"]
+        tags.target_tags.multi_output = loss != "quantile"
+        tags.target_tags.positive_only = loss in ("poisson", "gamma", "tweedie")
         return tags
 
 
@@ -96,6 +135,9 @@ class NormNetClassifier(ClassifierMixin, NormNet):
     `class_weight` is None, "balanced" or a dict by label, and multiplies the rows' weights. There is no
     alpha="theory", since the papers' theorems are about the squared loss.
     """
+
+    __metadata_request__predict_proba: ClassVar = {"offset": True}
+    __metadata_request__predict_log_proba: ClassVar = {"offset": True}
 
     def __init__(
         self,
@@ -113,6 +155,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
         max_weights: int | None = None,
         feature_groups: Any = None,
         penalty_factor: Any = None,
+        monotonic_cst: Any = None,
         alphas: Any = None,
         cv: Any = None,
         scoring: Any = None,
@@ -126,15 +169,56 @@ class NormNetClassifier(ClassifierMixin, NormNet):
 
     @property
     def classes_(self) -> Any:
+        """The labels, sorted."""
         return self._fitted_predictor().classes
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """A probability per row and class, in the order of `classes_`."""
-        return response(self._fitted_predictor(), X)
+    def predict_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict each row's class probabilities.
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+        Parameters
+        ----------
+        X, offset
+            As for `predict`. With two classes an offset adds to the log odds of the second.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            The columns are in the order of `classes_`.
+        """
+        return response(self._fitted_predictor(), X, offset)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> np.ndarray:
+        """Predict the logarithms of each row's class probabilities.
+
+        Parameters
+        ----------
+        X, offset
+            As for `predict_proba`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return np.log(self.predict_proba(X, offset=offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Return the share of the rows whose label is predicted correctly.
+
+        Parameters
+        ----------
+        X, offset
+            As for `predict`.
+        y : array-like of shape (rows,)
+            The true labels.
+        sample_weight : array-like of shape (rows,), optional
+            The rows' weights in the score.
+
+        Returns
+        -------
+        float
+        """
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         parameters = self.get_params()

@@ -1,19 +1,20 @@
 """An estimator's parameters, checked and resolved against the table's columns."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from normnet.estimators.columns import Names, read_directions, read_factors, read_groups, read_selection
 from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Member, Settings
 from normnet.model import Table
-from normnet.model.families import FAMILIES
+from normnet.model.families import FAMILIES, Family, Quantile, Tweedie
 from normnet.solver import checks
 
+_LOSSES = ("squared", "huber", "poisson", "gamma", "tweedie", "quantile")
 _MOST_KNOTS = 1000
 # The least value of each number in `training`. Where it is an int, the number must be whole.
 _LEAST = {
@@ -29,20 +30,40 @@ _LEAST = {
 }
 
 
-def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
+def read_family(p: dict[str, Any]) -> Family:
+    """Return the family that a regressor's `loss`, `power` and `quantile` name."""
+    loss = p["loss"]
+    checks.check_choice("loss", loss, _LOSSES)
+    if loss == "tweedie":
+        if checks.check_number("power", p["power"], 1) > 2:
+            raise ValueError(f"power must be from 1 (Poisson) to 2 (gamma), not {p['power']!r}")
+        return Tweedie(float(p["power"]))
+    if loss == "quantile":
+        levels = np.atleast_1d(checks.check_finite("quantile", p["quantile"]))
+        if levels.ndim != 1 or not len(levels) or (np.diff([0, *levels, 1]) <= 0).any():
+            raise ValueError(
+                f"quantile must be a number between 0 and 1, or an increasing list, not {p['quantile']!r}"
+            )
+        return Quantile(tuple(levels.tolist()))
+    return FAMILIES[loss]()
+
+
+def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outputs: int) -> Settings:
     """From `get_params`. The splits and the scorer are added by the caller."""
     alpha, theory = p["alpha"], isinstance(p["alpha"], str) and p["alpha"] == "theory"
     if isinstance(alpha, str):
         checks.check_choice("alpha, if not a number,", alpha, ("cv", "noise", "theory"))
     else:
         alpha = float(checks.check_number("alpha", alpha))
-    checks.check_choice("loss", p.get("loss", "squared"), ("squared", "huber", "poisson"))
     if not checks.check_number("false_alarm", p["false_alarm"], 1e-4) < 1:
         raise ValueError(f"false_alarm must be below 1, not {p['false_alarm']!r}")
     if p["n_jobs"] is not None and (np.asarray(p["n_jobs"]).dtype.kind != "i" or p["n_jobs"] == 0):
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {p['n_jobs']!r}")
-    names = _Names(table)
-    selects, columns = _selection(p["selection"], names)
+    for name, default, loss in (("power", 1.5, "tweedie"), ("quantile", 0.5, "quantile")):
+        if name in p and p["loss"] != loss and not np.array_equal(p[name], default):
+            warnings.warn(f"{name} has no effect, since loss is {p['loss']!r} and not {loss!r}", stacklevel=3)
+    names = Names(table)
+    selects, columns = read_selection(p["selection"], names)
     training, max_weights = _training(p["training"]), _limit("max_weights", p["max_weights"], n_outputs)
     if max_weights is not None and "size" in training:
         training["size"] = min(training["size"], max_weights)
@@ -58,7 +79,7 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         penalty=p["penalty"],
         architecture=p["architecture"],
         activation=p["activation"],
-        family=FAMILIES[p["loss"]]() if "loss" in p else None,
+        family=family,
         hidden=None if _is_auto(p["hidden"]) else checks.check_hidden(p["hidden"]),
         knots=0 if theory else _knots(p["knots"], table),
         standardize=_flag("standardize", p["standardize"]) and not theory,
@@ -66,9 +87,9 @@ def read_settings(p: dict[str, Any], table: Table, n_outputs: int) -> Settings:
         columns=columns,
         max_features=_limit("max_features", p["max_features"], 1),
         max_weights=max_weights,
-        group=_groups(p["feature_groups"], names),
-        factor=_factors(p["penalty_factor"], names),
-        direction=np.zeros(names.count, np.int64),
+        group=read_groups(p["feature_groups"], names),
+        factor=read_factors(p["penalty_factor"], names),
+        direction=read_directions(p["monotonic_cst"], names, n_outputs),
         members=training.pop("members", ()),
         false_alarm=float(p["false_alarm"]),
         noise_level=p.get("noise_level"),
@@ -107,8 +128,10 @@ def _check_together(s: Settings) -> None:
         raise ValueError(
             f"alpha='theory' for a {s.architecture} network needs loss 'squared' and a penalty in {covered}"
         )
-    if s.max_features or s.max_weights or (s.factor != 1).any():
-        raise ValueError("no theorem covers max_features, max_weights or penalty_factor: use another alpha")
+    if s.max_features or s.max_weights or (s.factor != 1).any() or s.direction.any():
+        raise ValueError(
+            "no theorem covers max_features, max_weights, penalty_factor or monotonic_cst: use another alpha"
+        )
 
 
 def _check_members(s: Settings) -> None:
@@ -136,35 +159,8 @@ def _check_members(s: Settings) -> None:
             )
 
 
-class _Names:
-    """Finds columns by name or by position."""
-
-    def __init__(self, table: Table) -> None:
-        self.count = table.shape[1]
-        self._places = {name: j for j, name in enumerate(table.names or ())}
-
-    def find(self, parameter: str, key: Any) -> int:
-        if isinstance(key, Integral) and not isinstance(key, bool) and 0 <= int(key) < self.count:
-            return int(key)
-        if str(key) in self._places:
-            return self._places[str(key)]
-        near = get_close_matches(str(key), self._places)
-        raise ValueError(
-            f"{parameter} names {key!r}, which is not a column of X" + f"; the nearest: {near}" * bool(near)
-        )
-
-
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _is_list(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str)
-
-
-def _keyed(value: Any) -> Any:
-    """A pandas Series is read by its index, as a dict is."""
-    return dict(value.items()) if hasattr(value, "items") else value
 
 
 def _flag(name: str, value: Any) -> bool:
@@ -192,17 +188,6 @@ def _knots(value: Any, table: Table) -> int | None:
     return int(count)
 
 
-def _selection(value: Any, names: _Names) -> tuple[bool, np.ndarray | None]:
-    if _is_list(value):
-        if np.asarray(value).dtype == bool and len(value) == names.count:
-            value = np.flatnonzero(value)
-        return True, np.unique(np.array([names.find("selection", key) for key in value], np.int64))
-    if isinstance(value, str):
-        checks.check_choice("selection, if not a flag or a list of columns,", value, ("auto", "all"))
-        return True, None if value == "auto" else np.arange(names.count)
-    return value is not None and _flag("selection", value), None
-
-
 def _grid(values: Any) -> np.ndarray | None:
     if values is None:
         return None
@@ -210,46 +195,6 @@ def _grid(values: Any) -> np.ndarray | None:
     if grid.ndim != 1 or not len(grid) or grid.min() < 0:
         raise ValueError(f"alphas must be a list of at least one number, none negative, not {values!r}")
     return np.unique(grid)
-
-
-def _groups(value: Any, names: _Names) -> np.ndarray:
-    """From a label per column (in order, or by column), or from lists of columns (alone, or by label)."""
-    group = np.arange(names.count)
-    if value is None:
-        return group
-    value = _keyed(value)
-    if isinstance(value, Mapping) and not any(map(_is_list, value.values())):
-        value = [[key for key in value if value[key] == label] for label in dict.fromkeys(value.values())]
-    listed: Any = value.values() if isinstance(value, Mapping) else value
-    members: list[Any] = list(listed) if _is_list(value) else [None]
-    if not all(map(_is_list, members)):
-        if len(members) != names.count or not _is_list(value) or any(map(_is_list, members)):
-            raise ValueError(
-                f"feature_groups must be lists of columns, or a label for each of {names.count} columns"
-            )
-        return np.unique([str(label) for label in members], return_inverse=True)[1]
-    for k, member in enumerate(members):
-        places = [names.find("feature_groups", key) for key in member]
-        if (group[places] >= names.count).any():
-            raise ValueError(
-                f"feature_groups must not overlap, but {member!r} shares a column with an earlier group"
-            )
-        group[places] = names.count + k
-    return np.unique(group, return_inverse=True)[1]
-
-
-def _factors(value: Any, names: _Names) -> np.ndarray:
-    factor, value = np.ones(names.count), _keyed(value)
-    try:
-        if isinstance(value, Mapping):
-            factor[[names.find("penalty_factor", key) for key in value]] = list(value.values())
-        elif value is not None:
-            factor = np.array(value, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"penalty_factor must give columns their numbers: {error}") from None
-    if factor.shape != (names.count,) or not (factor >= 0).all():
-        raise ValueError(f"penalty_factor must hold a number of at least 0 for each of {names.count} columns")
-    return factor
 
 
 def _training(value: Any) -> dict[str, Any]:

@@ -18,6 +18,7 @@ def stability_selection(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    offset: Any = None,
     n_draws: int = 20,
     n_jobs: int | None = None,
     random_state: Any = None,
@@ -26,7 +27,7 @@ def stability_selection(
 
     Draws come in complementary pairs, and a classifier's halves are balanced by class. The frequencies
     describe this estimator on this table; they are not probabilities that a column matters. By default
-    `random_state` is the estimator's.
+    `random_state` is the estimator's. `sample_weight`, `groups` and `offset` are as for `fit`.
     """
     from normnet.solver import checks
     from normnet.solver.parallel import run_jobs
@@ -45,11 +46,11 @@ def stability_selection(
         if draw % 2 == 0:
             half = np.argsort(np.lexsort((rng.random(len(stratum)), stratum))) % 2
         model = clone(estimator).set_params(random_state=int(rng.integers(2**31)), n_jobs=1, verbose=False)
-        jobs.append(delayed(_support)(model, X, y, weights * (half[unit] == draw % 2), groups))
+        jobs.append(delayed(_support)(model, X, y, weights * (half[unit] == draw % 2), groups, offset))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the model is a constant")
         return np.mean(run_jobs(jobs, n_jobs), axis=0)
 
 
-def _support(model: NormNet, X: Any, y: Any, weights: np.ndarray, groups: Any) -> np.ndarray:
-    return model.fit(X, y, weights, groups).get_support()
+def _support(model: NormNet, X: Any, y: Any, weights: np.ndarray, groups: Any, offset: Any) -> np.ndarray:
+    return model.fit(X, y, weights, groups, offset).get_support()

@@ -10,6 +10,7 @@ from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
 from normnet.model import Column, Table
+from normnet.model.families import Family, Quantile
 from normnet.model.kinds import learn_columns
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
@@ -28,8 +29,10 @@ class Task(NamedTuple):
     groups: np.ndarray | None
     offsets: np.ndarray | None = None  # (rows, 1 or outputs), finite and on the link's scale
 
-    @property
-    def n_outputs(self) -> int:
+    def n_outputs(self, family: Family | None) -> int:
+        """The number of scores that a model of this family gives each row."""
+        if isinstance(family, Quantile):
+            return len(family.levels)
         if self.classes is None:
             return self.y.size // len(self.y)
         return len(self.classes) if len(self.classes) > 2 else 1

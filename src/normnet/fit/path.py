@@ -11,6 +11,7 @@ from normnet.fit.data import Data
 from normnet.fit.elimination import keep_strongest
 from normnet.fit.folds import Fold
 from normnet.fit.importance import Probe
+from normnet.fit.parts import recentred
 from normnet.fit.plan import Fitted, Plan
 from normnet.fit.training import Fit
 from normnet.fit.validation import Point, snapshot
@@ -84,7 +85,8 @@ def _predictors(fitted: Fitted, steps: Sequence[Step]) -> list[Predictor]:
     lead = fitted.lead.copy()
     if steps and steps[0][1] is not None:
         lead.trainer.keep_inputs(fitted.predictor.support[lead.source])
-    return [fit.predictor() for fit in _walk(lead, steps)]
+    predictors = [fit.predictor() for fit in _walk(lead, steps)]
+    return predictors if lead.data.settings.exact else [recentred(lead.data, x) for x in predictors]
 
 
 def _points(fold: Fold, lead: Fit, chosen: Point, sides: Sequence[Sequence[Step]]) -> list[Point | None]:

@@ -19,6 +19,8 @@ def in_theorems_units(data: Data) -> Data:
     if data.settings.architecture == "plain":
         return data
     design, y = data.fitted.encoding.design(np.arange(len(data.columns))), data.fitted.target.values
+    if data.fitted.target.offsets is not None:
+        y = y - data.fitted.target.offsets
     if design.rows.is_sparse or y.shape[1] > 1:
         raise ValueError("alpha='theory' with a residual network needs dense X and a single output")
     X = design.rows.matrix()

@@ -113,7 +113,7 @@ class Fit:
             _thin_first_layer(trainer, rng)
         signs = design.signs(data.settings.direction)
         if signs.any():
-            trainer.constrain(signs)
+            trainer.constrain(signs, is_warm=init is not None)
         return cls(data, design, member, trainer, 1e-8 * y_size / x_size.max(initial=1e-300))
 
     def copy(self, effort: float = 1.0, **changes: Any) -> "Fit":

@@ -26,7 +26,7 @@ class Tuned(NamedTuple):
 
 def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -> Tuned:
     """`report` is told what is under way, and roughly what share of the work is done."""
-    _check_room(task.table, task.n_outputs, settings)
+    _check_room(task.table, task.n_outputs(settings.family), settings)
     with one_blas_thread():
         report("reading the table", 0.0)
         data = prepare(task, settings)

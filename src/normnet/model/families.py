@@ -95,9 +95,10 @@ class Tweedie(Family):
 
     def check(self, y: np.ndarray) -> None:
         if self.power == 2 and y.min() <= 0:
-            raise ValueError(f"loss {self.name!r} needs y > 0, but y holds {y.min():g}")
+            raise ValueError(f"loss {self.name!r} needs y > 0, but y holds {y.min():g}; 'tweedie' allows 0")
         if y.min() < 0 or not y.any():
-            raise ValueError(f"loss {self.name!r} needs y >= 0, and not all zero")
+            found = f"holds {y.min():g}" if y.any() else "is 0 in every row"
+            raise ValueError(f"loss {self.name!r} needs y >= 0, and not all zero, but y {found}")
 
     def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         scores, log_y = scores.clip(max=10 * _EXP_LIMIT), np.log(np.where(y > 0, y, 1))

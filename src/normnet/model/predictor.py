@@ -189,20 +189,7 @@ class Predictor:
             return None
         if offset is None:
             raise ValueError("this model was fitted with an offset, so it needs `offset=` for these rows too")
-        try:
-            given = np.asarray(offset, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"offset must hold numbers: {error}") from None
-        shape = n_rows, self.n_offsets
-        if given.shape not in ((), shape[:1], (n_rows, 1), shape):
-            raise ValueError(f"offset has shape {given.shape}, but it needs {shape[:1]} or {shape}")
-        matrix = np.broadcast_to(given[:, None] if given.ndim == 1 else given, shape)
-        is_valid = matrix < np.inf if self.link == "log" else np.isfinite(matrix)
-        if not is_valid.all():
-            row, k = np.argwhere(~is_valid)[0]
-            allowed = "finite, or -inf for a zero exposure" if self.link == "log" else "finite"
-            raise ValueError(f"offset must be {allowed}, but row {row} (from 0) is {matrix[row, k]}")
-        return matrix
+        return offset_matrix(offset, n_rows, self.n_offsets, self.link)
 
     def scores(self, values: Matrix, offset: Any = None, ops: Ops = NUMPY) -> Matrix:
         """Scores (n, outputs) on the link's scale, for the numbers that `read` gives.
@@ -265,3 +252,21 @@ class Predictor:
         if widest > _WIDE:
             return 16
         return max(2048 if sparse else 512, _BLOCK // widest)
+
+
+def offset_matrix(offset: Any, n_rows: int, n_offsets: int, link: str) -> np.ndarray:
+    """Check a number, a vector or a matrix of offsets, and return it as a matrix (n_rows, n_offsets)."""
+    try:
+        given = np.asarray(offset, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"offset must hold numbers: {error}") from None
+    shape = n_rows, n_offsets
+    if given.shape not in ((), shape[:1], (n_rows, 1), shape):
+        raise ValueError(f"offset has shape {given.shape}, but it needs {shape[:1]} or {shape}")
+    matrix = np.broadcast_to(given[:, None] if given.ndim == 1 else given, shape)
+    is_valid = matrix < np.inf if link == "log" else np.isfinite(matrix)
+    if not is_valid.all():
+        row, k = np.argwhere(~is_valid)[0]
+        allowed = "finite, or -inf for a zero exposure" if link == "log" else "finite"
+        raise ValueError(f"offset must be {allowed}, but row {row} (from 0) is {matrix[row, k]}")
+    return matrix

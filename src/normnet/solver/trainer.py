@@ -108,18 +108,22 @@ class Trainer:
             alpha=scaled, mu=float(mu), epsilon=float(epsilon), ridge=float(ridge)
         )
 
-    def constrain(self, signs: np.ndarray) -> None:
+    def constrain(self, signs: np.ndarray, is_warm: bool = False) -> None:
         """Make the outputs rise with the inputs of sign 1, and fall with those of sign -1, from now on.
 
         Hidden units alternately rise and fall with the outputs, and a weight keeps the product of the signs
         at its ends. So every path from such an input has its sign, and the network can still bend both ways.
+        If `is_warm`, the network already meets the constraint, and each unit keeps the direction that it has.
         """
-        for k, (block, weights) in enumerate(
-            zip(self.blocks(self.state.sign), self.blocks(self.state.theta), strict=True)
-        ):
-            units = (-1) ** np.arange(block.shape[1]) if self.table[k, ACTIVATED] else np.ones(block.shape[1])
-            block[1:], signs = np.outer(signs, units), units
-            weights[block * weights < 0] *= -1
+        blocks, weights = self.blocks(self.state.sign), self.blocks(self.state.theta)
+        after = np.ones(self.sizes[-1])
+        for k in reversed(range(len(blocks))):
+            before = signs if k == 0 else np.ones(self.sizes[k])
+            if k > 0 and self.table[k - 1, ACTIVATED]:
+                falls = weights[k][1:] @ after < 0 if is_warm else np.arange(len(before)) % 2 == 1
+                before[falls] = -1
+            blocks[k][1:], after = np.outer(before, after), before
+            weights[k][blocks[k] * weights[k] < 0] *= -1
 
     def train(
         self,
