@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from normnet.cli.files import ColumnReader, open_sheet
 from normnet.cli.options import FileOptions
 from normnet.model import Column, Table
-from normnet.model.typer.spellings import read_date, read_number, tidy
+from normnet.model.typer.dates import read_date
+from normnet.model.typer.spellings import read_number, tidy
 
 CLEAN = "town,when,size,price\nKöln,2024-01-15,1234.5,10.5\nRome,2024-02-03,,2000\nBath,2023-12-31,-3,30\n"
 EXPECTED = {

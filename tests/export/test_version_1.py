@@ -93,6 +93,17 @@ def test_an_object_in_the_notes_becomes_a_dictionary(tmp_path):
     assert read_model(tmp_path / "m").notes == {"first": column}
 
 
+def test_the_spelling_in_the_notes_moves_to_the_columns_along_the_whole_path(tmp_path):
+    old = unpack((FOLDER / "command_line.normnet").read_bytes())
+    spelling = dict(old.header["values"]["notes"]["dict"])["spelling"]["dict"]
+    spelling += [["units", {"dict": [["a", "$"]]}], ["missing", {"tuple": ["-9"]}]]
+    (tmp_path / "m").write_bytes(pack(old))
+    saved = read_model(tmp_path / "m")
+    for predictor in (saved.predictor, saved.path.predictors[-1]):
+        found = [(x.convention, x.unit, x.gaps) for x in predictor.columns]
+        assert found == [(",", "$", ("-9",)), (",", "", ("-9",))]
+
+
 def test_a_damaged_or_invalid_file_is_refused(tmp_path):
     data = (FOLDER / "empty.normnet").read_bytes()
     (tmp_path / "m").write_bytes(data[:-1])

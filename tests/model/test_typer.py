@@ -59,6 +59,19 @@ NUMBERS = {
     "suffixes": (["60.58K", "671M", "2.7B", "950"], [60580, 671e6, 2.7e9, 950]),
     "suffix with a sign": (["€1.5M", "€20M", "€0"], [1.5e6, 2e7, 0]),
     "thousands after hundreds": (["950", "1.2k", "30k"], [950, 1200, 30_000]),
+    "millions after thousands": (["801,332", "1.2M", "30M"], [801_332, 1.2e6, 3e7]),
+    "scales in words": (["$1.5 million", "$2 Billion", "$40"], [1.5e6, 2e9, 40]),
+    "prices without cents": (["1.250,-", "99,-", "12,50", "-3,-"], [1250, 99, 12.5, -3]),
+    "rupees": (["Rs. 1,20,000", "Rs. 845"], [120_000, 845]),
+    "pesos": (["₱1,200.50", "(₱3)", "7.5"], [1200.5, -3, 7.5]),
+    "rand": (["R 1 200.50", "R 3.00"], [1200.5, 3]),
+    "wages": (["$12.50/hr", "$9/hr"], [12.5, 9]),
+    "other percents": (["%12,5", "50\uff05"], [0.125, 0.5]),
+    "a unit's spellings": (["1 year", "2 years", "3 Years", "Null"], [1, 2, 3, NAN]),
+    "race times": (["56:10", "1:08:10", "19:05"], [3370, 4090, 1145]),
+    "lap times": (["1:23.5", "0:59.25"], [83.5, 59.25]),
+    "overtime": (["120:30", "-0:15"], [433_800, -900]),
+    "clocks": (["08:30", "09:00:15", "7 pm", "7.30 pm"], [30600, 32415, 68400, 70200]),
     "kelvins": (["273.1K", "300K"], [273.1, 300]),
     "dotted clock": (["18.00.00", "09.03.04"], [64800, 32584]),
     "printed durations": (["1 days 02:00:00", "0 days 00:00:30"], [93600, 30]),
@@ -69,10 +82,21 @@ NUMBERS = {
     "decimals": ([Decimal("1.5"), None], [1.5, NAN]),
     "booleans": ([True, None, False], [1, NAN, 0]),
 }
+DAYS = [seconds(2021, 3, 3), seconds(2020, 8, 1), seconds(2020, 1, 2)]
+TIMES = ["Mon Mar 15 14:30:00 2021", "15MAR2021:14:30:00", "March 15, 2021 at 2:30 p.m.", "14:30 15/03/2021"]
+TIMES += ["15/03/2021  14h30", "20210315T143000"]
 DATES = {
     "day first": (["31/01/2020", "01/02/2020", None], [seconds(2020, 1, 31), seconds(2020, 2, 1), NAN]),
     "month first": (["01/31/2020", "01/02/2020"], [seconds(2020, 1, 31), seconds(2020, 1, 2)]),
     "dotted": (["10.03.04", "11.03.04"], [seconds(2004, 3, 10), seconds(2004, 3, 11)]),
+    "dotted, month first": (["01.31.2020", "01.02.2020"], [seconds(2020, 1, 31), seconds(2020, 1, 2)]),
+    "year first": (["99-12-31", "01-02-03"], [seconds(1999, 12, 31), seconds(2001, 2, 3)]),
+    "other languages": (["3. März 2021", "1er août 2020", "2 de enero de 2020"], DAYS),
+    "months": (["Mar-21", "2020 Aug", "0000-00-00"], [seconds(2021, 3, 1), seconds(2020, 8, 1), NAN]),
+    "dotted months": (["03.2021", "10.2020"], [seconds(2021, 3, 1), seconds(2020, 10, 1)]),
+    "quarters": (["2021Q1", "Q3 2020"], [seconds(2021, 1, 1), seconds(2020, 7, 1)]),
+    "times anywhere": (TIMES, [seconds(2021, 3, 15, 14, 30)] * len(TIMES)),
+    "named zones": (["2020-01-01 09:00 CET", "Wed Jan 01 03:00:00 EST 2020"], [seconds(2020, 1, 1, 8)] * 2),
     "dotted time": (["13/03/2004 18.30.00"], [seconds(2004, 3, 13, 18, 30)]),
     "iso with a dotted time": (["2004-03-13 18.30.00"], [seconds(2004, 3, 13, 18, 30)]),
     "zoned text": (["2020-01-01T09:00+09:00"], [seconds(2020, 1, 1)]),
@@ -101,6 +125,10 @@ def test_every_library_gives_the_same_values(hold):
         ["12A", "14C", "3F"],
         ["1st", "2nd", "3rd"],
         ["+", "-"],
+        ["Jan-2018", "Feb-2018", "Mar-2018"],
+        ["2003-04", "2004-05"],
+        ["800m", "1500m", "5k"],
+        [f"{k} {street} Road" for k in range(1, 6) for street in ("Oak", "Elm", "Ash", "Fir", "Yew")],
         [*map(str, range(2, 11)), "J", "Q", "K", "A"],
         [*map(str, range(113800, 113830)), *(f"PC {k}" for k in range(17590, 17600))],
     ],
@@ -109,6 +137,34 @@ def test_codes_are_categories(hold, labels):
     column = learn(hold(labels * 4))
     assert (column.kind, column.levels) == ("category", tuple(sorted(labels)))
     assert [column.levels[int(k)] for k in read(column, hold(labels))] == labels
+
+
+def test_many_months_are_dates_and_short_years_are_read_day_first():
+    assert (
+        learn([f"{month}-{year}" for month in ("Jan", "Jul") for year in range(2010, 2017)] * 4).kind
+        == "date"
+    )
+    days = [f"{k:02}/01/24" for k in range(1, 32)]
+    assert read(learn(days), days).tolist() == [seconds(2024, 1, k) for k in range(1, 32)]
+
+
+def test_masked_cells_wide_integers_bytes_and_durations():
+    for X in ({"x": np.ma.array([1, 2], mask=[1, 0])}, pl.DataFrame({"x": [None, 2]}, {"x": pl.Int128})):
+        np.testing.assert_array_equal(read(learn(X), X), [NAN, 2])
+    words = np.ma.array([["a"], ["b"]] * 2, mask=[[1], [0]] * 2)
+    np.testing.assert_array_equal(read(learn(words), words), [NAN, 0] * 2)
+    assert read(learn({"x": np.array([b"a", b"b"] * 2)}), ["B", b"a"]).tolist() == [1, 0]
+    terms = learn({"x": pd.Categorical(pd.to_timedelta([1, 2] * 2, "D"))})
+    assert read(terms, [timedelta(2), timedelta(1)]).tolist() == [1, 0]
+    names = learn(["O'Neil", "Yes"] * 2)
+    assert read(names, ["O\u2019NEIL", "O'Ne\u00adil\u200e", True]).tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("unit", [1e-9, np.float32(0.1), 1, 3e7])
+def test_a_table_of_counts_keeps_the_levels_that_it_lists_twice(unit):
+    for counts in ([2, 3, 5, 7], [1, 900, 40, 7000], [1, 1, 1, 1]):
+        assert learn(["a", "b"] * 2, unit * np.array(counts, np.float32)).levels == ("a", "b")
+    assert learn(["a", "b", "c"], unit * np.array([1, 22, 7], np.float32)).levels == ("b", "c")
 
 
 def test_one_word_among_a_few_numbers_makes_labels():
@@ -220,6 +276,10 @@ def test_a_zone_on_one_side_only_is_an_error():
             None,
             "row 2.*not written like",
         ),
+        ([f"24-01-{k:02}" for k in range(1, 32)], None, "could start with the day or the year"),
+        (["845", "1.234", "210", "12.500", "377"], None, "'1.234', whose point could mark thousands"),
+        ([f"{k}.5 {unit}" for k in range(20) for unit in ("mW", "MW")], None, "not written like"),
+        ([1.0, 2.0], np.array([[1]], "m8[D]"), "'hours:minutes', but the model learnt bare numbers"),
         (["5%", "7%"], ["5"], "bare numbers, but the model learnt numbers in '%'"),
         (["5M", "7M"], ["2B"], "the model learnt numbers in 'M'"),
         ([1.5, 2.5], [date(2020, 1, 1)], "is not a number"),

@@ -42,7 +42,7 @@ Separator = Annotated[str | None, Option(metavar="CHAR", help="Between cells, or
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1251. Default: detected.")]
 SheetName = Annotated[str | None, Option(metavar="NAME", help="Of a workbook. Default: detected.")]
 Decimal = Annotated[Literal[".", ","] | None, Option(help="The decimal mark, if 1,234 could be either.")]
-Dates = Annotated[Literal["dmy", "mdy"] | None, Option(help="The order, if 01/02/2024 could be either.")]
+Dates = Annotated[Literal["dmy", "mdy", "ymd"] | None, Option(help="The order, if 01/02/24 is unclear.")]
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="A cell that means a gap. Repeatable.")]
 SkipRow = Annotated[list[int] | None, Option(min=1, metavar="N", help="Leave row N out. Repeatable.")]
 

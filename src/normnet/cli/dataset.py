@@ -123,11 +123,9 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
         groups = read_groups(_labels(typed[group], rules[group]), group, roles.group_pattern, rows, notes)
     timeline = None
     if roles.time != "none":
-        others = {
-            name: source for name, source in block.cells.items() if name not in needed or name in labels
-        }
-        candidates = {**typed, **{name: source.take(known) for name, source in others.items()}}
-        timeline = find_timeline(candidates, others.keys(), time, options, groups is not None)
+        candidates = typed | {name: block.cells[name].take(known) for name in spare}
+        del candidates[target]
+        timeline = find_timeline(candidates, time, options, groups is not None)
     task = roles.task or ("classification" if y.dtype.kind == "O" else None)
     return Dataset(columns, input_rules, target, y, rows, groups, timeline, task, sheet.separator, notes)
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from normnet.cli import terminal
 from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
+from normnet.cli.files.columns import for_files
 from normnet.cli.files.sheet import STREAMED
 from normnet.cli.files.writers import check_format, write_blocks, write_json
 from normnet.cli.options import FileOptions
@@ -41,7 +42,7 @@ def run(
     saved, notes = read_model(model, with_path=False), list[str]()
     coverage, warnings = _coverage(saved, coverage)
     spelling = saved.notes.get("spelling", {})
-    columns = tuple(_for_files(column, spelling, options) for column in saved.predictor.columns)
+    columns = tuple(for_files(column, options) for column in saved.predictor.columns)
     predictor = replace(saved.predictor, columns=columns)
     saved, surprises = (
         replace(saved, predictor=predictor),
@@ -69,15 +70,6 @@ def run(
         noun = "intervals" if predictor.classes is None else "sets"
         intervals = f", with {100 * coverage:g}% {noun}," if coverage else ""
         terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
-
-
-def _for_files(column: Column, spelling: dict[str, Any], options: FileOptions) -> Column:
-    """The column with this run's --missing. An exact one leaves its text's spelling to the model's notes."""
-    if column.exact:
-        convention = spelling.get("conventions", {}).get(column.kind, "")
-        unit, gaps = spelling.get("units", {}).get(column.name, ""), tuple(spelling.get("missing", ()))
-        column = replace(column, exact=column.kind == "category", convention=convention, unit=unit, gaps=gaps)
-    return replace(column, gaps=(*column.gaps, *options.missing))
 
 
 def _with_progress(blocks: Iterator[pa.Table], surprises: Surprises) -> Iterator[pa.Table]:

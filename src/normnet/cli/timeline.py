@@ -1,7 +1,8 @@
 """Whether time orders a table's rows, and splits that test on later rows than they train on."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from normnet.cli.options import FileOptions
 from normnet.model import cells
-from normnet.model.kinds import infer_kind
-from normnet.model.typer.parsing import CONVENTIONS, parse
+from normnet.model.typer.guessing import infer_kind
+from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, parse
 from normnet.model.typer.sources import Source
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
@@ -26,15 +27,11 @@ class Timeline(NamedTuple):
 
 
 def find_timeline(
-    columns: Mapping[str, Source],
-    unread: Collection[str],
-    named: str | None,
-    options: FileOptions,
-    has_groups: bool,
+    columns: Mapping[str, Source], named: str | None, options: FileOptions, has_groups: bool
 ) -> Timeline | None:
-    """The `named` column, or the first date column that orders the rows. Those in `unread` are still raw."""
+    """The `named` column, or the first date column that orders the rows."""
     for name in columns if named is None else [named]:
-        for times in _readings(columns[name], name in unread, options, named is not None):
+        for times in _readings(columns[name], options, named is not None):
             known = times[~np.isnan(times)]
             if len(np.unique(known)) >= _FEWEST_TIMES and (
                 named or _is_ordered(known, len(times), has_groups)
@@ -47,21 +44,20 @@ def find_timeline(
     return None
 
 
-def _readings(
-    source: Source, is_unread: bool, options: FileOptions, takes_numbers: bool
-) -> Iterator[np.ndarray]:
-    """The column's times. A raw column of dates such as 01/02/2024 gives both ways to read it."""
-    if source.typed is not None:
-        if source.typed.dtype.kind == "M":
-            yield cells.as_seconds(source.typed)
-        elif takes_numbers or _is_numbered_date(source.name, source.typed):
-            yield source.typed.astype(np.float64)
-    elif is_unread:
-        kind = infer_kind(source, gaps=options.missing)
-        if kind == "date" or (kind == "number" and (takes_numbers or _DATE_NAME.search(source.name))):
-            for convention in [options.dates] if options.dates and kind == "date" else CONVENTIONS[kind]:
-                if parsed := parse(source, kind, convention, options.missing, None):
-                    yield parsed.values
+def _readings(source: Source, options: FileOptions, takes_numbers: bool) -> Iterator[np.ndarray]:
+    """The column's times. Text such as 01/02/2024 gives each way to read it."""
+    if source.typed is not None and source.typed.dtype.kind == "M":
+        yield cells.as_seconds(source.typed)
+        return
+    source = replace(source, is_categorical=False)  # labels such as Mar-2018 order the rows too
+    kind = infer_kind(source, gaps=options.missing, mixing="none")
+    if kind == "category":
+        return
+    conventions = (*CONVENTIONS[kind], *RARE_CONVENTIONS[kind])
+    for convention in [options.dates] if options.dates and kind == "date" else conventions:
+        parsed = parse(source, kind, convention, options.missing, None)
+        if parsed and (kind == "date" or takes_numbers or _is_numbered_date(source.name, parsed.values)):
+            yield parsed.values
 
 
 def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from normnet.model.typer.column import Column
 from normnet.model.typer.labels import UNSEEN
 from normnet.model.typer.reader import Reader
-from normnet.model.typer.sources import Source
+from normnet.model.typer.sources import Source, unmasked
 
 __all__ = ["UNSEEN", "Column", "Table", "UnseenLevelWarning", "dense", "warn_of_unseen"]
 
@@ -146,7 +146,7 @@ def dense(values: Any) -> np.ndarray:
 
 def _as_matrix(X: Any) -> Any:
     if not hasattr(X, "tocsr"):
-        matrix = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+        matrix = unmasked(X)
         if matrix.dtype.kind in "US" and not isinstance(X, np.ndarray):
             matrix = np.asarray(X, dtype=object)  # a list of mixed rows keeps its numbers
     else:

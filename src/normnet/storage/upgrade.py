@@ -4,9 +4,12 @@ A format 1 header has `values`, and a list of `records` that each give a `type` 
 A value `{"record": i}` stands for record i, and a record refers only to earlier ones.
 """
 
+import zlib
 from typing import Any
 
-from normnet.storage.container import Document
+import numpy as np
+
+from normnet.storage.container import Document, pack, unpack
 
 _SHARED = {"Column": "columns", "Predictor": "predictors"}
 _FREE_DATA = ("params", "best_params", "notes")
@@ -17,7 +20,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
     new = dict(old)
     match kind:
         case "Column":
-            new.update(convention="", unit=None, zoned=None, gaps=[], exact=True)
+            new.update(zoned=None, exact=True)
 
         case "Predictor":
             family = {"identity": "squared", "log": "poisson"}.get(old["link"], old["link"])
@@ -57,18 +60,24 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
     return new
 
 
-def upgrade(document: Document) -> Document:
+def upgrade(document: Document, spelling: dict[str, Any] | None = None) -> Document:
     """Return the format 2 document that holds the same model as a format 1 document.
 
-    The tensors stay as they are. One of them is the path's own file, which is upgraded by this
-    function too, when it is opened.
+    The tensors stay as they are, but for the path's own file, which is upgraded by this function too.
+    `spelling` is what the command line noted of its training file. By default it comes from the notes.
     """
-    records, values = document.header["records"], document.header["values"]
+    records, values, tensors = document.header["records"], document.header["values"], dict(document.tensors)
+    spelling = spelling or _entries(_entries(values.get("notes")).get("spelling"))
+    if spelling and (name := (values.get("path") or {}).get("tensor")):  # or else, when the path is opened
+        path = upgrade(unpack(zlib.decompress(tensors[name].tobytes())), spelling)
+        tensors[name] = np.frombuffer(zlib.compress(pack(path), 1), np.uint8)
     shared: dict[str, list[Any]] = {name: [] for name in _SHARED.values()}
     parts: list[Any] = []  # what stands for each record in format 2
     for record in records:
         kind = record["type"]
         part = _upgrade_part(kind, {key: _field(node, parts) for key, node in record["fields"].items()})
+        if kind == "Column":
+            part |= _column_spelling(part, spelling)
         if kind in _SHARED:
             entries = shared[_SHARED[kind]]
             parts.append(len(entries))
@@ -81,7 +90,22 @@ def upgrade(document: Document) -> Document:
     }
     content = fields["path"] if list(fields) == ["path"] else _upgrade_part("SavedModel", fields)
     header = {"version": 2, "written_by": document.header["written_by"], "content": content, "shared": shared}
-    return Document(header, document.tensors)
+    return Document(header, tensors)
+
+
+def _entries(node: Any) -> dict[Any, Any]:
+    """Return a stored dictionary's entries that have a text key, or none if the node is no dictionary."""
+    pairs = node.get("dict", []) if isinstance(node, dict) else []
+    return {key: value for key, value in pairs if isinstance(key, str)}
+
+
+def _column_spelling(column: dict[str, Any], spelling: dict[str, Any]) -> dict[str, Any]:
+    """Return a column's share of the spelling, which format 1 kept in the notes for the whole table."""
+    return {
+        "convention": _entries(spelling.get("conventions")).get(column["kind"], ""),
+        "unit": _entries(spelling.get("units")).get(column["name"], ""),
+        "gaps": _field(spelling.get("missing", []), []),
+    }
 
 
 def _field(node: Any, parts: list[Any]) -> Any:

@@ -2,26 +2,24 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.options import FileOptions
 from normnet.model import Column, cells
-from normnet.model.kinds import Kind, infer_kind
-from normnet.model.typer.reader import Misfit, Reader
+from normnet.model.typer.guessing import Kind, infer_kind
+from normnet.model.typer.reader import Misfit, Reader, date_doubt, points_may_group
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import GAPS, NUMBER_GAPS, fold, tidy
+from normnet.model.typer.spellings import CLOCK, GAPS, NUMBER_GAPS, fold, tidy
 from normnet.report.words import listed
-
-_QUESTIONS = {
-    "number": "could have a decimal mark or a thousands mark; say which with --decimal . or --decimal ,",
-    "date": "could start with the day or the month; say which with --dates dmy or --dates mdy",
-}
 
 
 class ColumnReader(Reader):
     """Reads a sheet's blocks in turn. `as_trained` says that the training file had the same separator."""
+
+    BARE_UNITS = (*Reader.BARE_UNITS, CLOCK)  # a workbook gives its durations as bare seconds
 
     def __init__(self, sheet: Sheet, options: FileOptions, as_trained: bool = False) -> None:
         super().__init__({"number": options.decimal, "date": options.dates}, as_trained)
@@ -72,17 +70,32 @@ class ColumnReader(Reader):
             self._sheet.strays.suggest(words, column.name if self._is_fitting else None)
         self._sheet.strays.check()
 
-    def last_resort(self, column: Column, source: Source, row: int, readings: list[np.ndarray]) -> str:
-        cell, separator = str(source.cell(row)), self._sheet.separator
-        first, second = readings
-        has_hundreds = bool((np.abs(first[first == second]) >= 100).any())  # as with 1,234 beside 845
-        if "." in cell:
-            is_plain = separator in (",", None) or (separator != ";" and not has_hundreds)
-        else:
-            is_plain = separator in (",", None) and has_hundreds
-        if column.kind == "number" and is_plain:
+    def last_resort(self, column: Column, source: Source, row: int, readings: dict[str, np.ndarray]) -> str:
+        cell = str(source.cell(row))
+        if column.kind == "date":
+            doubt, option = date_doubt(readings), "--dates"
+        elif self._has_decimal_points(cell, readings):
             return "."
-        raise ValueError(f"row {self._rows[row]}, column {source.name!r}: {cell!r} {_QUESTIONS[column.kind]}")
+        else:
+            doubt, option = "could have a decimal mark or a thousands mark", "--decimal"
+        choices = " or ".join(f"{option} {choice}" for choice in readings)
+        where = f"row {self._rows[row]}, column {source.name!r}"
+        raise ValueError(f"{where}: {cell!r} {doubt}; say which with {choices}")
+
+    def _has_decimal_points(self, cell: str, readings: dict[str, np.ndarray]) -> bool:
+        """Whether the separator and the column settle that `cell`, such as 1.234 or 1,234, is English."""
+        values, separator = readings["."], self._sheet.separator
+        has_hundreds = bool((np.abs(values[values == readings[","]]) >= 100).any())  # such as 845
+        if separator in (",", None):
+            return not points_may_group(readings) if "." in cell else has_hundreds
+        return "." in cell and separator != ";" and not has_hundreds
+
+
+def for_files(column: Column, options: FileOptions) -> Column:
+    """A model's column with this run's --missing. A file is text, so even an exact column is parsed."""
+    return replace(
+        column, exact=column.exact and column.kind == "category", gaps=(*column.gaps, *options.missing)
+    )
 
 
 def _labels(column: Column, source: Source) -> Source:

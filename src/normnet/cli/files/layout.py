@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from normnet.model.typer.spellings import PADDING, fold, read_date, read_number
+from normnet.model.typer.parsing import read_anyhow
+from normnet.model.typer.spellings import PADDING, fold
 
 _TOTAL = re.compile(r"((grand )?(totals?|sum)|summe|gesamt|totale|totaal|average|mean)\s*:?", re.IGNORECASE)
 _NOTE = (  # how a note starts: with a word and a colon, or with a footnote's mark
@@ -129,7 +130,7 @@ def closing_rows(rows: Rows, width: int, levels: Collection[str]) -> dict[int, s
 
 def _is_figure(text: str) -> bool:
     """Whether a cell is a date or a number. "1 Provisional" is the start of a footnote, not a number."""
-    number = read_number(text, ".") or read_number(text, ",")
+    number = read_anyhow(text, "number")
     if number is None:
-        return bool(read_date(text, "dmy") or read_date(text, "mdy"))
-    return len(number[1]) < 6 or " " not in text
+        return bool(read_anyhow(text, "date"))
+    return len(number[1] or "") < 6 or " " not in text

@@ -21,7 +21,7 @@ class Column:
     kind : {"number", "category", "date"}
     levels : tuple of str
         A category's labels, each in its commonest spelling in training.
-    convention : {"", ".", ",", "dmy", "mdy"}
+    convention : {"", ".", ",", "dmy", "mdy", "m.d.y", "ymd"}
         The decimal mark, or the order of day and month, if the training text showed it.
     unit : str or None
         The sign or unit that the training numbers had, such as "$". None accepts any.
@@ -31,7 +31,7 @@ class Column:
         More words or numbers that mean a gap, such as "-999".
     exact : bool
         If true, labels must match letter for letter, text must be a Python float or an ISO 8601 date, and
-        `convention`, `unit` and `gaps` go unused.
+        only the command line uses `convention`, `unit` and `gaps`.
 
     Examples
     --------

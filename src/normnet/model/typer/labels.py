@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -19,14 +20,29 @@ MAX_LEVELS = 100_000  # the commonest are kept; the rest count as unseen
 _WHOLE = re.compile(r"(-?)0*(\d+?)(?:\.0+|,00?)?")
 _FRACTION = re.compile(r"-?\d{1,9}(?:\.\d+|,\d\d?|,\d{4,})|-?\d(?:\.\d+)?e-\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_TRUTH = {"true": "1", "false": "0"}
+_TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+# Curly quotes and dashes become plain, and soft hyphens, zero-width spaces and direction marks go.
+_TYPOGRAPHY = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212",
+    "''\"\"-----",
+    "\u00ad\u200b\u200e\u200f\u2060\ufeff",
+)
 _TESTED_ROWS = 5  # a rarer spelling is too rare to show that it means something else
 _FALSE_SPLIT = 0.002  # about the chance of keeping apart spellings that mean the same
 
 
+def label_of(cell: Any) -> str:
+    """A cell's text as a label, which is empty for a gap."""
+    if isinstance(cell, np.timedelta64 | timedelta) and not cells.is_missing(cell):
+        cell = timedelta(seconds=float(cell / np.timedelta64(1, "s")))  # each library prints it its own way
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    return cell if isinstance(cell, str) else cells.label(cell) or ""
+
+
 def label_key(label: str) -> str:
     """What all spellings of a label share. 1, 1.0, 01 and true agree, as does a date at any resolution."""
-    text = fold(label)
+    text = fold(label if label.isascii() else label.translate(_TYPOGRAPHY))
     if text[:1] not in "-0123456789":
         return _TRUTH.get(text, text)
     if whole := _WHOLE.fullmatch(text):
@@ -62,11 +78,12 @@ class Matcher:
         return np.array([known[cell] if cell in known else self._code(cell) for cell in different])
 
     def _code(self, cell: Any) -> float:
-        label = cell if isinstance(cell, str) and not self._exact else cells.label(cell)
-        if label is None or label in self._codes:
-            return np.nan if label is None else self._codes[label]
         if self._exact:
-            return UNSEEN
+            text = cells.label(cell)
+            return np.nan if text is None else self._codes.get(text, UNSEEN)
+        label = label_of(cell)
+        if label in self._codes:
+            return self._codes[label]
         if respace(label) in self._gaps:
             return self._loose[0][1].get(respace(label), np.nan)
         for key, codes in self._loose if self._levels else ():
@@ -83,7 +100,7 @@ def learn_levels(
     Spellings of one label stay apart if the target `y` differs between them, or if the column has no other
     label. A label seen once could only memorise its row, so an ID column has no levels.
     """
-    labels = [cell if isinstance(cell, str) else cells.label(cell) or "" for cell in source.distinct[0]]
+    labels = list(map(label_of, source.distinct[0]))
     totals = source.totals(counts)
     spaced = list(map(respace, labels))
     gaps = {"", *gaps} if source.is_categorical else _gap_words(spaced, totals) | set(gaps)

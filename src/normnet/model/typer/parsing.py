@@ -1,6 +1,5 @@
 """A whole column as numbers or dates, under one stated convention."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, time, timedelta
@@ -10,16 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from normnet.model import cells
+from normnet.model.typer.dates import ZONED, read_date
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import CURRENCY, NUMBER_GAPS, ZONED, read_date, read_number, tidy
+from normnet.model.typer.spellings import CLOCK, NUMBER_GAPS, read_number, tidy
+from normnet.model.typer.units import Cell, unify
 
 CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
-SCALED = "K, M or B"  # the unit of a column whose suffixes are thousands, millions and billions
-
-Cell = tuple[float, str | None]  # a value and its unit, which is None if any unit would do
-
-_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9, "t": 1e12}
-_SUFFIXED = re.compile(rf"({CURRENCY})?((?i:{'|'.join(_SCALES)})) ?({CURRENCY})?")
+RARE_CONVENTIONS = {"number": (), "date": ("m.d.y", "ymd")}  # as in 01.31.2024 and 24-01-31
 
 
 class Parsed(NamedTuple):
@@ -40,10 +36,16 @@ def read_cell(cell: Any, kind: str, convention: str) -> Cell | None:
             return None
         return cells.seconds(moment), ZONED if getattr(moment, "tzinfo", None) else ""
     if isinstance(cell, time):
-        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6, None
+        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6, CLOCK
     if isinstance(cell, timedelta | np.timedelta64):
-        return float(cell / np.timedelta64(1, "s")), None
+        return float(cell / np.timedelta64(1, "s")), CLOCK
     return (cells.number(cell), None) if isinstance(cell, Number | np.bool_) else None
+
+
+def read_anyhow(cell: Any, kind: str) -> Cell | None:
+    """A cell under the first convention that fits it, or None."""
+    conventions = (*CONVENTIONS[kind], *RARE_CONVENTIONS[kind])
+    return next(filter(None, (read_cell(cell, kind, x) for x in conventions)), None)
 
 
 def is_gap(cell: Any, gaps: Collection[str]) -> bool:
@@ -59,8 +61,11 @@ def parse(
     """
     typed = source.typed
     if typed is not None and (typed.dtype.kind == "M") == (kind == "date"):
-        values = cells.as_seconds(typed) if typed.dtype.kind in "mM" else typed.astype(np.float64, copy=False)
-        return Parsed(values, None if kind == "number" else ZONED if source.is_zoned else "")
+        if kind == "date":
+            return Parsed(cells.as_seconds(typed), ZONED if source.is_zoned else "")
+        if typed.dtype.kind == "m":
+            return Parsed(cells.as_seconds(typed), CLOCK)
+        return Parsed(typed.astype(np.float64, copy=False))
     words = {*NUMBER_GAPS, *gaps}
     if source.text is not None and not thorough:
         first = (cell for cell in source.text.slice(0, 3).to_pylist() if not is_gap(cell, words))
@@ -108,7 +113,7 @@ def _parse_each(
         if read[-1] is None and not thorough:
             return None
     if kind == "number":
-        read = with_scales(read, known)
+        read = unify(read, known)
     units = Counter(cell[1] for cell in read if cell and cell[1] is not None)
     unit = max(units, key=units.__getitem__, default=None)
     fits = np.array([cell is not None and cell[1] in (unit, None) for cell in read])
@@ -116,25 +121,3 @@ def _parse_each(
     if fits.all():
         return Parsed(values, unit)
     return Parsed(values, unit, np.flatnonzero(~fits[codes])) if thorough else None
-
-
-def with_scales(read: list[Cell | None], known: str | None = None) -> list[Cell | None]:
-    """The cells with K, M and B multiplied out, where they cannot be units such as kelvins or metres.
-
-    That is so beside a currency sign, in a column that mixes them, and where 1.2K follows on from 950.
-    A unit that is already `known` for the column settles it.
-    """
-    read = [(0.0, None) if cell == (0, "") else cell for cell in read]  # a bare zero suits any unit
-    units = {cell[1] for cell in read if cell}
-    found = {unit: match for unit in units if unit and (match := _SUFFIXED.fullmatch(unit))}
-    if not found or known in found:
-        return read
-    scales = {unit: _SCALES[match[2].lower()] for unit, match in found.items()}
-    signs = {unit: match[1] or match[3] for unit, match in found.items()}
-    bare = [abs(cell[0]) for cell in read if cell and cell[1] == ""]
-    thousands = [cell[0] for cell in read if cell and scales.get(cell[1] or "") == 1e3]
-    follows_on = bool(bare and thousands) and min(thousands) < max(bare) / 10 < 100
-    if not (known == SCALED or follows_on or any(signs.values()) or len(set(scales.values())) > 1):
-        return read
-    renamed: dict[str | None, str] = {"": SCALED, **{unit: sign or SCALED for unit, sign in signs.items()}}
-    return [cell and (cell[0] * scales.get(cell[1] or "", 1), renamed.get(cell[1], cell[1])) for cell in read]

@@ -8,9 +8,11 @@ import numpy as np
 
 from normnet.model import cells
 from normnet.model.typer.column import Column
-from normnet.model.typer.parsing import CONVENTIONS, SCALED, Parsed, parse, read_cell
+from normnet.model.typer.dates import ZONED
+from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, Parsed, parse, read_anyhow
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import BOOLEAN, CLOCK, ZONED, read_number
+from normnet.model.typer.spellings import BOOLEAN, CLOCK, read_number
+from normnet.model.typer.units import MINUTES, SCALED
 
 
 class Misfit(NamedTuple):
@@ -27,6 +29,8 @@ class Reader:
 
     The command line subclasses it to word the errors with its own options.
     """
+
+    BARE_UNITS: tuple[str, ...] = (BOOLEAN, SCALED)  # those that a column of bare numbers also takes
 
     def __init__(self, given: Mapping[str, str | None] | None = None, as_trained: bool = True) -> None:
         """`given` holds the user's convention for each kind. `as_trained` lets the training table's count."""
@@ -84,33 +88,48 @@ class Reader:
         fix = "make such cells missing values or, before fitting, give the column a categorical type"
         raise ValueError(f"{'; '.join(lines)}: {fix}")
 
-    def last_resort(self, column: Column, source: Source, row: int, readings: list[np.ndarray]) -> str:
+    def last_resort(self, column: Column, source: Source, row: int, readings: dict[str, np.ndarray]) -> str:
         """The convention for a column that nothing else settles. Its `readings` differ at `row`."""
-        if column.kind == "number":
+        if column.kind == "number" and not points_may_group(readings):
             return "."  # as in Python itself
+        if column.kind == "number":
+            doubt, fix = "whose point could mark thousands", "pandas.read_csv(..., thousands='.')"
+        else:
+            doubt, fix = f"which {date_doubt(readings)}", "pandas.to_datetime(column, format=...)"
         raise ValueError(
-            f"column {column.name!r} holds dates such as {source.cell(row)!r}, which could start with the "
-            "day or the month: convert it first, as with pandas.to_datetime(column, dayfirst=True)"
+            f"column {column.name!r} holds {column.kind}s such as {source.cell(row)!r}, {doubt}: "
+            f"convert it first, as with {fix}"
         )
 
     def _readings(self, column: Column, source: Source) -> dict[str, Parsed]:
         """The column under each convention that fits it, or under just one if they agree or none fits."""
         if column.exact and source.typed is None:
             return {"": _read_exactly(column, source)}
-        choices = [self._chosen[column]] if column in self._chosen else CONVENTIONS[column.kind]
-        rules = column.gaps, column.unit or self._units.get(column)
-        fitting = {x: parsed for x in choices if (parsed := parse(source, column.kind, x, *rules))}
+        if source.typed is not None and (typed := parse(source, column.kind, "", (), None)):
+            self._check_unit(column, typed)
+            return {"": typed}
+        unit = column.unit or self._units.get(column)
+
+        def under(conventions: Sequence[str], thorough: bool = False) -> dict[str, Parsed]:
+            tried = {x: parse(source, column.kind, x, column.gaps, unit, thorough) for x in conventions}
+            return {x: parsed for x, parsed in tried.items() if parsed}
+
+        usual, rare = CONVENTIONS[column.kind], RARE_CONVENTIONS[column.kind]
+        expected = self._given.get(column.kind) or column.convention
+        if column in self._chosen:
+            fitting = under([self._chosen[column]])
+        else:
+            fitting = (expected in rare and under([expected])) or under(usual) or under(rare)
+            if rare and fitting and not expected:
+                fitting |= _if_closer(under(["ymd"]), fitting)
         if not fitting:
-            tried = (parse(source, column.kind, x, *rules, thorough=True) for x in choices)
-            return {"": min(filter(None, tried), key=lambda x: 0 if x.misfits is None else len(x.misfits))}
+            tried = under([self._chosen[column]] if column in self._chosen else usual, thorough=True)
+            return {"": min(tried.values(), key=lambda x: np.size(x.misfits))}  # type: ignore[arg-type]
         (choice, reading), *others = fitting.items()
-        if reading.unit is not None and not np.isnan(reading.values).all():
-            self._check_unit(column, reading.unit)
-        if source.typed is not None:
-            return {choice: reading}
+        self._check_unit(column, reading)
         if not others:
             self._choose(column, choice)
-        elif not np.array_equal(reading.values, others[0][1].values, equal_nan=True):
+        elif not all(np.array_equal(reading.values, x.values, equal_nan=True) for _, x in others):
             return fitting
         return {choice: reading}
 
@@ -125,18 +144,21 @@ class Reader:
 
     def _settle(self, column: Column, source: Source, readings: dict[str, Parsed]) -> str:
         """For a column that fits two conventions: the user's, the training table's, or its neighbours'."""
-        is_respelt = column.kind in self._respelt
         trained, agreed = column.convention if self._as_trained else "", self._agreed(column.kind)
-        choice = self._given.get(column.kind) or (agreed or trained if is_respelt else trained or agreed)
-        if not choice:
-            first, second = (reading.values for reading in readings.values())
+        hints = [agreed, trained] if column.kind in self._respelt else [trained, agreed]
+        choice = next((x for x in [self._given.get(column.kind), *hints] if x in readings), None)
+        if choice is None:
+            values = {x: reading.values for x, reading in readings.items()}
             choice = self.last_resort(
-                column, source, int(np.argmax(abs(first - second) > 0)), [first, second]
+                column, source, int(np.argmax(np.ptp([*values.values()], 0) > 0)), values
             )
         self._choose(column, choice)
         return choice
 
-    def _check_unit(self, column: Column, unit: str) -> None:
+    def _check_unit(self, column: Column, reading: Parsed) -> None:
+        unit = reading.unit
+        if unit is None or np.isnan(reading.values).all():
+            return
         name, before = column.name, self._units.setdefault(column, unit)
         if column.kind == "date":
             if column.zoned is not None and column.zoned != (unit == ZONED):
@@ -148,11 +170,41 @@ class Reader:
             return
         if unit != before and {unit, before} != {"", SCALED}:
             raise ValueError(f"column {name!r} changes from {_in(before)} to {_in(unit)}")
-        if column.unit in (None, unit) or unit in (BOOLEAN, CLOCK) or (unit == SCALED and not column.unit):
+        if column.exact or column.unit in (None, unit) or (column.unit, unit) == (MINUTES, CLOCK):
+            return
+        if not column.unit and unit in self.BARE_UNITS:
             return
         # Without its sign, 12 could be 12% or 1200%, and 12K or twelve. Any other unit may be left off.
         if unit or column.unit in ("%", "K", "k", "M", "B"):
             raise ValueError(f"column {name!r} has {_in(unit)}, but the model learnt {_in(column.unit)}")
+
+
+def points_may_group(readings: dict[str, np.ndarray]) -> bool:
+    """Whether numbers such as 1.234 stand beside several such as 845, and would be far below them."""
+    values, is_marked = readings["."], np.abs(readings["."] - readings[","]) > 0
+    bare = np.unique(np.abs(values[~is_marked & ~np.isnan(values)]))
+    return bool((bare >= 100).sum() >= 3 and np.median(np.abs(values[is_marked])) < np.median(bare) / 10)
+
+
+def date_doubt(readings: dict[str, np.ndarray]) -> str:
+    """What is unclear about a date that has these readings."""
+    starts = [{"d": "day", "m": "month", "y": "year"}[order[0]] for order in readings]
+    return f"could start with the {' or the '.join(starts)}"
+
+
+def _if_closer(rare: dict[str, Parsed], usual: dict[str, Parsed]) -> dict[str, Parsed]:
+    """The year-first reading, if it has far fewer years than the usual one, and so casts doubt on it.
+
+    Read day first, the dates 24-01-01 to 24-01-31 would be spread over thirty years.
+    """
+    if "ymd" not in rare:
+        return {}
+    return rare if _n_years(next(iter(usual.values()))) > max(12, 2 * _n_years(rare["ymd"])) else {}
+
+
+def _n_years(dates: Parsed) -> int:
+    seconds = dates.values[~np.isnan(dates.values)].astype("datetime64[s]")
+    return len(np.unique(seconds.astype("datetime64[Y]")))
 
 
 def _in(unit: str | None) -> str:
@@ -161,7 +213,7 @@ def _in(unit: str | None) -> str:
 
 def _problem(column: Column, source: Source, reading: Parsed) -> str:
     cell = source.cell(np.min(reading.misfits))  # type: ignore[arg-type]
-    if not column.exact and any(read_cell(cell, column.kind, x) for x in CONVENTIONS[column.kind]):
+    if not column.exact and read_anyhow(cell, column.kind):
         return f"is not written like the column's other {column.kind}s"
     return f"is not a {column.kind}"
 

@@ -32,10 +32,10 @@ class Source:
         if hasattr(column, "factorize"):
             return _from_pandas(name, column)
         if hasattr(column, "to_arrow") and str(column.dtype) != "Object":
-            column = column.to_arrow()
+            column = (column.cast(float) if str(column.dtype).endswith("Int128") else column).to_arrow()
         if hasattr(column, "dictionary_encode"):
             return _from_arrow(name, column)
-        array = np.asarray(column)
+        array = unmasked(column)
         if array.dtype.kind in "UT" or (array.dtype.kind == "S" and not isinstance(column, np.ndarray)):
             array = np.asarray(column, dtype=object)  # hashing is faster than sorting, and NaN stays NaN
         return cls(name, array)
@@ -97,6 +97,16 @@ class Source:
     def cell(self, row: int) -> Any:
         different, codes = self.distinct
         return different[codes[row]]
+
+
+def unmasked(data: Any) -> np.ndarray:
+    """Anything that NumPy takes as an array, with gaps in place of a masked array's hidden cells."""
+    if not np.ma.isMaskedArray(data):
+        return np.asarray(data)
+    if data.dtype.kind in "biuf":
+        return np.ma.filled(data.astype(float), np.nan)
+    gap = data.dtype.type("NaT") if data.dtype.kind in "mM" else np.array(None)
+    return np.where(np.ma.getmaskarray(data), gap, np.ma.getdata(data))
 
 
 def _from_pandas(name: str, series: Any) -> Source:
