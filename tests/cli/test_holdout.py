@@ -42,6 +42,22 @@ def test_copies_stay_on_one_side_and_count_once(cli, dataset, walk, quick_fits):
     assert normnet.load("m.normnet").certificate_.n_rows == 10
 
 
+def test_a_row_number_does_not_tell_copies_apart(dataset, walk):
+    data = dataset(pd.concat([walk[["x", "y"]][:50]] * 4).assign(id=range(1, 201)))
+    split = hold_out(data, None, 0)
+    assert len(split.test) == 10 and not set(data.y[split.train]) & set(data.y[split.test])
+
+
+def test_a_group_is_the_same_in_another_spelling(dataset, walk):
+    names = [form.format(k) for k in range(50) for form in ("P{}", "p{} ", "{}", "{}.0")]
+    assert len(set(dataset(walk.assign(patient=names), group="patient").groups)) == 100
+
+
+def test_copies_do_not_turn_counts_into_classes(dataset, walk):
+    counts = walk[["x"]].assign(z=walk["y"], y=np.random.default_rng(0).poisson(np.exp(walk["x"] / 2)))
+    assert dataset(pd.concat([counts] * 5)).with_task().task == "regression"
+
+
 def test_rows_that_repeat_by_chance_are_split_one_by_one(dataset):
     rng = np.random.default_rng(0)
     data = dataset(pd.DataFrame(rng.integers(2, size=(200, 3)), columns=["a", "b", "y"]))
@@ -60,6 +76,12 @@ def test_rows_that_repeat_by_chance_are_split_one_by_one(dataset):
         ),  # a spreadsheet's serials
         (lambda x: x.assign(day=x["day"].dt.strftime("%d/%m/%Y")), {"drop": ["day"]}),
         (lambda x: x.rename(columns={"day": ""}), {}),
+        (lambda x: x.assign(day=["unknown", *x["day"][1:].astype(str)]), {"drop": ["day"]}),
+        (lambda x: x.assign(day=x["day"].dt.strftime("%Y%m%d12")), {}),
+        (lambda x: x.assign(day=np.repeat(["Jan-20", "Feb-20", "Mar-20", "Apr-20", "May-20"], 40)), {}),
+        (lambda x: x.drop(columns="day").assign(Year=2020, Month=np.arange(200) // 20 + 1), {}),
+        (lambda x: x.drop(columns="day").assign(createdAt=1.6e9 + np.arange(200)), {}),
+        (lambda x: x.assign(day=[f"{k:03}" for k in range(200)]), {"time": "day"}),
         (lambda x: pd.concat([x[0::2], x[1::2]]), {}),  # a series per shop
         (lambda x: x.sample(frac=1, random_state=0), {"time": "day"}),
         (lambda x: x.assign(day=range(200)).sample(frac=1, random_state=0), {"time": "day", "drop": ["day"]}),

@@ -37,6 +37,10 @@ def write(*lines):
         ["Source: ONS, 2024"],
         ["Source:,ONS,"],
         ["* provisional"],
+        ["a) provisional,,"],
+        ["(30 rows)"],
+        ["Total (all towns),652.5,9"],
+        ["Mean,21.75,7", "Std. dev.,13.2,5", "Max,43.5,16.25"],
         [",,", "Confidential,,"],
         ["Figures are rounded to the nearest ten,,", "Unaudited,,"],
         ["Prices include tax, duty, freight, and insurance"],
@@ -52,7 +56,7 @@ def test_footnotes_are_neither_learnt_nor_scored(cli, houses, notes):
     assert cli("predict", houses.model, "t.csv").out.count("\n") == 6
 
 
-@pytest.mark.parametrize("last", ["A-town,,", "New town,,", ",7,"])
+@pytest.mark.parametrize("last", ["A-town,,", "New town,,", ",7,", "Max,7,"])
 def test_a_last_row_with_many_gaps_is_still_data(cli, last):
     write(*LINES, last)
     assert "Left out 1 row with no y." in read("t.csv").notes
@@ -104,6 +108,9 @@ def test_only_far_and_repeated_values_are_suspected():
     ]
     assert missing_codes(dict(zip("abcdef", ordinary, strict=True))) == []
     assert "--missing 99" in missing_codes({"rating": rng.choice([1.0, 2, 3, 4, 5, 99], 300)})[0]
+    for codes, rest in [([99], x > 0), ([998, 999], x), ([-999], 150 * x), ([-1], np.arange(300) % 50)]:
+        notes = missing_codes({"x": np.append(np.repeat(codes, 9), rest) * 1.0})
+        assert sorted(int(note.split()[-1]) for note in notes) == codes
 
 
 def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.model import Predictor, Table, cells
+from normnet.model.typer.labels import Matcher, label_of
 from normnet.network import Network
 
 
@@ -147,8 +148,11 @@ def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     missing = [cells.is_missing(cell) for cell in different]
     if any(missing):
         raise ValueError(f"y is missing in row {np.argmax(inverse == missing.index(True))} (from 0)")
-    known = {key: k for k, cell in enumerate(classes) for key in (cell, cells.label(cell))}
-    found = np.array([known.get(cell, known.get(cells.label(cell), -1)) for cell in different])
+    known = {cell: k for k, cell in enumerate(classes)}
+    alike = Matcher([label_of(cell) for cell in classes], (), exact=False).codes(different)
+    found = np.array(
+        [known.get(x, k) for x, k in zip(different, np.nan_to_num(alike, nan=-1), strict=True)], int
+    )
     if (found < 0).all():
         raise ValueError(f"no label of y, such as {different[0]!r}, is among the classes {classes[:20]}")
     return found[inverse]

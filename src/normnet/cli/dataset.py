@@ -182,12 +182,13 @@ def _one_spelling(labels: np.ndarray, sheet: Sheet) -> np.ndarray:
     """Classes in their commonest case. Short codes such as AA and Aa stay apart, unless one is rare."""
     different, codes = cells.distinct(labels)
     counts = Counter(dict(zip(different, np.bincount(codes).tolist(), strict=True)))
-    commonest = {fold(label): label for label, _ in reversed(counts.most_common())}
+    keys = {label: re.sub(r"^(-?\d+)[.,]0$", r"\1", fold(label)) for label in different}  # 1.0 is 1
+    commonest = {keys[label]: label for label, _ in reversed(counts.most_common())}
     has_words = any(len(key) > 2 and key.upper() != key for key in commonest) and len(commonest) > 1
     spelt = {}
     for label, count in counts.items():
-        usual = commonest[fold(label)]
-        if usual != label and (has_words or 10 * count < counts[usual]):
+        usual = commonest[keys[label]]
+        if usual != label and (has_words or fold(usual) != fold(label) or 10 * count < counts[usual]):
             spelt[label] = usual
     if spelt:
         sheet.note(f"Read the class {listed(f'{old!r} as {new!r}' for old, new in spelt.items())}.")

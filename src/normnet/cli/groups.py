@@ -1,4 +1,4 @@
-"""Which rows belong together, from a column of labels."""
+"""Which rows belong together, by a column of labels or by being copies."""
 
 import re
 from collections import Counter
@@ -8,11 +8,41 @@ from typing import Any
 import numpy as np
 
 from normnet.cli import terminal
+from normnet.model import Table, cells
+from normnet.model.kinds import learn_columns
+from normnet.model.typer.labels import label_key
 from normnet.model.typer.sources import Source
 from normnet.report.words import plural
+from normnet.solver.canonical import canonical
 
 _FEWEST = 10  # subjects that a pattern of names must show; half as many groups are enough to fit on
 _STEM = r"^(.+)[-_./#][^-_./#]+$"  # of "309_1", a mouse's first measurement, it takes "309"
+
+
+def copies(table: Table, y: np.ndarray) -> np.ndarray:
+    """A number for each row, in order of first appearance, which copies share by the estimators' own rule.
+
+    `y` holds numbers. A column that only numbers the rows does not tell copies apart.
+    """
+    n_rows = len(y)
+    columns = learn_columns(table, np.ones(n_rows))
+    values = table.values(columns, list(range(len(columns))))
+    is_counter = np.array([x.kind == "number" and _is_counter(values[:, x.position]) for x in columns])
+    if is_counter.any() and not is_counter.all():
+        values = values[:, ~is_counter]
+    merged = canonical(values, y, np.ones(n_rows), None)
+    first = np.full(n_rows, n_rows)
+    np.minimum.at(first, merged.slot, merged.row)
+    units = np.empty(n_rows, np.int64)
+    units[merged.row] = first[merged.slot]
+    return np.unique(units, return_inverse=True)[1]
+
+
+def _is_counter(values: np.ndarray) -> bool:
+    """Whether these are whole numbers that all differ and fill most of their range."""
+    return (
+        np.ptp(values) < 2 * len(values) and not (values % 1).any() and len(np.unique(values)) == len(values)
+    )
 
 
 def suspected_groups(categories: Mapping[str, Source]) -> list[str]:
@@ -37,7 +67,10 @@ def read_groups(
     elif (stems := _stems(labels)) is not None:
         how = f" Every {name} is different, so its stem names the group: {stems[0]!r} for {labels[0]!r}."
         labels = stems
-    count = len(set(labels))
+    different, codes = cells.distinct(labels)
+    spelt: dict[str, str] = {}  # P7 and p7 are one patient
+    labels = np.array([spelt.setdefault(label_key(label), label) for label in different], object)[codes]
+    count = len(spelt)
     if count < _FEWEST // 2:
         raise ValueError(f"column {name!r} makes {plural(count, 'group')}; it takes at least {_FEWEST // 2}")
     if count == len(labels):

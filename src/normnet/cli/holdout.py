@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.cli.dataset import Dataset
+from normnet.cli.groups import copies
 from normnet.cli.timeline import forward_splits
 from normnet.model import cells
-from normnet.model.kinds import learn_columns
-from normnet.solver.canonical import canonical
 
 _SHARE, _MOST = 0.2, 20_000  # more rows than that would hardly sharpen the figures
 FOLDS = 5
@@ -59,13 +58,4 @@ def _draw_order(data: Dataset, seed: int) -> np.ndarray:
 
 
 def _copies(data: Dataset) -> np.ndarray:
-    """A number for each row, in order of first appearance, which copies share by the estimators' own rule."""
-    table, weights = data.rows().X, np.ones(len(data.y))
-    columns = learn_columns(table, weights)
-    values = table.values(columns, list(range(len(columns))))
-    merged = canonical(values, cells.distinct(data.y)[1], weights, None)
-    first = np.full(len(data.y), len(data.y))
-    np.minimum.at(first, merged.slot, merged.row)
-    units = np.empty(len(data.y), np.int64)
-    units[merged.row] = first[merged.slot]
-    return np.unique(units, return_inverse=True)[1]
+    return copies(data.rows().X, cells.distinct(data.y)[1])

@@ -1,5 +1,6 @@
 """Figures in a table that are probably not data: totals, and codes for a missing value."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from math import isclose
@@ -11,6 +12,8 @@ from normnet.report.words import listed
 
 _ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
 _REPEATS = 3  # a far value that occurs less often is an outlier, not a code
+_MOST_CODES = 3  # at one end of a column, as with a survey's 97, 98 and 99
+_NINES = re.compile(r"-?9+[6-9](?:\.9+)?|-9")
 
 
 def missing_codes(numbers: Mapping[str, np.ndarray]) -> list[str]:
@@ -27,21 +30,34 @@ def missing_codes(numbers: Mapping[str, np.ndarray]) -> list[str]:
 
 
 def _far_ends(values: np.ndarray) -> list[tuple[float, int]]:
-    """The least and the greatest value, with their counts, if they repeat and are set apart."""
-    ends = [(x, int(np.count_nonzero(values == x))) for x in (np.fmin.reduce(values), np.fmax.reduce(values))]
+    """The few least and greatest values that repeat and are set apart, with their counts."""
+    if all(np.count_nonzero(values == end(values)) < _REPEATS for end in (np.fmin.reduce, np.fmax.reduce)):
+        return []
+    values = np.sort(values[~np.isnan(values)])
+    different, counts = np.unique(values, return_counts=True)
     found = []
-    for end, count in ends:
-        if count < _REPEATS or end == 0:
-            continue
-        rest = values[(values != end) & ~np.isnan(values)]
-        if len(np.unique(rest[:10_000])) < 3:
-            continue
-        low, high = np.quantile(rest, [0.01, 0.99])
-        gap = np.abs(rest - end).min()
-        is_only_negative = end <= -1 and rest.min() >= 0 and (gap > 2 or (rest % 1).any())
-        if gap > 1.5 * (high - low) > 0 or is_only_negative:
-            found.append((float(end), count))
+    for ends in (np.arange(len(different)), np.arange(len(different))[::-1]):
+        for k in range(min(_MOST_CODES, len(different) - 2), 0, -1):
+            low, high = np.sort(different[ends[[k, -1]]])
+            rest = values[values.searchsorted(low) : values.searchsorted(high, "right")]
+            codes = different[ends[:k]]
+            is_plausible = k == 1 or all(_NINES.fullmatch(f"{code:.15g}") for code in codes)
+            if is_plausible and counts[ends[:k]].min() >= _REPEATS and _is_far(codes[-1], rest):
+                found += [(float(different[i]), int(counts[i])) for i in ends[:k]]
+                break
     return found
+
+
+def _is_far(code: float, rest: np.ndarray) -> bool:
+    """Whether a value is well beyond the sorted others. One such as 999 or -1 need not be as far."""
+    low, high = np.quantile(rest, [0.01, 0.99])
+    gap, is_nines = min(abs(code - rest[0]), abs(code - rest[-1])), _NINES.fullmatch(f"{code:.15g}")
+    if is_nines and gap > max(2, (high - low) / 4):
+        return True
+    if code == 0 or not ((rest > rest[0]) & (rest < rest[-1])).any():
+        return False
+    is_only_negative = code <= -1 and rest[0] >= 0 and (gap > 2 or high > 20 or (rest % 1).any())
+    return bool(gap > 1.5 * (high - low) > 0 or is_only_negative)
 
 
 def refuse_totals(name: str, y: np.ndarray, rows: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from normnet.cli.groups import copies
 from normnet.model import Table
 from normnet.model.kinds import learn_columns
 
@@ -19,9 +20,11 @@ def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
         return "classification", "the target takes two values"
     if (values % 1).any():
         return "regression", "the target has fractions"
-    if len(values) > min(_MOST_CODES, len(y) / _ROWS_PER_CODE):
+    # A copy would give its row's target away to the trial, which favours classes.
+    rows = np.unique(copies(table, y), return_index=True)[1]
+    if len(values) > min(_MOST_CODES, len(rows) / _ROWS_PER_CODE):
         return "regression", "the target takes many values"
-    rows = np.random.default_rng(0).permutation(len(y))[:_ROWS]
+    rows = np.random.default_rng(0).permutation(rows)[:_ROWS]
     if _order_carries_the_signal(_inputs(table, rows), np.unique(y[rows], return_inverse=True)[1]):
         return "regression", "its whole numbers are predicted about as well in order as apart"
     return "classification", "its whole numbers are predicted better as separate classes"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -13,9 +14,12 @@ from normnet.model import cells
 from normnet.model.typer.guessing import infer_kind
 from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, parse
 from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import fold
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
-_DATE_NAME = re.compile(r"(?<![a-z])(date|datetime|timestamp)(?![a-z])", re.IGNORECASE)
+_DATE_WORDS = {"date", "datetime", "timestamp"}  # numbers under such a name are dates
+_EPOCH_WORDS = {"time", "ts", "epoch", "unix", "created", "at"}  # as are very large ones under these
+_DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _IN_ORDER = 0.9  # of the steps between rows; the rest allow for late entries, or a series per shop
 _CORRELATION = 0.95  # between a row's place and its time's rank, which also shows an order
 
@@ -30,6 +34,7 @@ def find_timeline(
     columns: Mapping[str, Source], named: str | None, options: FileOptions, has_groups: bool
 ) -> Timeline | None:
     """The `named` column, or the first date column that orders the rows."""
+    columns = {**columns, **_year_and_month(columns)}
     for name in columns if named is None else [named]:
         for times in _readings(columns[name], options, named is not None):
             known = times[~np.isnan(times)]
@@ -50,24 +55,43 @@ def _readings(source: Source, options: FileOptions, takes_numbers: bool) -> Iter
         yield cells.as_seconds(source.typed)
         return
     source = replace(source, is_categorical=False)  # labels such as Mar-2018 order the rows too
-    kind = infer_kind(source, gaps=options.missing, mixing="none")
-    if kind == "category":
-        return
-    conventions = (*CONVENTIONS[kind], *RARE_CONVENTIONS[kind])
-    for convention in [options.dates] if options.dates and kind == "date" else conventions:
-        parsed = parse(source, kind, convention, options.missing, None)
-        if parsed and (kind == "date" or takes_numbers or _is_numbered_date(source.name, parsed.values)):
+    kind = "date" if infer_kind(source, gaps=options.missing, mixing="none") == "date" else "number"
+    conventions = [*CONVENTIONS[kind], *RARE_CONVENTIONS[kind]]
+    if options.dates and kind == "date":
+        conventions.insert(0, options.dates)
+    fitting = [parsed for x in conventions if (parsed := parse(source, kind, x, options.missing, None))]
+    if kind == "date" and not fitting:  # a dropped column's stray cells must not hide the order of the rest
+        tried = filter(None, (parse(source, kind, x, options.missing, None, True) for x in conventions))
+        fitting = [min(tried, key=lambda parsed: np.isnan(parsed.values).sum())]
+    for parsed in fitting:
+        if kind == "date" or takes_numbers or _is_numbered_date(source.name, parsed.values):
             yield parsed.values
 
 
 def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
-    """Whether numbers stand for dates, by the column's name or by looking like 20240131."""
-    if _DATE_NAME.search(name):
-        return True
+    """Whether numbers stand for dates, by the column's name or by looking like 20240131 or 202401."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     known = numbers[~np.isnan(numbers)]
-    if not len(known) or known.min() < 1900_01_01 or known.max() > 2100_12_31:
+    if not len(known):
         return False
-    return bool(np.isin(known % 100, range(1, 32)).all() and np.isin(known // 100 % 100, range(1, 13)).all())
+    if words & _DATE_WORDS or (words & _EPOCH_WORDS and known.min() > 1e8):
+        return True
+    try:
+        texts = [f"{x:.15g}" for x in known[:: len(known) // 200 + 1]]
+        years = [datetime.strptime(x, _DIGIT_FORMATS[len(x)]).year for x in texts]
+    except (KeyError, ValueError):
+        return False
+    return min(years) >= 1900 and max(years) <= 2100
+
+
+def _year_and_month(columns: Mapping[str, Source]) -> dict[str, Source]:
+    """The dates that columns of years and months make together, if the table has both."""
+    names = {fold(name): name for name, source in columns.items() if source.typed is not None}
+    if not {"year", "month"} <= names.keys():
+        return {}
+    year, month = (np.asarray(columns[names[x]].typed, float) for x in ("year", "month"))
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    return {f"{names['year']} and {names['month']}": Source("", months.astype("datetime64[s]"))}
 
 
 def _is_ordered(known: np.ndarray, n_rows: int, has_groups: bool) -> bool:

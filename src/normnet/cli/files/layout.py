@@ -12,11 +12,18 @@ import pyarrow.compute as pc
 from normnet.model.typer.parsing import read_anyhow
 from normnet.model.typer.spellings import PADDING, fold
 
-_TOTAL = re.compile(r"((grand )?(totals?|sum)|summe|gesamt|totale|totaal|average|mean)\s*:?", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(?i)(?:(?:grand |overall |sub-? ?)?totals?(?: g[eé]n[eé]ral| geral| \(.*\)| (?:for|of|all)\b.*)?"
+    r"|sum|summe|(?:ins)?gesamt(?:ergebnis|summe)?|totale|totaal|average|avg|mean|median|minimum|maximum"
+    r"|std?\.? ?dev\.?|standard deviation)\s*:?"
+)
+_STATISTIC = re.compile(r"(?i)(?:all|overall|min|max|count|n|sd|std)\s*:?")  # a total only beside another
+_FOOTNOTE_MARK = re.compile(r"(?:\(?[a-z\d]\)|\[\w\]|#+) \D|\(\d+ rows?\b")
 _NOTE = (  # how a note starts: with a word and a colon, or with a footnote's mark
     r"(?i)^(?:(?:data )?sources?|(?:foot)?notes?|n\.?b\.?|quellen?|fuentes?)\s*\d*\s*:"
     r"|^[*†‡©¹²³]+\s*[^\s*\d]{2}"
 )
+_DIGIT = re.compile(r"\d")
 _CLOSING = 100  # the most rows of totals and notes below a table
 _IS_NOTE = "is a note and not data"
 
@@ -102,30 +109,48 @@ def closing_rows(rows: Rows, width: int, levels: Collection[str]) -> dict[int, s
     """The totals and footnotes below the last row of data, each with what it is. `levels` are data."""
     column, last = cache(rows.column), len(rows.numbers) - 1
     found: dict[int, str] = {}
-    lone: list[tuple[int, int, str]] = []  # rows of one text cell, which may be data with many gaps
+    doubtful: list[tuple[int, int, str]] = []  # such as rows of one text cell, which may be data with gaps
     for i in range(last, max(last - _CLOSING, 0), -1):
         filled = [(j, cell) for j, cell in enumerate(rows.row(i)) if cell]
         j, text = filled[0]
         is_cut = rows.lengths[i] != width  # as when a sentence's commas split it
-        if text in levels or column(j).count(text) > 1 or _is_figure(text):
+        is_data_like = not is_cut and 2 * len(filled) > width and any(_is_figure(x) for _, x in filled)
+        if (
+            text in levels
+            or column(j).count(text) > 1
+            or (_is_figure(text) and not _FOOTNOTE_MARK.match(text))
+        ):
             break
         if _TOTAL.fullmatch(text):
             found[i] = f"is labelled {text!r}"
-        elif re.match(_NOTE, text) and not any(_is_figure(cell) and not is_cut for _, cell in filled):
+        elif (re.match(_NOTE, text) or _FOOTNOTE_MARK.match(text)) and not is_data_like:
             found[i] = _IS_NOTE
-        elif width > 1 and (len(filled) == 1 or (is_cut and len(text.split()) > 2)):
-            lone.append((i, j, text))
+        elif width > 1 and (
+            len(filled) == 1 or (is_cut and len(text.split()) > 2) or _STATISTIC.fullmatch(text)
+        ):
+            doubtful.append((i, j, text))
         else:
             break
-    end = min([*found, *(i for i, _, _ in lone)], default=0)
-    for i, j, text in reversed(lone):
-        above = column(j)[max(0, end - 1000) : end]
+    end = min([*found, *(i for i, _, _ in doubtful)], default=0)
+    for i, j, text in reversed(doubtful):
         is_set_off = rows.numbers[i] > rows.numbers[i - 1] + 1 or i - 1 in found
-        is_wordy = len(text.split()) > 1 + max((len(cell.split()) for cell in above), default=1)
-        is_among_figures = " " in text and any(above) and all(map(_is_figure, filter(None, above[-20:])))
-        if is_set_off or is_wordy or is_among_figures or (rows.lengths[i] == 1 and " " in text):
+        if _STATISTIC.fullmatch(text):
+            if is_set_off or any(reason != _IS_NOTE for reason in found.values()):
+                found[i] = f"is labelled {text!r}"
+        elif (
+            is_set_off or (rows.lengths[i] == 1 and " " in text) or _is_unlike(text, column(j)[:end][-1000:])
+        ):
             found[i] = _IS_NOTE
     return found
+
+
+def _is_unlike(text: str, above: list[str]) -> bool:
+    """Whether text has more words than any cell above it, or stands below figures or codes with digits."""
+    filled = list(filter(None, above))
+    is_wordy = len(text.split()) > 1 + max((len(cell.split()) for cell in filled), default=1)
+    is_among_figures = " " in text and all(map(_is_figure, filled[-20:]))
+    is_among_codes = not _DIGIT.search(text) and all(map(_DIGIT.search, filled))
+    return is_wordy or (bool(filled) and (is_among_figures or is_among_codes))
 
 
 def _is_figure(text: str) -> bool:

@@ -152,8 +152,7 @@ class _ParquetSheet(Sheet):
             raise ValueError(f"its columns' names must differ, but {listed(self.repeated)} is repeated")
 
     def may_hold_dates(self, name: str) -> bool:
-        kind = str(self._file.schema_arrow.types[self.places[name]])
-        return kind.startswith(("timestamp", "date", "string", "large_string", "int", "double"))
+        return not pa.types.is_nested(self._file.schema_arrow.types[self.places[name]])
 
     def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]:
         stored = [self._stored[self.places[name]] for name in names]
