@@ -36,6 +36,8 @@ def blueprints(draw):
     hidden = (
         [2, 3, 2] if kind[0] else draw(st.lists(st.integers(0, 3), min_size=kind[1] != "relu", max_size=2))
     )
+    if len(hidden) == 2 and draw(st.booleans()):
+        kind = False, tuple(draw(st.permutations(["relu", "leaky_relu", "tanh"]))[:2])
     widths, rng = [len(inputs), *hidden, 2], np.random.default_rng(draw(st.integers(0, 99)))
     layers = [
         CodedLayer(rng.integers(-5, 6, (b, a)), np.full(b, draw(large)), draw(small), draw(st.integers(0, 3)))

@@ -63,6 +63,7 @@ def test_other_models_and_backgrounds_are_within_five_percent(kind):
     plain = add_networks([network(rng, 5, outputs=2), network(rng, 5, (), 2)])
     blocks = [rng.normal(size=(4, 4)) / 2] * 2
     predictor = {
+        "mixed": Predictor.of_network(network(rng, 5, activation=("tanh", "relu"))),
         "tanh": Predictor.of_network(network(rng, 5, activation="tanh")),
         "residual": Predictor.of_network(
             ResidualNetwork(rng.normal(size=(4, 5)), blocks, blocks, np.ones(4))
@@ -99,7 +100,10 @@ def test_a_rows_values_do_not_depend_on_the_call():
     assert explain(predictor, X[:0], background).values.shape == (0, 7)
 
 
-@pytest.mark.parametrize(("hidden", "activation"), [((6,), "relu"), ((9, 4), "relu"), ((9, 4), "leaky_relu")])
+@pytest.mark.parametrize(
+    ("hidden", "activation"),
+    [((6,), "relu"), ((9, 4), "relu"), ((9, 4), "leaky_relu"), ((9, 4), ("leaky_relu", "relu"))],
+)
 def test_the_compiled_loop_gives_what_numpy_gives(monkeypatch, hidden, activation):
     rng = np.random.default_rng(3)
     dense = network(rng, 6, hidden, 2, activation)

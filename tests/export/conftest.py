@@ -38,6 +38,8 @@ NETWORKS = {
     "relu": ((6, 4), "relu"),
     "leaky": ((5,), "leaky_relu"),
     "tanh": ((5, 3), "tanh"),
+    "mixed": ((5, 4, 3), ("leaky_relu", "tanh", "relu")),
+    "mixed slopes": ((5, 4), ("relu", "leaky_relu")),
     "linear": ((), "relu"),
     "no units": ((3, 0), "relu"),
     "residual": ((3, 0, 2), None),

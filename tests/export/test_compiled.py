@@ -12,7 +12,7 @@ from normnet.solver import inference
 
 
 def test_every_network_agrees_with_numpy(predictor, table):
-    if predictor.network.activation == "tanh":
+    if "tanh" in predictor.network.activation:
         assert not inference.is_faster(predictor)
         return
     values = predictor.read(table)

@@ -78,7 +78,8 @@ def check_gradient(trainer, X, loss="squared"):
 
 @pytest.mark.parametrize("loss", families.FAMILIES)
 @pytest.mark.parametrize(
-    "kind", [("plain", "relu"), ("plain", "leaky_relu"), ("plain", "tanh"), ("residual", "relu")]
+    "kind",
+    [*(("plain", x) for x in ("relu", "leaky_relu", "tanh", ["tanh", "leaky_relu"])), ("residual", "relu")],
 )
 def test_gradient(kind, loss):
     trainer = make(*kind, loss=loss, offsets=True)
@@ -134,6 +135,8 @@ PENALTIES = [
         "connection_sum",
         lambda net: 3 * norms.layer_norms(net, "connection").prod() ** (1 / 3),
     ),
+    ("plain", "relu", "variational", norms.variational_norm),
+    ("plain", ["relu", "tanh"], "connection_sum", lambda net: norms.layer_norms(net, "connection").sum()),
     ("plain", "tanh", "connection_sum", lambda net: norms.layer_norms(net, "connection").sum()),
 ]
 
@@ -152,6 +155,28 @@ def test_slopes(architecture, activation, penalty, norm):
             unit[:] = weights / np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-300)
     expected = 0.3 * differences(trainer, norm)
     np.testing.assert_allclose(trainer.state.slope * direction, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("hidden", [(), (7,), (4, 1, 3)])
+@pytest.mark.parametrize("penalty", ["spectral", "variational"])
+def test_gradients_of_the_complexities_with_penalty_factors(penalty, hidden):
+    trainer, factor = make(penalty=penalty, hidden=hidden), np.array([2, 1, 0, 1, 0.5])
+    trainer.terms = trainer.terms._replace(factor=factor)
+    trainer.set_penalty(0.3)
+
+    def norm(network):
+        scaled = network.with_parameters([network.weights[0] * factor, *network.weights[1:]], network.biases)
+        return 0.3 * (norms.spectral_complexity if penalty == "spectral" else norms.variational_norm)(scaled)
+
+    expected, before = differences(trainer, norm), trainer.state.theta.copy()
+    assert trainer.evaluate()[1] == pytest.approx(norm(trainer.network))
+    # A short proximal step moves along the gradient. With these steps, sharing them changes none.
+    slope, is_free = trainer.state.slope, trainer.state.rate_scale > 0
+    step = trainer.state.step[:] = 1e-8 * is_free / np.where(slope > 0, slope, 1) ** 2
+    trainer.state.mean[:] = trainer.terms.linear if penalty == "spectral" else 0
+    trainer.apply(kernel.SHRINK)
+    found = (before - trainer.state.theta)[is_free] / step[is_free]
+    np.testing.assert_allclose(found, expected[is_free], rtol=1e-3, atol=1e-5)
 
 
 def test_slopes_of_the_concave_term_with_groups_and_factors():

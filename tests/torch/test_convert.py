@@ -31,6 +31,7 @@ ARRANGEMENTS = {
     "one activation reused": lambda: [nn.Linear(3, 4), relu, nn.Linear(4, 4), relu, nn.Linear(4, 1)],
     "linear layers in a row": lambda: [nn.Linear(3, 2), nn.Linear(2, 4, False), relu, nn.Linear(4, 1)],
     "activations outside": lambda: [nn.Tanh(), nn.Linear(3, 2), nn.Tanh(), nn.Tanh()],
+    "mixed activations": lambda: [nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 4), nn.LeakyReLU(), relu],
     "in place first": lambda: [relu, nn.Linear(3, 2)],
     "parametrised": lambda: [parametrizations.weight_norm(nn.Linear(3, 4)), relu, nn.Linear(4, 1)],
 }
@@ -42,6 +43,7 @@ def test_other_arrangements_convert_and_are_left_in_training_mode(layers):
     network = to_network(module)
     assert all(part.training for part in module.modules())
     assert_same_function(module, network)
+    assert_same_function(to_module(network), network)
 
 
 def test_a_pruned_layer_gives_its_current_weights():
@@ -68,7 +70,6 @@ class Doubled(nn.Linear):
         (nn.Sequential(nn.GELU()), r"layer 1\.0 is a GELU"),
         (Doubled(3, 3), "layer 1 is a Doubled"),
         (nn.LeakyReLU(0.2), "negative_slope=0.2"),
-        (nn.Sequential(nn.ReLU(), nn.Tanh()), "mixes"),
         (nn.LazyLinear(3), "lazy"),
     ],
 )

@@ -20,6 +20,7 @@ from normnet.certify.request import Request
 from normnet.certify.training import numeric_columns
 from normnet.model import Features, Predictor, Table
 from normnet.network import Network
+from normnet.network.activations import activation_names
 from normnet.norms import weighted_path_norm
 
 Gap = Callable[..., float]  # risk minus observed loss, given n=
@@ -61,12 +62,13 @@ def _check_covered(predictor: Predictor, loss: BoundedLoss) -> None:
     derived = features.source[(features.period > 0) | (features.level >= 0) | features.is_flag]
     names = sorted({predictor.columns[j].name for j in derived})
     names += [x.name for x in predictor.columns if x.kind == "category" and x.name not in names]
+    others = sorted(set(activation_names(predictor.network.activation)) - {"relu"})
     causes = {
         "a classifier's error rate": predictor.classes is not None,
         "the capped loss (declare y_range instead)": loss.kind == "capped",
         "a log link": predictor.link == "log",
         "several outputs": predictor.network.n_outputs > 1,
-        f"the {predictor.network.activation} activation": predictor.network.activation != "relu",
+        f"the {' or '.join(others)} activation": bool(others),
         f"the categories, date parts or missing flags made from {names[:10]}": bool(names),
     }
     for cause, applies in causes.items():

@@ -31,10 +31,10 @@ class NormNetRegressor(RegressorMixin, NormNet):
     ----------
     alpha : "cv" (validate), "noise" (the estimated effective noise), "theory" or a number.
     penalty : "path", "weighted_path", "connection", "connection_product", "connection_sum", "node",
-        or a list with "connection" or "node" for each weight matrix.
+        "spectral", "variational", or a list with "connection" or "node" for each weight matrix.
     architecture : "plain" or "residual".
     hidden : "auto", or a width per hidden layer or block; () is a linear model.
-    activation : "relu", "leaky_relu" or "tanh".
+    activation : "relu", "leaky_relu" or "tanh", or a list with one for each hidden layer.
     loss : "squared", "huber", "poisson", "gamma", "tweedie" (with `power`) or "quantile" (with `quantile`).
     noise_level : the noise's standard deviation, for alpha="theory".
     standardize, knots, selection : what the estimator adds to the papers. With all three False it is
@@ -56,7 +56,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         penalty: Any = "path",
         architecture: str = "plain",
         hidden: Any = "auto",
-        activation: str = "relu",
+        activation: Any = "relu",
         loss: str = "squared",
         power: float = 1.5,
         quantile: Any = 0.5,
@@ -146,7 +146,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
         penalty: Any = "path",
         architecture: str = "plain",
         hidden: Any = "auto",
-        activation: str = "relu",
+        activation: Any = "relu",
         class_weight: Any = None,
         standardize: bool = True,
         knots: Any = "auto",

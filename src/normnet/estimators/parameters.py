@@ -99,6 +99,8 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
     )
     if not isinstance(settings.penalty, str | list | tuple):
         raise ValueError(f"penalty must be a name or a list of names, not {settings.penalty!r}")
+    if not isinstance(settings.activation, str | list | tuple):
+        raise ValueError(f"activation must be a name or a list of names, not {settings.activation!r}")
     settings.shape(hidden_for(settings, (1,)))
     _check_together(settings)
     return settings

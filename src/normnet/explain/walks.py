@@ -3,12 +3,12 @@
 import numpy as np
 
 from normnet.explain.parts import Parts
-from normnet.network import LEAK, PlainNetwork
+from normnet.network import PlainNetwork
+from normnet.network.activations import NEGATIVE_SLOPES, activation_of, is_homogeneous
 
 _CACHED = 1 << 15  # numbers in one step's first-layer sums, which then stay in the processor's cache
 _LANES = 256  # rows in one call of the compiled loop
 _WORTH_LOADING = 10**8  # units that NumPy evaluates in about the time that it takes to load the compiled loop
-_SLOPES = {"relu": 0.0, "leaky_relu": LEAK}
 
 
 class Walker:
@@ -20,7 +20,7 @@ class Walker:
     def __init__(self, parts: Parts) -> None:
         self.parts, self._work, rest = parts, 0, parts.rest
         self._can_compile = (
-            isinstance(rest, PlainNetwork) and rest.activation in _SLOPES and len(rest.hidden) <= 2
+            isinstance(rest, PlainNetwork) and is_homogeneous(rest.activation) and len(rest.hidden) <= 2
         )
         self._compiled: _CompiledWalks | None = None
 
@@ -60,10 +60,11 @@ class _CompiledWalks:
         from normnet.solver.walks import walk
 
         self.walk, self.layers = walk, parts.rest.layers
-        slope, weights = _SLOPES[parts.rest.activation], parts.rest.weights
+        weights = parts.rest.weights
+        slopes = [NEGATIVE_SLOPES[activation_of(parts.rest.activation, k)] for k in range(len(weights) - 1)]
         # With one hidden layer, the outputs stand in for the second, under a slope of 1.
         is_deep = len(weights) == 3
-        self.slopes = (slope, slope if is_deep else 1.0)
+        self.slopes = (slopes[0], slopes[1] if is_deep else 1.0)
         self.last = (weights[2] if is_deep else np.eye(parts.n_outputs)) * parts.predictor.y_scale[:, None]
         self.columns, units = np.nonzero(parts.reads)
         self.reads = np.searchsorted(self.columns, np.arange(len(parts.reads) + 1)), units.copy()

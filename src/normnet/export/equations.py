@@ -10,6 +10,7 @@ import numpy as np
 
 from normnet.model import Column, Features, Predictor
 from normnet.network import LEAK
+from normnet.network.activations import activation_names
 from normnet.network.arrays import Ops
 from normnet.network.chain import forward
 
@@ -236,7 +237,7 @@ def _definitions(predictor: Predictor) -> list[str]:
     notes = []
     if any(column.kind == "date" for column in predictor.columns):
         notes.append("days() counts from Thursday 1970-01-01, 00:00 UTC")
-    if predictor.network.activation == "leaky_relu" and any(predictor.network.hidden):
+    if "leaky_relu" in activation_names(predictor.network.activation) and any(predictor.network.hidden):
         notes.append(f"leaky_relu(z) = max(z, {LEAK} * z)")
     return notes
 

@@ -8,10 +8,9 @@ import numpy as np
 from normnet.export.outputs import with_gaps
 from normnet.extras import needs_extra
 from normnet.model import Predictor, dense
-from normnet.network.arrays import Ops
 from normnet.network.chain import forward
 from normnet.torch import to_module
-from normnet.torch.convert import linear_layers
+from normnet.torch.modules import ModuleOps, linear_layers
 
 with needs_extra("torch"):
     import torch
@@ -33,7 +32,7 @@ _FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 }
 
 
-class TorchOps(Ops):
+class TorchOps(ModuleOps):
     """The back end for tensors. Constants take the device and the float type of `like`."""
 
     def __init__(self, like: Tensor) -> None:
@@ -59,13 +58,6 @@ class TorchOps(Ops):
 
     def concat(self, parts: Sequence[Tensor]) -> Tensor:
         return torch.cat(list(parts), dim=1)
-
-    def linear(self, x: Tensor, weight: Any, bias: Any) -> Tensor:
-        """`weight` is an `nn.Linear`, which holds the bias too. Calling it runs hooks such as pruning's."""
-        return weight(x)
-
-    def activate(self, activation: str, z: Tensor) -> Tensor:
-        return getattr(nn.functional, activation)(z)
 
 
 class PredictorModule(nn.Module):

@@ -7,7 +7,7 @@ import numpy as np
 from normnet.norms import layer_norms
 from normnet.solver import checks, solve
 from normnet.solver.parallel import one_blas_thread
-from normnet.solver.penalties.penalty import SUM
+from normnet.solver.penalties.penalty import SPECTRAL, SUM
 from normnet.solver.problem import Shape
 from normnet.solver.search import best_units, unit_values, with_constant
 
@@ -19,8 +19,10 @@ def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any)
     """
     penalty, residual = shape.penalty, shape.architecture == "residual"
     depth = min(len(shape.hidden), 1) if residual else len(shape.hidden)
-    euclidean = penalty.grouped[-1]
-    units = best_units(X, vectors, activation=shape.activation, depth=depth, euclidean=euclidean, **effort)
+    norms: dict[str, Any] = {"euclidean": penalty.grouped[-1], "round_ball": penalty.form == SPECTRAL}
+    units = best_units(X, vectors, activation=shape.activation, depth=depth, **norms, **effort)
+    if penalty.form == SPECTRAL:  # each layer of a one-unit network adds 1 to the sum in (4.7)
+        return 2 * units.values / (depth + 1) ** 1.5
     if penalty.form == SUM or penalty.power < 1:
         # The sum of norms is concave along a ray, so the unit's size matters beside its correlation.
         unit = np.array([unit_values(X, w, shape.activation, depth) for w in units.weights])
@@ -40,7 +42,7 @@ def effective_noise(
     penalty: Any = "connection",
     hidden: Any = (32,),
     architecture: str | None = None,
-    activation: str = "relu",
+    activation: Any = "relu",
     constraint: str = "each",
     bias: bool = False,
     intercept: bool = False,

@@ -116,6 +116,8 @@ def hidden_for(settings: Settings, suggested: tuple[int, ...]) -> tuple[int, ...
         return settings.hidden
     if not isinstance(settings.penalty, str):
         return (64, *[32] * len(settings.penalty))[: len(settings.penalty) - 1]
+    if isinstance(settings.activation, list | tuple):
+        return (64, *[32] * len(settings.activation))[: len(settings.activation)]
     return (16,) * 2 * max(1, len(suggested)) if settings.architecture == "residual" else suggested
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from normnet.network import ACTIVATIONS
+from normnet.network import ACTIVATIONS, activation_of, is_homogeneous
 from normnet.solver.trainer import Trainer
 
 _SAMPLE = 512  # rows that the effect of pruning is measured on
@@ -86,7 +86,7 @@ def _fold_constants(trainer: Trainer) -> None:
     for k in range(len(blocks) - 1):
         constant = ~blocks[k][1:].any(axis=0) & (blocks[k][0] != 0)
         if constant.any() and (shape.penalty.has_hidden_biases or k == len(blocks) - 2):
-            values = ACTIVATIONS[shape.activation](blocks[k][0, constant])
+            values = ACTIVATIONS[activation_of(shape.activation, k)](blocks[k][0, constant])
             blocks[k + 1][0] += values @ blocks[k + 1][1:][constant]
             blocks[k][0, constant], scales[k + 1][0] = 0, scales[k + 1].max()
 
@@ -95,7 +95,7 @@ def merge_parallel_units(trainer: Trainer) -> None:
     """Merge units that compute nearly the same. The path norm lets one job spread over many light units."""
     if (
         trainer.shape.architecture != "plain"
-        or trainer.shape.activation == "tanh"
+        or not is_homogeneous(trainer.shape.activation)
         or trainer.state.sign.any()
     ):
         return

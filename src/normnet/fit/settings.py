@@ -39,7 +39,7 @@ class Settings:
     alphas: np.ndarray | None
     penalty: Any
     architecture: str
-    activation: str
+    activation: Any  # a name, or a list with one per hidden layer
     family: Family | None  # a classifier's follows from its classes
     hidden: tuple[int, ...] | None
     knots: int | None
@@ -73,7 +73,7 @@ class Settings:
             return False
         if self.training.keys() & {"size", "relaxed", "temperature"}:
             return False
-        is_open = self.penalty in ("path", "weighted_path") and self.activation != "tanh"
+        is_open = self.penalty in ("path", "weighted_path") and self.activation in ("relu", "leaky_relu")
         return self.hidden == () or (self.hidden is None and is_open)
 
     @property

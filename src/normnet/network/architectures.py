@@ -12,7 +12,7 @@ Biases = Sequence[ArrayLike | None] | None
 
 
 class PlainNetwork(Network):
-    """An immutable feed-forward network, g(x) = T_l f(... f(T_0 x + b_0) ...) + b_l.
+    """An immutable feed-forward network, g(x) = T_l f_l(... f_1(T_0 x + b_0) ...) + b_l.
 
     Calling it maps rows of shape (n, inputs) to outputs of shape (n, outputs).
 
@@ -22,13 +22,15 @@ class PlainNetwork(Network):
         The (outputs, inputs) matrices T_0 to T_l. A single matrix is a linear model.
     biases : sequence of array-like or None, optional
         A vector for each matrix, in the order that they are applied. None stands for zeros.
-    activation : {"relu", "leaky_relu", "tanh"}, default "relu"
-        The activation f.
+    activation : {"relu", "leaky_relu", "tanh"} or sequence of them, default "relu"
+        The activation of all hidden layers, or of each.
 
     Attributes
     ----------
     weights, biases : list of ndarray
         The read-only matrices and biases.
+    activation : str or tuple of str
+        One name if all hidden layers share it, and otherwise a name for each.
     hidden : tuple of int
         The number of units in each hidden layer.
     n_inputs, n_outputs, n_weights : int
@@ -40,12 +42,19 @@ class PlainNetwork(Network):
     array([[2.]])
     """
 
-    def __init__(self, weights: Sequence[ArrayLike], biases: Biases = None, activation: str = "relu") -> None:
+    def __init__(
+        self, weights: Sequence[ArrayLike], biases: Biases = None, activation: str | Sequence[str] = "relu"
+    ) -> None:
         roles = [(k < len(weights) - 1, False) for k in range(len(weights))]
         super().__init__(weights, biases, roles, activation)
 
     def with_parameters(self, weights: Sequence[ArrayLike], biases: Biases = None) -> Self:
         return type(self)(weights, biases, self.activation)
+
+
+def residual_roles(n_blocks: int) -> list[tuple[bool, bool]]:
+    """Return `Layer`'s flags (activated, skip) for the matrices V, W_1, U_1, ..., W_L, U_L and u."""
+    return [(False, False), *[(True, False), (False, True)] * n_blocks, (False, False)]
 
 
 class ResidualNetwork(Network):
@@ -92,8 +101,7 @@ class ResidualNetwork(Network):
         if len(W) != len(U):
             raise ValueError(f"each block needs a W and a U, but there are {len(W)} and {len(U)}")
         blocks = [matrix for block in zip(W, U, strict=True) for matrix in block]
-        roles = [(False, False), *[(True, False), (False, True)] * len(W), (False, False)]
-        super().__init__([V, *blocks, u], biases, roles, "relu")
+        super().__init__([V, *blocks, u], biases, residual_roles(len(W)), "relu")
 
     def with_parameters(self, weights: Sequence[ArrayLike], biases: Biases = None) -> Self:
         return type(self)(weights[0], weights[1:-1:2], weights[2:-1:2], weights[-1], biases)

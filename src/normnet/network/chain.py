@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from normnet.network.arrays import ACTIVATIONS, LEAK, NUMPY, Matrix, Ops
-
-
-def derivative(activation: str, value: np.ndarray) -> np.ndarray:
-    """An activation's derivative, from its value."""
-    if activation == "tanh":
-        return 1 - value * value
-    return np.maximum(value > 0, value.dtype.type(LEAK if activation == "leaky_relu" else 0))
+from normnet.network.activations import (
+    Activation,
+    activation_names,
+    activation_of,
+    checked_activation,
+    derivative,
+)
+from normnet.network.arrays import NUMPY, Matrix, Ops
 
 
 def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> np.ndarray:
@@ -34,7 +34,7 @@ class Layer(NamedTuple):
     skip: bool
 
 
-def forward(ops: Ops, layers: Sequence[Layer], activation: str, z: Matrix) -> Iterator[Matrix]:
+def forward(ops: Ops, layers: Sequence[Layer], activation: Activation, z: Matrix) -> Iterator[Matrix]:
     """Yield each layer's output, given the first layer's `weight @ x + bias` as z. The last is the network's.
 
     The caller computes z, since a predictor finds most of it in tables.
@@ -45,25 +45,38 @@ def forward(ops: Ops, layers: Sequence[Layer], activation: str, z: Matrix) -> It
             z = ops.linear(h, weight, bias)
         if skip:
             z = ops.apply("add", before, z)
-        before, h = h, ops.activate(activation, z) if activated else z
+        before, h = h, ops.activate(activation_of(activation, k), z) if activated else z
         yield h
+
+
+def path_masses(ops: Ops, layers: Sequence[Layer], factor: Any, sources: Matrix) -> list[Matrix]:
+    """Return, for each layer, the sum over the paths that end at each unit of the product of their weights.
+
+    The layers hold absolute weights and biases, and `sources` is the mass that starts at each input. This
+    is the forward pass with each activation replaced by a multiplication by `factor`.
+    """
+    linear = []
+    for weight, bias, activated, skip in layers:
+        if activated:
+            weight, bias = ops.apply("multiply", weight, factor), ops.apply("multiply", bias, factor)
+        linear.append(Layer(weight, bias, False, skip))
+    return list(forward(ops, linear, (), ops.linear(sources, linear[0].weight, linear[0].bias)))
 
 
 class Network(ABC):
     """An immutable chain of `layers`. Calling it maps rows (n, inputs) to (n, outputs)."""
 
     layers: tuple[Layer, ...]
-    activation: str
+    activation: Activation
 
     def __init__(
         self,
         weights: Sequence[ArrayLike],
         biases: Sequence[ArrayLike | None] | None,
         roles: Sequence[tuple[bool, bool]],
-        activation: str,
+        activation: str | Sequence[str],
     ) -> None:
-        if activation not in ACTIVATIONS:
-            raise ValueError(f"activation must be one of {sorted(ACTIVATIONS)}, not {activation!r}")
+        activation = checked_activation(activation, sum(activated for activated, _ in roles))
         if len(weights) == 0:
             raise ValueError("a network needs at least one weight matrix")
         if biases is None:
@@ -146,7 +159,7 @@ class Network(ABC):
             if k + 1 < len(layers) and layers[k + 1].skip:
                 gradient += gradients[-2]
             if layers[k - 1].activated:
-                gradient *= derivative(self.activation, activations[k])
+                gradient *= derivative(activation_of(self.activation, k - 1), activations[k])
             gradients.append(gradient)
         return gradients[::-1]
 
@@ -173,7 +186,8 @@ class Network(ABC):
 
     def __repr__(self) -> str:
         shape = "-".join(map(str, (self.n_inputs, *self.hidden, self.n_outputs)))
-        return f"{type(self).__name__}({shape}, {self.activation}, {self.n_weights} weights)"
+        activations = "-".join(activation_names(self.activation))
+        return f"{type(self).__name__}({shape}, {activations}, {self.n_weights} weights)"
 
 
 def live_units(layers: Sequence[Layer]) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from normnet.network.activations import is_homogeneous
 from normnet.network.architectures import PlainNetwork
 from normnet.network.chain import Network
 from normnet.norms import layer_norms, norm_per_layer
@@ -166,8 +167,8 @@ def _sweep(matrices: list[np.ndarray], names: list[str]) -> float:
 
 
 def _check_homogeneous(network: Network) -> None:
-    if network.activation == "tanh" and network.hidden:
-        raise ValueError("rescaling changes a tanh network's function; it needs ReLU or leaky ReLU")
+    if not is_homogeneous(network.activation) and network.hidden:
+        raise ValueError("rescaling changes the function of a network with tanh; it needs ReLU or leaky ReLU")
 
 
 def _log_layer_norms(network: PlainNetwork, norm: str | Sequence[str]) -> np.ndarray | None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from normnet.network.activations import NEGATIVE_SLOPES, Activation, activation_of
 from normnet.network.architectures import PlainNetwork
-from normnet.network.chain import LEAK, Network
+from normnet.network.chain import Network
 
-_NEGATIVE_SLOPE = {"relu": 0.0, "leaky_relu": LEAK}
 _TOLERANCE = 1e-12  # two units count as opposite if they differ by no more than rounding
 
 _Affine = tuple[np.ndarray, np.ndarray]  # one layer's weight and bias
@@ -18,7 +18,7 @@ def add_networks(parts: Sequence[PlainNetwork], coefficients: Sequence[float] | 
 
     The parts' hidden units stand side by side, in the order given, and the sum of the linear parts comes
     last. A part with fewer layers than the deepest passes each output z through the remaining layers as two
-    units, z and -z. That is exact for ReLU and leaky ReLU, and impossible for tanh.
+    units, z and -z. That needs ReLU in every layer, or leaky ReLU in every layer.
 
     Parameters
     ----------
@@ -53,9 +53,9 @@ def add_networks(parts: Sequence[PlainNetwork], coefficients: Sequence[float] | 
         else:
             slopes += coefficient * part.weights[0]
     if not chains:
-        return PlainNetwork([slopes], [intercept], parts[0].activation)
+        return PlainNetwork([slopes], [intercept], activation_of(parts[0].activation, 0))
     if len(activations) > 1:
-        raise ValueError(f"the parts must share one activation, but they have {sorted(activations)}")
+        raise ValueError(f"the parts must share one activation, but they have {sorted(activations, key=str)}")
     activation, depth = activations.pop(), max(len(hidden) for hidden, _ in chains)
     if slopes.any():
         chains.append(([], slopes))
@@ -97,8 +97,8 @@ def split_linear(network: Network) -> tuple[PlainNetwork, Network]:
     affine[:, -1] = biases[-1]
     if len(weights) == 1:
         affine[:, :-1], last = last, np.zeros_like(last)
-    elif isinstance(network, PlainNetwork) and network.activation in _NEGATIVE_SLOPE:
-        gain = 1 + _NEGATIVE_SLOPE[network.activation] ** len(network.hidden)
+    elif isinstance(network, PlainNetwork) and network.activation in NEGATIVE_SLOPES:
+        gain = 1 + NEGATIVE_SLOPES[str(network.activation)] ** len(network.hidden)
         units, rows = _relayed_units(network)
         for i, j, ratio in _opposite_rows(rows):
             outgoing, opposite = last[:, units[i]], last[:, units[j]]
@@ -108,7 +108,7 @@ def split_linear(network: Network) -> tuple[PlainNetwork, Network]:
     rest, kept = network.with_parameters([*weights[:-1], last], [*biases[:-1], None]).compact()
     first = np.zeros((len(rest.weights[0]), network.n_inputs))
     first[:, kept] = rest.weights[0]
-    linear = PlainNetwork([affine[:, :-1]], [affine[:, -1]], network.activation)
+    linear = PlainNetwork([affine[:, :-1]], [affine[:, -1]], activation_of(network.activation, 0))
     return linear, rest.with_parameters([first, *rest.weights[1:]], rest.biases)
 
 
@@ -123,20 +123,20 @@ def _check_parts(parts: Sequence[PlainNetwork], coefficients: Sequence[float]) -
 
 
 def _deepen(
-    hidden: list[_Affine], last: np.ndarray, depth: int, activation: str
+    hidden: list[_Affine], last: np.ndarray, depth: int, activation: Activation
 ) -> tuple[list[_Affine], np.ndarray]:
     """The same function as `hidden` layers and the `last` matrix, with `depth` hidden layers."""
     extra = depth - len(hidden)
     if not extra:
         return hidden, last
-    if activation not in _NEGATIVE_SLOPE:
-        raise ValueError(f"{activation} cannot pass a value on unchanged, so the parts must be equally deep")
+    if activation not in NEGATIVE_SLOPES:
+        raise ValueError(f"with activation {activation!r} the parts must be equally deep")
     used = last.any(axis=1)
     pairs = np.vstack([last[used], -last[used]])
     zeros, outputs = np.zeros(len(pairs)), np.eye(len(last))[:, used]
     relays = [(np.eye(len(pairs)), zeros)] * (extra - 1)
     # After k layers the two units differ by (1 + slope ** k) z.
-    gain = 1 + _NEGATIVE_SLOPE[activation] ** extra
+    gain = 1 + NEGATIVE_SLOPES[str(activation)] ** extra
     return [*hidden, (pairs, zeros), *relays], np.hstack([outputs, -outputs]) / gain
 
 

@@ -1,12 +1,14 @@
 """The path norms of a network. The package's docstring says how they count biases."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normnet.network import Network, PlainNetwork
+from normnet.network import Layer, Network, PlainNetwork
+from normnet.network.arrays import Ops
+from normnet.network.chain import path_masses
 from normnet.norms.matrices import with_bias_columns
 
 
@@ -87,7 +89,7 @@ def weighted_path_norm(
     """
     try:
         with np.errstate(over="raise", under="raise"):
-            return float(_masses(network, factor, collapsed, intercept, _ORDINARY)[-1].sum())
+            return float(_masses(network, factor, collapsed, intercept, _Sizes())[-1].sum())
     except FloatingPointError:  # some layer has left float64's range, although the total may not
         return exp_or_inf(log_weighted_path_norm(network, factor, collapsed=collapsed, intercept=intercept))
 
@@ -156,20 +158,7 @@ def log_masses(
     network: Network, factor: float, collapsed: bool = False, intercept: bool = False
 ) -> list[np.ndarray]:
     """Return, for each layer, the log of the weighted sum over the paths that end at each of its units."""
-    return _masses(network, factor, collapsed, intercept, _LOGARITHMIC)
-
-
-class _Arithmetic(NamedTuple):
-    """The operations on non-negative numbers, which are held either as they are or as logs."""
-
-    absolute: Callable[[Any], np.ndarray]
-    times: np.ufunc
-    plus: np.ufunc
-
-
-def _log_abs(values: ArrayLike) -> np.ndarray:
-    with np.errstate(divide="ignore"):
-        return np.log(np.abs(values))
+    return _masses(network, factor, collapsed, intercept, _LogSizes())
 
 
 def exp_or_inf(logarithm: float) -> float:
@@ -178,37 +167,56 @@ def exp_or_inf(logarithm: float) -> float:
         return float(np.exp(logarithm))
 
 
-_ORDINARY = _Arithmetic(np.abs, np.multiply, np.add)
-_LOGARITHMIC = _Arithmetic(_log_abs, np.add, np.logaddexp)
+class _Sizes(Ops):
+    """The back end for a vector of path masses. It avoids BLAS, which need not report an overflow."""
+
+    multiply: np.ufunc = np.multiply
+    add: np.ufunc = np.add
+
+    def absolute(self, values: ArrayLike) -> np.ndarray:
+        return np.abs(values)
+
+    def apply(self, function: str, *operands: Any) -> np.ndarray:
+        return getattr(self, function)(*operands)
+
+    def linear(self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        return self.add(self.add.reduce(self.multiply(weight, x), axis=1), bias)
+
+
+class _LogSizes(_Sizes):
+    """The same back end, with every number held as its log."""
+
+    multiply, add = np.add, np.logaddexp
+
+    def absolute(self, values: ArrayLike) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(np.abs(values))
 
 
 def _masses(
-    network: Network, factor: float, collapsed: bool, intercept: bool, arithmetic: _Arithmetic
+    network: Network, factor: float, collapsed: bool, intercept: bool, ops: _Sizes
 ) -> list[np.ndarray]:
     """Return, for each layer, the weighted sum over the paths that end at each of its units."""
     if not 0 < factor < np.inf:
         raise ValueError(f"factor must be a positive number, not {factor!r}")
     matrices = with_bias_columns(network, intercept)
-    if collapsed and not isinstance(network, PlainNetwork):
-        return _collapsed_masses(matrices, factor, arithmetic)
-    masses = [arithmetic.absolute(np.ones(network.n_inputs))]
-    for matrix, layer in zip(matrices, network.layers, strict=True):
-        mass = _follow(matrix, masses[-1], factor if layer.activated else 1, arithmetic)
-        masses.append(arithmetic.plus(mass, masses[-2]) if layer.skip else mass)
-    return masses[1:]
+    sources = ops.absolute(np.ones(network.n_inputs))
 
+    def follow(sources: np.ndarray, parts: list[np.ndarray], like: Sequence[Layer]) -> list[np.ndarray]:
+        sizes = map(ops.absolute, parts)
+        layers = [Layer(x[:, :-1], x[:, -1], *layer[2:]) for x, layer in zip(sizes, like, strict=True)]
+        return path_masses(ops, layers, ops.absolute(factor), sources)
 
-def _collapsed_masses(matrices: list[np.ndarray], factor: float, arithmetic: _Arithmetic) -> list[np.ndarray]:
-    """Return `_masses` of a collapsed residual network. The layers of its skip stream get empty arrays."""
+    if not collapsed or isinstance(network, PlainNetwork):
+        return follow(sources, matrices, network.layers)
     stream = matrices[0]  # the skip stream as a linear map of the inputs, the units so far, and the constant
-    sources = arithmetic.absolute(np.ones(stream.shape[1] - 1))
-    masses = [np.empty(0)]
+    masses = [np.empty(0)]  # the collapsed network has no units in its skip stream
     for W, U in zip(matrices[1:-1:2], matrices[2:-1:2], strict=True):
-        units = _follow(_compose(W, stream), sources, factor, arithmetic)
+        [units] = follow(sources, [_compose(W, stream)], network.layers[1:2])
         stream = np.column_stack([stream[:, :-1], U[:, :-1], stream[:, -1] + U[:, -1]])
         sources = np.append(sources, units)
         masses += [units, np.empty(0)]
-    return [*masses, _follow(_compose(matrices[-1], stream), sources, 1, arithmetic)]
+    return masses + follow(sources, [_compose(matrices[-1], stream)], network.layers[-1:])
 
 
 def _compose(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
@@ -216,9 +224,3 @@ def _compose(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:
     product = outer[:, :-1] @ inner
     product[:, -1] += outer[:, -1]
     return product
-
-
-def _follow(matrix: np.ndarray, mass: np.ndarray, factor: float, arithmetic: _Arithmetic) -> np.ndarray:
-    """Return factor * |matrix| @ (mass, 1): the path mass after one more layer."""
-    absolute, times, plus = arithmetic
-    return times(absolute(factor), plus.reduce(times(absolute(matrix), np.append(mass, absolute(1))), axis=1))

@@ -8,6 +8,7 @@ import numpy as np
 from normnet.export import SavedModel, formula
 from normnet.model import Predictor
 from normnet.network import ResidualNetwork
+from normnet.network.activations import activation_names
 from normnet.report import comparison
 from normnet.report.errors import Errors
 from normnet.report.evaluation import Rows
@@ -132,7 +133,7 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         columns=used_columns(saved),
         architecture="residual" if isinstance(network, ResidualNetwork) else "plain",
         hidden=network.hidden,
-        activation=network.activation,
+        activation=", ".join(activation_names(network.activation)),
         n_weights=predictor.n_weights,
         alpha=saved.alpha,
         guarantee=_guarantee(saved, is_own=True),

@@ -1,10 +1,11 @@
 """One batch forward and backward through either architecture."""
 
 import math
+from functools import cache
 
 import numpy as np
 
-from normnet.network import LEAK
+from normnet.network import LEAK, Activation, activation_of
 from normnet.network.packed import ACTIVATED, FAN_IN, FAN_OUT, SKIP, START
 from normnet.solver.batch import Batch
 from normnet.solver.compiled import inner
@@ -13,13 +14,19 @@ from normnet.solver.matmul import matmul
 from normnet.solver.rows import Rows
 from normnet.solver.simd import lanes, load, splat, store
 
-ACTIVATION_CODES = {"relu": 0, "leaky_relu": 1, "tanh": 2}
-_LEAKY, _TANH = 1, 2
+_RELU, _LEAKY, _TANH = range(3)
+
+
+@cache
+def activation_codes(activation: Activation, n_layers: int) -> np.ndarray:
+    """Return the kernel's number for the activation after each layer but the last."""
+    codes = {"relu": _RELU, "leaky_relu": _LEAKY, "tanh": _TANH}
+    return np.array([codes[activation_of(activation, k)] for k in range(n_layers - 1)], np.int64)
 
 
 @inner
-def forward(theta: np.ndarray, table: np.ndarray, activation: int, rows: Rows, batch: Batch) -> None:
-    """Fill `batch.units`."""
+def forward(theta: np.ndarray, table: np.ndarray, activation: np.ndarray, rows: Rows, batch: Batch) -> None:
+    """Compute every layer's values for the batch's rows, into `batch.units`."""
     size, units = len(batch.rows), batch.units
     for k in range(len(table)):
         width, stride, start = table[k, FAN_OUT], batch.stride[k], batch.start[k]
@@ -35,20 +42,20 @@ def forward(theta: np.ndarray, table: np.ndarray, activation: int, rows: Rows, b
             shape, strides = (size, table[k, FAN_IN], width), (stride, batch.stride[k - 1], 1, width)
             matmul(out, units[batch.start[k - 1] :], weights[width:], shape, strides, True)
         if table[k, ACTIVATED]:
-            _activate(out, activation)
+            _activate(out, activation[k])
 
 
 @inner
 def backward(
     theta: np.ndarray,
     table: np.ndarray,
-    activation: int,
+    activation: np.ndarray,
     rows: Rows,
     batch: Batch,
     grad: np.ndarray,
     add: bool,
 ) -> None:
-    """From the outputs' deltas to `grad`, which is overwritten unless `add`."""
+    """Backpropagate the outputs' deltas. The gradient is added to `grad` if `add`, and else replaces it."""
     size, deltas = len(batch.rows), batch.deltas
     for k in range(len(table) - 1, -1, -1):
         fan_in, width, stride, first = table[k, FAN_IN], table[k, FAN_OUT], batch.stride[k], table[k, START]
@@ -73,7 +80,7 @@ def backward(
                 batch.transposed[np.uint64(h * fan_in + r)] = weights[np.uint64(r * width + h)]
         matmul(behind, delta, batch.transposed, (size, width, fan_in), (before, stride, 1, fan_in), bypassed)
         if table[k - 1, ACTIVATED]:
-            _chain(behind, values, activation)
+            _chain(behind, values, activation[k - 1])
 
 
 @inner

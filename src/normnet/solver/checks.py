@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from normnet.network import ACTIVATIONS
+from normnet.network.activations import checked_activation
 from normnet.solver.penalties import Penalty
 from normnet.solver.problem import Shape
 
@@ -37,17 +37,18 @@ def make_shape(
     hidden: Any,
     penalty: Any,
     architecture: str,
-    activation: str,
+    activation: Any,
     skip_width: int,
     constraint: str = "each",
     bias: bool = True,
     intercept: bool = True,
 ) -> Shape:
+    """Check the arguments that describe a network and its penalty, and return them as a `Shape`."""
     check_choice("architecture", architecture, ("plain", "residual"))
-    check_choice("activation", activation, tuple(ACTIVATIONS))
+    widths = check_hidden(hidden)
+    activation = checked_activation(activation, len(widths))
     if architecture == "residual" and activation != "relu":
         raise ValueError(f"a residual network takes activation 'relu', not {activation!r}")
-    widths = check_hidden(hidden)
     n_layers = len(widths) + 1 if architecture == "plain" else 2 * len(widths) + 2
     named = Penalty.named(penalty, n_layers, architecture, activation, constraint)
     skip_width = check_number("skip_width", skip_width, 1, whole=True)

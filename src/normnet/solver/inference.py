@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.model import Features, Predictor
-from normnet.network import LEAK
+from normnet.network.activations import NEGATIVE_SLOPES, activation_of, is_homogeneous
 from normnet.solver.compiled import entry
 
 _ROWS = 256  # in a block: enough to repay each loop's start, and few enough for the nodes to stay in cache
@@ -59,7 +59,7 @@ class _Units(NamedTuple):
 def is_faster(predictor: Predictor) -> bool:
     """Whether the kernel should beat NumPy, which is better at tanh and at wide, dense layers."""
     network, first = predictor.network, predictor.first_layer
-    if network.activation == "tanh" and network.hidden:
+    if not is_homogeneous(network.activation) and network.hidden:
         return False
     matrices = [first.weight, first.table_weight, *network.weights[1:]]
     in_numpy = sum(matrix.size + _NODE_COST * matrix.shape[1] for matrix in matrices)
@@ -108,8 +108,8 @@ def _units(predictor: Predictor, n_inputs: int) -> _Units:
             padding = -len(sources) % _UNROLL
             nodes.append(np.append(sources, sources[:1].repeat(padding)))
             weights.append(np.append(factors, np.zeros(padding)))
-        slope = LEAK if network.activation == "leaky_relu" else 0.0
-        slopes += [slope if layer.activated else 1.0] * len(matrix)
+        slope = NEGATIVE_SLOPES[activation_of(network.activation, k)] if layer.activated else 1.0
+        slopes += [slope] * len(matrix)
     starts = np.cumsum([0, *map(len, nodes)])
     bias = np.concatenate(network.biases)
     return _Units(starts, np.concatenate(nodes), np.concatenate(weights), bias, np.array(slopes))

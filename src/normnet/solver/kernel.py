@@ -15,7 +15,7 @@ from normnet.solver.penalties import Terms, add_ridge, linearise, shrink
 from normnet.solver.rows import Rows
 
 BETA_1, BETA_2 = 0.9, 0.99  # Adam's decay rates
-_REFRESH = 4  # steps between linearisations; at 16, selection starts to fail
+REFRESH = 4  # steps between linearisations; at 16, selection starts to fail
 _FLOOR = 1e-20  # keeps the moments off denormal numbers, which are slow
 
 # What a step does. SAMPLE draws one minibatch, where otherwise it passes over all the sample's rows.
@@ -52,7 +52,7 @@ def run(
     rates: np.ndarray,
     state: State,
     table: np.ndarray,
-    activation: int,
+    activation: np.ndarray,
     loss: Loss,
     terms: Terms,
     rows: Rows,
@@ -75,11 +75,13 @@ def run(
                     backward(theta, table, activation, rows, batch, state.grad, start > 0)
             if tasks & GRADIENT:
                 collect_tables(rows, width, batch, state.grad)
-        if tasks & LINEARISE and t % _REFRESH == 0:
+        if tasks & LINEARISE and t % REFRESH == 0:
             penalty = linearise(theta, table, terms, state.slope)
         if tasks & ADAM:
             if terms.ridge > 0:
                 add_ridge(theta, table, terms, state.grad)
+            for i in range(len(terms.linear)):
+                state.grad[i] += terms.linear[i]
             _adam(state, rates[t])
         if tasks & SHRINK:
             shrink(theta, table, terms, state.mean, state.step, state.slope)

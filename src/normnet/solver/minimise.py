@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import delayed
 
-from normnet.network import Network, PlainNetwork
+from normnet.network import Network, PlainNetwork, activation_of, is_homogeneous
 from normnet.network.rescale import normalize_inner, optimal_rescaling
 from normnet.solver.kernel import LINEARISE, SHRINK
 from normnet.solver.moves import passed_through, with_new_unit, with_units_merged
@@ -67,7 +67,7 @@ def _run(
         best = search.from_random(spare=seed[1] % 2 == 0)
     else:
         best = min(start, search.descend(search.trainer(start), (1.0,), _RATE / 3), key=search.objective)
-    plain = shape.architecture == "plain" and shape.activation != "tanh"
+    plain = shape.architecture == "plain" and is_homogeneous(shape.activation)
     if plain and len(shape.hidden) > 1 and start is None and seed[1] == 0:
         best = min(best, search.from_shallow(), key=search.objective)
     for move in (with_new_unit, with_units_merged) if shape.hidden and shape.architecture == "plain" else ():
@@ -139,7 +139,8 @@ class _Search:
         penalty, n_layers = self.shape.penalty, len(self.shape.hidden) + 1
         scale = penalty.scale * penalty.gain ** (n_layers - 2)
         penalty = replace(penalty, grouped=(penalty.grouped[0], penalty.grouped[-1]), scale=scale)
-        shape = replace(self.shape, hidden=self.shape.hidden[:1], penalty=penalty)
+        activation = activation_of(self.shape.activation, 0)
+        shape = replace(self.shape, hidden=self.shape.hidden[:1], penalty=penalty, activation=activation)
         shallow = _Search(self.problem, shape, self.alpha, self.rng, self.stage * len(_RAMP)).from_random(
             True
         )
@@ -168,7 +169,7 @@ class _Search:
         for rate in (0.3, 0.1, 0.02):
             trainer.train(steps, _RATE * rate, batch, hold=0.3)
             trainer.compact()
-        polish(trainer, steps * (4 if self.shape.activation == "tanh" else 1) if batch is None else 0)
+        polish(trainer, steps * (1 if is_homogeneous(self.shape.activation) else 4) if batch is None else 0)
         return self._widened(trainer)
 
     def _widened(self, trainer: Trainer) -> Network:
@@ -196,7 +197,11 @@ def _drop_spare(trainer: Trainer, shape: Shape, stages_left: int) -> None:
 def _in_papers_form(network: Network, shape: Shape) -> Network:
     """Scale the layers as the paper's problem has them; training leaves that scale free."""
     penalty = shape.penalty
-    if penalty.form != PRODUCT or shape.activation == "tanh" or not isinstance(network, PlainNetwork):
+    if (
+        penalty.form != PRODUCT
+        or not is_homogeneous(shape.activation)
+        or not isinstance(network, PlainNetwork)
+    ):
         return network
     names = ["node" if grouped else "connection" for grouped in penalty.grouped]
     network = optimal_rescaling(network, names)

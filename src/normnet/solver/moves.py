@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from normnet.network import Network
+from normnet.network import Network, is_homogeneous
 from normnet.solver.search import best_units, unit_values, with_constant
 from normnet.solver.trainer import Trainer
 
@@ -24,7 +24,7 @@ def with_new_unit(trainer: Trainer) -> Network | None:
     h = unit_values(X, w, shape.activation, depth)
     out = h @ residuals / max(h @ h, 1e-300) / 2
     # Homogeneous units may share their size among the layers; constrained ones need room in the ball.
-    share = 0.2 if shape.activation == "tanh" else float(np.abs(out).max() or 1.0) ** (1 / (depth + 1))
+    share = float(np.abs(out).max() or 1.0) ** (1 / (depth + 1)) if is_homogeneous(shape.activation) else 0.2
     (weights, biases), slots = _parameters(network), [int(np.argmin(mask)) for mask in live]
     weights[0][slots[0]] = share * w[: network.n_inputs]
     biases[0][slots[0]] = share * w[-1] * shape.bias

@@ -1,5 +1,6 @@
 """`solve`: the papers' problems as printed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,7 @@ def solve(
     penalty: Any = "connection",
     hidden: Any = None,
     architecture: str | None = None,
-    activation: str = "relu",
+    activation: str | Sequence[str] = "relu",
     constraint: str = "each",
     skip_width: int | None = None,
     loss: str = "squared",

@@ -18,8 +18,10 @@ def _proximal_step(trainer: Trainer, start: np.ndarray, gradient: np.ndarray, le
 
 
 def _gradient(trainer: Trainer, point: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the loss at `point`, and the gradient of all that the proximal step does not handle."""
     trainer.state.theta[:] = point
-    return trainer.evaluate(gradient=True)[0], trainer.state.grad.copy()
+    loss, linear = trainer.evaluate(gradient=True)[0], trainer.terms.linear
+    return loss, trainer.state.grad + (linear if len(linear) else 0.0)
 
 
 def polish(trainer: Trainer, steps: int) -> None:
@@ -35,7 +37,7 @@ def polish(trainer: Trainer, steps: int) -> None:
     for _ in range(steps):
         loss, gradient = _gradient(trainer, ahead)
         trial = _proximal_step(trainer, ahead, gradient, length)
-        move = trial - ahead
+        move, gradient = trial - ahead, state.grad  # the step's length is tested on the loss alone
         new_loss, penalty = trainer.evaluate()
         if not new_loss <= loss + gradient @ move + move @ (metric * move) / (2 * length) + 1e-15 * objective:
             length /= 2
@@ -70,7 +72,10 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
 
     shortest = subgradient(mixed)
     gradients, atoms, gram = [mixed], [shortest], np.full((rounds + 1, rounds + 1), shortest @ shortest)
-    for k in range(1, rounds + 1 if trainer.shape.hidden and trainer.shape.activation != "tanh" else 0):
+    is_smooth = not trainer.shape.hidden or (
+        trainer.shape.activation == "tanh" and not len(trainer.terms.linear)
+    )
+    for k in range(1, 0 if is_smooth else rounds + 1):
         length = np.linalg.norm(shortest)
         if length <= enough:
             break

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.model.families import Family
-from normnet.network import Network, PlainNetwork, ResidualNetwork
+from normnet.network import Activation, Network, PlainNetwork, ResidualNetwork
 from normnet.solver.penalties import Penalty
-from normnet.solver.penalties.penalty import PATHS, PRODUCT, SUM
+from normnet.solver.penalties.penalty import PATHS, PRODUCT, SPECTRAL, SUM, VARIATIONAL
 from normnet.solver.rows import Rows
 
 _SAMPLE = 20_000  # rows that sizes are measured on
@@ -93,7 +93,7 @@ class Shape:
     hidden: tuple[int, ...]
     penalty: Penalty
     architecture: str = "plain"
-    activation: str = "relu"
+    activation: Activation = "relu"
     skip_width: int = 0
     bias: bool = True  # a constant input, and under the path norms a bias in every hidden unit
     intercept: bool = True
@@ -128,6 +128,10 @@ class Shape:
         penalty, depth = self.penalty, len(self.hidden)
         if penalty.form == PATHS:
             return penalty.gain ** -(depth if self.architecture == "plain" else 1)
+        if penalty.form == SPECTRAL:
+            return (depth + 1) ** -1.5  # a single path has this many times less path norm
+        if penalty.form == VARIATIONAL:
+            return 0.5 if depth else 1.0  # K equal units multiply the path norm by about sqrt(K) / 2
         if penalty.form == SUM or (penalty.form == PRODUCT and penalty.power < 1):
             return 1.0
         return 10.0**-depth  # K disjoint paths have path norm K, but a product of K^(depth + 1)

@@ -4,17 +4,18 @@ One search gives r_max (the vector is y), the effective noise (noise, or permute
 (residuals) and a Rademacher estimate (random signs). It is local, so its values are lower bounds.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.network import ACTIVATIONS, derivative
+from normnet.network import ACTIVATIONS, Activation, activation_of, derivative
 
 _CELLS = 1 << 22  # in the largest temporary array
 
 
 class Units(NamedTuple):
-    """For each vector u: the best w found with |w|_1 <= 1, and the size of sum_i u_i f(w . x_i)."""
+    """For each vector u: the best w found in the unit ball, and the size of sum_i u_i f(w . x_i)."""
 
     values: np.ndarray  # (vectors,)
     weights: np.ndarray  # (vectors, inputs)
@@ -41,9 +42,10 @@ def best_units(
     X: Any,
     vectors: np.ndarray,
     *,
-    activation: str = "relu",
+    activation: Activation = "relu",
     depth: int = 1,
     euclidean: bool = False,
+    round_ball: bool = False,
     starts: int = 4,
     steps: int = 20,
     random_starts: int = 0,
@@ -53,7 +55,8 @@ def best_units(
 
     Every signed input is screened with two matrix products. The best `starts` of them, and any random
     starts, are then refined by `steps` of projected ascent. The unit passes through `depth` activations;
-    at depth 0 it is linear and the answer is exact.
+    at depth 0 it is linear and the answer is exact. `euclidean` takes the 2-norm over the outputs in place of
+    the largest. `round_ball` searches |w|_2 <= 1 in place of |w|_1 <= 1, from the best linear unit as well.
     """
     (count, n, m), d = vectors.shape, X.shape[1]
     flat = vectors.transpose(1, 0, 2).reshape(n, count * m).astype(X.dtype)
@@ -73,34 +76,49 @@ def best_units(
         )
         w[:, starts:] = drawn
         u = vectors[part].astype(X.dtype)
-        values[part], weights[part] = _ascend(X, u, w, activation, depth, euclidean, steps if depth else 0)
+        if round_ball:
+            linear = _best_linear(X, u)
+            w = _onto_round_sphere(np.concatenate([w, linear, -linear], axis=1))
+        project = _onto_round_sphere if round_ball else _onto_sphere
+        values[part], weights[part] = _ascend(
+            X, u, w, activation, depth, euclidean, steps if depth else 0, project
+        )
     return Units(values, weights)
 
 
-def unit_values(X: Any, w: np.ndarray, activation: str, depth: int) -> np.ndarray:
+def unit_values(X: Any, w: np.ndarray, activation: Activation, depth: int) -> np.ndarray:
     """What the unit that `best_units` found gives on each row."""
     return _activated(X @ w, activation, depth)
 
 
-def _activated(z: Any, activation: str, depth: int) -> Any:
+def _activated(z: Any, activation: Activation, depth: int) -> Any:
     """Overwrites z. A homogeneous unit passes through further layers unchanged, or nearly."""
     cells = z.data if hasattr(z, "tocsr") else z
-    for _ in range(depth):
-        ACTIVATIONS[activation](cells)
+    for k in range(depth):
+        ACTIVATIONS[activation_of(activation, k)](cells)
     return z
 
 
 def _ascend(
-    X: Any, u: np.ndarray, w: np.ndarray, activation: str, depth: int, euclidean: bool, steps: int
+    X: Any,
+    u: np.ndarray,
+    w: np.ndarray,
+    activation: Activation,
+    depth: int,
+    euclidean: bool,
+    steps: int,
+    project: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Run projected ascent from the starts w (count, tries, inputs). Return the best values and w."""
     count, tries, d = w.shape
     best, best_w, every = np.full(count, -1.0), np.zeros((count, d)), np.arange(count)
     for step in range(steps + 1):
         h = (w.reshape(-1, d) @ X.T).reshape(count, tries, -1)
         slope = np.ones_like(h)
-        for _ in range(depth):
-            h = _activated(h, activation, 1)
-            slope *= derivative(activation, h)
+        for k in range(depth):
+            name = activation_of(activation, k)
+            h = ACTIVATIONS[name](h)
+            slope *= derivative(name, h)
         sums = h @ u
         values = dual_norm(sums, euclidean)
         top = values.argmax(axis=1)
@@ -114,8 +132,19 @@ def _ascend(
         gradient = slope.reshape(count * tries, -1) @ X
         length = 0.7 * (0.1 / steps) ** (step / steps)  # long steps explore, short ones settle on a kink
         gradient *= length / (np.abs(gradient).max(axis=1, keepdims=True) + 1e-30)
-        w = _onto_sphere(w.reshape(-1, d) + gradient).reshape(w.shape)
+        w = project(w.reshape(-1, d) + gradient).reshape(w.shape)
     return best, best_w
+
+
+def _best_linear(X: Any, u: np.ndarray) -> np.ndarray:
+    """Return X^T u (count, 1, inputs) for the output of each vector where that is longest."""
+    count, n, m = u.shape
+    sums = (u.transpose(0, 2, 1).reshape(count * m, n) @ X).reshape(count, m, -1)
+    return sums[np.arange(count), np.square(sums).sum(axis=2).argmax(axis=1), None]
+
+
+def _onto_round_sphere(w: np.ndarray) -> np.ndarray:
+    return w / (np.linalg.norm(w, axis=-1, keepdims=True) + 1e-30)
 
 
 def _onto_sphere(w: np.ndarray) -> np.ndarray:

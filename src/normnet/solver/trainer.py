@@ -23,11 +23,12 @@ from normnet.network.packed import (
     unpack,
 )
 from normnet.solver import kernel
-from normnet.solver.backprop import ACTIVATION_CODES
+from normnet.solver.backprop import activation_codes
 from normnet.solver.batch import Batch
 from normnet.solver.kernel import ADAM, FORWARD, GRADIENT, LINEARISE, PROJECT, SAMPLE, SHRINK, Sample, State
 from normnet.solver.losses import Loss
-from normnet.solver.penalties.penalty import PATHS
+from normnet.solver.penalties.complexity import linearise_complexity
+from normnet.solver.penalties.penalty import COMPLEXITIES, PATHS
 from normnet.solver.problem import Problem, Shape
 from normnet.solver.simd import aligned_zeros
 
@@ -193,7 +194,12 @@ class Trainer:
         """Call the kernel, in batches of `size` rows."""
         if getattr(watch, "stop", None) and watch.stop.is_set():
             raise KeyboardInterrupt
-        rows, activation = self.problem.rows, ACTIVATION_CODES[self.shape.activation]
+        if tasks & LINEARISE and self.terms.form in COMPLEXITIES:
+            for start in range(0, len(rates), kernel.REFRESH):
+                penalty = linearise_complexity(self.state.theta, self.table, self.terms, self.state.slope)
+                self.run(tasks & ~LINEARISE, rates[start : start + kernel.REFRESH], sample, size)
+            return penalty
+        rows, activation = self.problem.rows, activation_codes(self.shape.activation, len(self.table))
         if size not in self._batches:
             self._batches[size] = Batch.allocate(self.table, rows, size)
         batch = self._batches[size]

@@ -22,6 +22,7 @@ from normnet.storage.kinds import (
     OneOf,
     Part,
     Shared,
+    Value,
 )
 from normnet.storage.saved_model import SavedModel
 
@@ -64,7 +65,7 @@ PLAIN_NETWORK = Part(
     {
         "weights": ListOf(ARRAY),
         "biases": ListOf(ARRAY),
-        "activation": TEXT,
+        "activation": Value("text or a tuple of texts", (str, tuple)),
     },
 )
 RESIDUAL_NETWORK = Part(

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from normnet.network import Network, PlainNetwork, ResidualNetwork
-from normnet.torch.modules import ACTIVATIONS, ResidualMLP, chain_of
+from normnet.network import Network, PlainNetwork, ResidualNetwork, activation_of
+from normnet.torch.modules import ACTIVATIONS, ResidualMLP, chain_of, linear_layers
 
 _PROBE_ROWS = 64
 
@@ -117,18 +117,11 @@ def _skeleton(network: Network) -> nn.Module:
     if isinstance(network, ResidualNetwork):
         return ResidualMLP(network.n_inputs, len(network.V), network.hidden, network.n_outputs)
     module = nn.Sequential()
-    for layer in network.layers:
+    for k, layer in enumerate(network.layers):
         module.append(nn.Linear(*layer.weight.shape[::-1]))
         if layer.activated:
-            module.append(ACTIVATIONS[network.activation]())
+            module.append(ACTIVATIONS[activation_of(network.activation, k)]())
     return module
-
-
-def linear_layers(module: nn.Module) -> list[nn.Module]:
-    """Return the linear layers of a `_skeleton`, in the order that they are applied."""
-    if isinstance(module, ResidualMLP):
-        return [module.V, *(x for block in zip(module.W, module.U, strict=True) for x in block), module.u]
-    return list(module.children())[::2]
 
 
 def _array(tensor: Tensor) -> np.ndarray:

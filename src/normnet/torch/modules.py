@@ -1,17 +1,35 @@
 """The residual module, and the reading of any supported module as a chain of layers."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeGuard, TypeVar
+from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from normnet.network import LEAK
+from normnet.network import LEAK, Activation, Layer
+from normnet.network.activations import checked_activation
+from normnet.network.architectures import residual_roles
+from normnet.network.arrays import Ops
+from normnet.network.chain import forward
 
 M = TypeVar("M", bound=nn.Module)
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "tanh": nn.Tanh}
 _PASS_THROUGH = (nn.Identity, nn.Dropout, nn.Flatten)  # in evaluation mode, they leave flat rows unchanged
+
+
+class ModuleOps(Ops):
+    """The operations of the forward pass, for tensors and `nn.Linear` layers."""
+
+    def apply(self, function: str, *operands: Any) -> Tensor:
+        return getattr(torch, function)(*operands)
+
+    def linear(self, x: Tensor, weight: Any, bias: Any) -> Tensor:
+        """`weight` is an `nn.Linear`, which holds the bias too. Calling it runs hooks such as pruning's."""
+        return weight(x)
+
+    def activate(self, activation: str, z: Tensor) -> Tensor:
+        return getattr(nn.functional, activation)(z)
 
 
 class ResidualMLP(nn.Module):
@@ -61,10 +79,18 @@ class ResidualMLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the outputs (n, n_outputs) for rows of shape (n, n_inputs)."""
-        h = self.V(x)
-        for W, U in zip(self.W, self.U, strict=True):
-            h = h + U(torch.relu(W(h)))
-        return self.u(h)
+        modules: list[Any] = linear_layers(self)
+        roles = residual_roles(len(self.W))
+        layers = [Layer(module, module.bias, *role) for module, role in zip(modules, roles, strict=True)]
+        *_, outputs = forward(ModuleOps(), layers, "relu", self.V(x))
+        return outputs
+
+
+def linear_layers(module: nn.Module) -> list[nn.Module]:
+    """Return in order the linear layers of a `ResidualMLP`, or of a sequence that alternates them."""
+    if isinstance(module, ResidualMLP):
+        return [module.V, *(x for block in zip(module.W, module.U, strict=True) for x in block), module.u]
+    return list(module.children())[::2]
 
 
 class TorchLayer(NamedTuple):
@@ -77,10 +103,10 @@ class TorchLayer(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """A module's layers in order, and the name of its activation."""
+    """A module's layers in order, and their activation."""
 
     layers: list[TorchLayer]
-    activation: str
+    activation: Activation
 
 
 def chain_of(module: nn.Module) -> Chain:
@@ -91,11 +117,9 @@ def chain_of(module: nn.Module) -> Chain:
         return _residual_chain(module)
     parts = list(_parts(module, ""))
     linears = [part for part in parts if not isinstance(part, str)]
-    activations = sorted({part for part in parts if isinstance(part, str)})
+    activations = [part for part in parts if isinstance(part, str)]
     if not linears:
         raise ValueError("the module has no nn.Linear layer")
-    if len(activations) > 1:
-        raise ValueError(f"a network has one kind of activation, but the module mixes {activations}")
     layers: list[TorchLayer] = []
     for part in parts:
         ends_in_linear = bool(layers) and not layers[-1].activated
@@ -106,7 +130,7 @@ def chain_of(module: nn.Module) -> Chain:
             layers.append(_compose(layers.pop(), part) if ends_in_linear else part)
     if layers[-1].activated:
         layers.append(_identity(layers, linears[0]))
-    return Chain(layers, activations[0] if activations else "relu")
+    return Chain(layers, checked_activation(activations, len(activations)))
 
 
 def _is(module: nn.Module, kind: type[M]) -> TypeGuard[M]:

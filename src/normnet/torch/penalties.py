@@ -5,13 +5,15 @@ weight on a constant input, and the output's bias is free.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from normnet.network.chain import path_masses
 from normnet.norms import norm_per_layer
-from normnet.solver.penalties.penalty import PATHS, PRODUCT, SUM, Penalty
-from normnet.torch.modules import Chain, ResidualMLP, chain_of
+from normnet.solver.penalties.penalty import COMPLEXITIES, PATHS, PRODUCT, SUM, Penalty
+from normnet.torch.modules import Chain, ModuleOps, ResidualMLP, chain_of
 
 
 def penalty(module: nn.Module, name: str | Sequence[str] = "path", *, constraint: str = "each") -> Tensor:
@@ -128,6 +130,8 @@ def resolve(module: nn.Module, name: str | Sequence[str], constraint: str) -> tu
     chain = chain_of(module)
     architecture = "residual" if isinstance(module, ResidualMLP) else "plain"
     kind = Penalty.named(name, len(chain.layers), architecture, chain.activation, constraint)
+    if kind.form in COMPLEXITIES:
+        raise ValueError(f"normnet.torch does not have penalty {name!r}; `solve` and the estimators do")
     # The solver uses the sum's value at balanced layers. A module is unbalanced, so it takes the plain sum.
     return chain, Penalty(SUM, kind.grouped) if name == "connection_sum" else kind
 
@@ -154,7 +158,7 @@ def sizes(layers: Sequence[Tensor], grouped: Sequence[bool]) -> list[Tensor]:
 def value(kind: Penalty, chain: Chain, layer_sizes: Sequence[Tensor]) -> Tensor:
     """Return the penalty from the `sizes`. It is smooth in them, so its gradient exists at zero too."""
     if kind.form == PATHS:
-        return _path_sum(chain, layer_sizes, kind.gain)
+        return _path_norm(chain, layer_sizes, kind.gain)
     norms = torch.stack([size.sum() for size in layer_sizes])
     if kind.form == PRODUCT:
         return kind.scale * norms.prod()
@@ -163,12 +167,18 @@ def value(kind: Penalty, chain: Chain, layer_sizes: Sequence[Tensor]) -> Tensor:
     return kind.scale * norms[-1]
 
 
-def _path_sum(chain: Chain, absolute: Sequence[Tensor], gain: float) -> Tensor:
+class _MassOps(ModuleOps):
+    """The back end for a vector of path masses."""
+
+    def linear(self, x: Tensor, weight: Any, bias: Any) -> Tensor:
+        return (weight * x).sum(1) + bias  # not a matrix product, which autocast would run in half precision
+
+
+def _path_norm(chain: Chain, absolute: Sequence[Tensor], gain: float) -> Tensor:
     """Return the path norm from the absolute matrices, with a factor of `gain` for each activation."""
-    masses = [absolute[0].new_ones(chain.layers[0].weight.shape[1])]
+    layers: list[Any] = []
     for layer, matrix in zip(chain.layers, absolute, strict=True):
-        incoming = nn.functional.pad(masses[-1], (0, matrix.shape[1] - len(masses[-1])), value=1)  # the bias
-        mass = (matrix * incoming).sum(1)  # not a matrix product, which autocast would run in half precision
-        mass = gain * mass if layer.activated else mass
-        masses.append(mass + masses[-2] if layer.skip else mass)
-    return masses[-1].sum()
+        n_inputs = layer.weight.shape[1]  # a penalised bias is one more column
+        layers.append(layer._replace(weight=matrix[:, :n_inputs], bias=matrix[:, n_inputs:].sum(1)))
+    sources = absolute[0].new_ones(chain.layers[0].weight.shape[1])
+    return path_masses(_MassOps(), layers, gain, sources)[-1].sum()

@@ -92,8 +92,8 @@ class Blueprint(NamedTuple):
         The network's layers.
     is_residual : bool
         Whether the layers are those of a residual network.
-    activation : str
-        A plain network's activation.
+    activation : str or tuple of str
+        A plain network's activation, or each hidden layer's if they differ.
     has_log_link : bool
         Whether a regression predicts the exponential of its score.
     cap : float
@@ -109,7 +109,7 @@ class Blueprint(NamedTuple):
     inputs: tuple[Input, ...]
     layers: tuple[CodedLayer, ...]
     is_residual: bool = False
-    activation: str = "relu"
+    activation: str | tuple[str, ...] = "relu"
     has_log_link: bool = False
     cap: float = 1.0
 

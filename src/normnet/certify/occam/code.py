@@ -15,6 +15,9 @@ CODE_VERSION = 1  # of the words that `encode` writes. Raise it if any word chan
 
 _KINDS: tuple[Any, ...] = ("number", "category", "date")
 _UNUSUAL_NETWORKS = ((True, "relu"), (False, "leaky_relu"), (False, "tanh"))  # residual?, activation
+# A residual network's depth is odd, so this depth and kind can announce an activation for each layer.
+_MIXED = (2, (True, "relu"))
+_ACTIVATIONS = ("relu", "leaky_relu", "tanh")
 
 
 def encode(blueprint: Blueprint, schema: Schema) -> np.ndarray:
@@ -83,12 +86,7 @@ def _write(out: Writer, blueprint: Blueprint, schema: Schema) -> None:
     out.subset(list(columns), schema.n_columns)
     for inputs in columns.values():
         _write_column(out, inputs)
-    out.natural(len(blueprint.layers) - 1, "depth")
-    if len(blueprint.layers) > 1:
-        kind = (blueprint.is_residual, blueprint.activation)
-        out.flag(kind in _UNUSUAL_NETWORKS, "unusual network")
-        if kind in _UNUSUAL_NETWORKS:
-            out.uniform(_UNUSUAL_NETWORKS.index(kind), len(_UNUSUAL_NETWORKS))
+    _write_architecture(out, len(blueprint.layers) - 1, (blueprint.is_residual, blueprint.activation))
     for layer in blueprint.layers[:-1]:
         out.natural(len(layer.bias), "width")
     for k, layer in enumerate(blueprint.layers):
@@ -103,9 +101,7 @@ def _write(out: Writer, blueprint: Blueprint, schema: Schema) -> None:
 def read_blueprint(bits: Reader, schema: Schema) -> Blueprint:
     """Read one code word, and return its blueprint."""
     inputs = tuple(x for j in bits.subset(schema.n_columns) for x in _read_column(bits, j))
-    depth, kind = bits.natural("depth"), (False, "relu")
-    if depth and bits.flag("unusual network"):
-        kind = _UNUSUAL_NETWORKS[bits.uniform(len(_UNUSUAL_NETWORKS))]
+    depth, kind = _read_architecture(bits)
     widths = [len(inputs), *(bits.natural("width") for _ in range(depth)), schema.n_outputs]
     layers = tuple(
         _read_layer(bits, widths[k + 1], widths[k], layer_role(k, depth + 1)) for k in range(depth + 1)
@@ -115,6 +111,30 @@ def read_blueprint(bits: Reader, schema: Schema) -> Blueprint:
     has_log_link, exponent = bits.flag("link"), bits.integer("cap")
     fraction = 0.5 + ldexp(bits.uniform(1 << CAP_BITS - 1), -CAP_BITS)
     return Blueprint(inputs, layers, *kind, has_log_link, ldexp(fraction, exponent))
+
+
+def _write_architecture(out: Writer, depth: int, kind: tuple[bool, Any]) -> None:
+    if not isinstance(kind[1], str):
+        _write_architecture(out, *_MIXED)
+        out.natural(depth, "depth")
+        for name in kind[1]:
+            out.uniform(_ACTIVATIONS.index(name), len(_ACTIVATIONS))
+        return
+    out.natural(depth, "depth")
+    if depth:
+        out.flag(kind in _UNUSUAL_NETWORKS, "unusual network")
+        if kind in _UNUSUAL_NETWORKS:
+            out.uniform(_UNUSUAL_NETWORKS.index(kind), len(_UNUSUAL_NETWORKS))
+
+
+def _read_architecture(bits: Reader) -> tuple[int, tuple[bool, Any]]:
+    depth, kind = bits.natural("depth"), (False, "relu")
+    if depth and bits.flag("unusual network"):
+        kind = _UNUSUAL_NETWORKS[bits.uniform(len(_UNUSUAL_NETWORKS))]
+    if (depth, kind) != _MIXED:
+        return depth, kind
+    depth = bits.natural("depth")
+    return depth, (False, tuple(_ACTIVATIONS[bits.uniform(len(_ACTIVATIONS))] for _ in range(depth)))
 
 
 def _write_layer(out: Writer, layer: CodedLayer, role: str) -> None:

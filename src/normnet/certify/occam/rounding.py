@@ -7,7 +7,7 @@ import numpy as np
 from normnet.certify.occam.blueprint import Blueprint, CodedLayer
 from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
 from normnet.certify.occam.draft import LARGEST, Draft
-from normnet.network import Network, PlainNetwork, ResidualNetwork
+from normnet.network import Network, PlainNetwork, ResidualNetwork, is_homogeneous
 from normnet.network.rescale import rescale_units
 
 
@@ -52,7 +52,7 @@ def _equalised(draft: Draft) -> Network:
     only one bit each, their sign.
     """
     network = draft.network
-    if not isinstance(network, PlainNetwork) or network.activation == "tanh" or not network.hidden:
+    if not isinstance(network, PlainNetwork) or not is_homogeneous(network.activation) or not network.hidden:
         return network
     scales = [np.ones(network.n_outputs)]
     hidden = ForwardPass.of(network, draft.design).values[1:-1]

@@ -6,17 +6,37 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from normnet.network.packed import FAN_IN, IN
+from normnet.network import Activation, is_homogeneous
+from normnet.network.packed import FAN_IN, IN, STOP
 
-NAMES = ("path", "weighted_path", "connection", "connection_product", "connection_sum", "node")
+NAMES = (
+    "path",
+    "weighted_path",
+    "connection",
+    "connection_product",
+    "connection_sum",
+    "node",
+    "spectral",
+    "variational",
+)
 
-# The forms: all paths; the product or the sum of the layers' norms; the last layer's norm, with each
-# inner layer in its unit ball (BALLS) or all of them in one (JOINT_BALL).
-PATHS, PRODUCT, SUM, BALLS, JOINT_BALL = range(5)
+# The forms: a sum over all paths; the spectral complexity; the variational norm; the product or the sum of
+# the layers' norms; the last layer's norm, with each inner layer in its unit ball (BALLS) or all of them in
+# one (JOINT_BALL).
+PATHS, SPECTRAL, VARIATIONAL, PRODUCT, SUM, BALLS, JOINT_BALL = range(7)
+COMPLEXITIES = (SPECTRAL, VARIATIONAL)  # the forms that `complexity` linearises, outside the kernel
+_FORMS = {
+    "path": PATHS,
+    "weighted_path": PATHS,
+    "spectral": SPECTRAL,
+    "variational": VARIATIONAL,
+    "connection_product": PRODUCT,
+    "connection_sum": SUM,
+}
 
 
 class Terms(NamedTuple):
-    """A penalty at given strengths, for one layer table. The last four arrays are scratch space."""
+    """A penalty at given strengths, for one layer table. The last five arrays are scratch space."""
 
     form: int
     gain: float
@@ -32,6 +52,7 @@ class Terms(NamedTuple):
     outward: np.ndarray  # per unit: the mass of the paths that leave it
     mass: np.ndarray  # per column
     norms: np.ndarray  # per layer
+    linear: np.ndarray  # per parameter, or empty: the part of the penalty's gradient that joins the loss's
 
 
 @dataclass(frozen=True)
@@ -51,23 +72,23 @@ class Penalty:
         name: str | Sequence[str],
         n_layers: int,
         architecture: str,
-        activation: str,
+        activation: Activation,
         constraint: str = "each",
     ) -> Self:
+        """Return the penalty that a name, or a list with a name per matrix, stands for on this network."""
         if architecture == "residual" and name not in ("path", "weighted_path"):
             raise ValueError(f"a residual network takes penalty 'path' or 'weighted_path', not {name!r}")
         if constraint not in ("each", "sum"):
             raise ValueError(f"constraint must be 'each' or 'sum', not {constraint!r}")
-        if isinstance(name, str) and name in NAMES and name not in ("connection", "node"):
+        if isinstance(name, str) and name in _FORMS:
             if constraint == "sum":
                 raise ValueError(f"penalty {name!r} has no constraint, so constraint='sum' does not apply")
-            if name == "connection_sum" and activation != "tanh":
+            if name == "connection_sum" and is_homogeneous(activation):
                 # Layers can be rescaled freely, and at their best the sum of norms is this product.
                 return cls(PRODUCT, (False,) * n_layers, scale=float(n_layers), power=1 / n_layers)
-            form = {"connection_product": PRODUCT, "connection_sum": SUM}.get(name, PATHS)
-            return cls(form, (False,) * n_layers, gain=3.0 if name == "weighted_path" else 1.0)
+            return cls(_FORMS[name], (False,) * n_layers, gain=3.0 if name == "weighted_path" else 1.0)
         grouped = _per_layer(name, n_layers)
-        if activation == "tanh" and n_layers > 1:
+        if not is_homogeneous(activation) and n_layers > 1:
             return cls(BALLS if constraint == "each" else JOINT_BALL, grouped, constraint=constraint)
         # Positive homogeneity turns the constraints into a product. Under a joint constraint the best
         # inner norms are 1/l each, which multiplies the last layer's norm by l^l.
@@ -78,11 +99,11 @@ class Penalty:
 
     @property
     def has_hidden_biases(self) -> bool:
-        """Under the sparsity paper's penalties only the constant input and the intercept are biases."""
+        """Whether layers after the first have biases. Only the path norms can penalise those."""
         return self.form == PATHS
 
     def terms(self, table: np.ndarray, factor: np.ndarray, column: np.ndarray) -> Terms:
-        """At strength zero; `_replace` sets the strengths."""
+        """Return the kernel's form of this penalty, with all strengths at zero."""
         n_units, dtype = table[0, IN] + table[0, FAN_IN] + 1, factor.dtype
         scratch = np.zeros(n_units, dtype), np.zeros(n_units, dtype), np.zeros(column.max(initial=0) + 1)
         grouped = np.array(self.grouped)
@@ -97,6 +118,7 @@ class Penalty:
             column,
             *scratch,
             np.zeros(len(table)),
+            np.zeros(table[-1, STOP] if self.form == SPECTRAL else 0, dtype),
         )
 
 

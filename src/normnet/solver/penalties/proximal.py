@@ -1,4 +1,6 @@
-"""What the solver asks of any penalty: its slopes, and the proximal map that they define."""
+"""A penalty's derivatives, and the proximal step on the penalty linearised with them."""
+
+import math
 
 import numpy as np
 
@@ -6,7 +8,7 @@ from normnet.network.packed import FAN_OUT, START, STOP
 from normnet.solver.compiled import inner
 from normnet.solver.penalties.layers import layer_slopes, length, multiplier
 from normnet.solver.penalties.paths import path_slopes
-from normnet.solver.penalties.penalty import BALLS, JOINT_BALL, PATHS, Terms
+from normnet.solver.penalties.penalty import BALLS, JOINT_BALL, PATHS, SPECTRAL, Terms
 
 
 @inner
@@ -19,6 +21,7 @@ def linearise(theta: np.ndarray, table: np.ndarray, terms: Terms, slope: np.ndar
 
 @inner
 def add_ridge(theta: np.ndarray, table: np.ndarray, terms: Terms, grad: np.ndarray) -> None:
+    """Add the ridge term's gradient to `grad`."""
     ridge = theta.dtype.type(terms.ridge)
     for k in range(len(table)):
         start = table[k, START] + table[k, FAN_OUT]
@@ -38,6 +41,9 @@ def shrink(
 ) -> None:
     """Move by -step * direction, then soft-threshold by step * slope, or project where constrained."""
     last, real = len(table) - 1, theta.dtype.type
+    if terms.form == SPECTRAL:
+        _shrink_units(theta, table, direction, step, slope)
+        return
     for k in range(last + 1):
         if terms.grouped[k]:
             _share_steps(step[table[k, START] : table[k, STOP]], table[k, FAN_OUT])
@@ -60,8 +66,34 @@ def shrink(
 
 
 @inner
+def _shrink_units(
+    theta: np.ndarray, table: np.ndarray, direction: np.ndarray, step: np.ndarray, slope: np.ndarray
+) -> None:
+    """Take the proximal step on the sum over units of the 2-norm of slope * incoming weights.
+
+    In those scaled weights a unit has one step size, the harmonic mean of its weights' own.
+    """
+    for k in range(len(table)):
+        width, stop = table[k, FAN_OUT], table[k, STOP]
+        for first in range(table[k, START], table[k, START] + width):
+            count, total, squares = 0, 1e-300, 0.0
+            for i in range(first, stop, width):
+                if step[i] > 0 and slope[i] > 0:
+                    count += 1
+                    total += 1.0 / step[i] / slope[i] / slope[i]
+            shared = count / total
+            for i in range(first, stop, width):
+                own = shared / slope[i] / slope[i] if step[i] > 0 and slope[i] > 0 else step[i]
+                theta[i] -= own * direction[i]
+                squares += (1.0 * slope[i] * theta[i]) * (1.0 * slope[i] * theta[i])
+            kept = 1.0 - shared / math.sqrt(squares) if squares > shared * shared else 0.0
+            for i in range(first, stop, width):
+                theta[i] *= kept if slope[i] > 0 else 1.0
+
+
+@inner
 def _share_steps(step: np.ndarray, width: int) -> None:
-    """A group's proximal map needs one step size: the harmonic mean of those that are not frozen."""
+    """Give each node's outgoing weights one step size, the harmonic mean of those that are not frozen."""
     for start in range(0, len(step), max(width, 1)):
         steps, count, total = step[start : start + width], 0, 0.0
         for h in range(width):
@@ -77,6 +109,7 @@ def _share_steps(step: np.ndarray, width: int) -> None:
 def _threshold_nodes(
     theta: np.ndarray, step: np.ndarray, slope: np.ndarray, scale: float, width: int
 ) -> None:
+    """Shorten each node's outgoing weights by scale * step * slope, or set them to zero."""
     for start in range(0, len(theta), max(width, 1)):
         weights, cut = theta[start : start + width], 0.0
         for h in range(width):
