@@ -183,7 +183,7 @@ def test_each_misuse_is_refused_with_its_cause(rng):
         ({"cap": 1, "y": y[:5]}, "y needs an entry"),
         ({"cap": 1, "y": np.append(y[1:], np.nan)}, "NaN or infinite in row 19"),
         ({"cap": 1, "X": X[:0], "y": y[:0]}, "no rows"),
-        ({"model": SIGN, "y": np.zeros(20)}, "no label"),
+        ({"model": SIGN, "y": np.full(20, 7)}, "no label"),
         ({"model": SIGN, "y": ["no"] * 20, "cap": 1}, "classifier"),
     ]:
         with pytest.raises(ValueError, match=cause):

@@ -47,6 +47,20 @@ def test_honest_duplicates_pass(rng, population):
         assert not refuses(TrainingRows.of(FIRST_TWO, X[old], y[old]), X[new], y[new])
 
 
+def test_a_hold_out_of_a_table_with_repeats_assumes_that_they_are_no_copies(rng):
+    X, y = rng.normal(size=(600, 4)), rng.normal(size=600)
+    for rows, is_said in [(rng.permutation(600), False), (rng.permutation(600) // 2, True)]:
+        old, new = rows[:450], rows[450:]
+        training = TrainingRows.of(FIRST_TWO, X[old], y[old])
+        said = certify(FIRST_TWO, X[new], y[new], cap=1, training=training).assumptions
+        assert ("If they are copies" in " ".join(said)) == is_said
+
+
+def test_held_out_classes_match_in_any_spelling(rng):
+    model, X = replace(CLASSIFIER, classes=np.array(["No", "Yes"])), rng.normal(size=(40, 4))
+    assert certify(model, X, np.where(X[:, 0] + X[:, 1] > 0, "YES ", "no")).empirical == 0
+
+
 def test_training_rows_are_told_from_honest_duplicates(rng):
     X, y = rng.normal(size=(3500, 4)), rng.normal(size=3500)
     old, new = rng.choice(3500, 1400), rng.choice(3500, 160)

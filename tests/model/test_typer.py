@@ -127,6 +127,7 @@ def test_every_library_gives_the_same_values(hold):
         ["+", "-"],
         ["Jan-2018", "Feb-2018", "Mar-2018"],
         ["2003-04", "2004-05"],
+        [*map(str, range(100, 140)), "136a"],
         ["800m", "1500m", "5k"],
         [f"{k} {street} Road" for k in range(1, 6) for street in ("Oak", "Elm", "Ash", "Fir", "Yew")],
         [*map(str, range(2, 11)), "J", "Q", "K", "A"],
@@ -146,6 +147,12 @@ def test_many_months_are_dates_and_short_years_are_read_day_first():
     )
     days = [f"{k:02}/01/24" for k in range(1, 32)]
     assert read(learn(days), days).tolist() == [seconds(2024, 1, k) for k in range(1, 32)]
+
+
+def test_a_few_labels_among_many_different_nans_are_a_category():
+    cells = np.array([float("nan") for _ in range(2000)], object)
+    cells[[1, 2]] = "turbo"
+    assert learn({"x": cells}).levels == ("turbo",)
 
 
 def test_masked_cells_wide_integers_bytes_and_durations():

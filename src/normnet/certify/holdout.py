@@ -36,6 +36,11 @@ def certify_held_out(request: Request, method: str, training: TrainingRows | Non
         "choosing columns, tuning or stopping, here or upstream.",
         _single_use(request, is_converted=bool(scales)),
     ]
+    if training is not None and training.has_repeats and sample.groups is None:
+        assumptions.append(
+            "Rows that repeat, as some training rows do, do so by chance. If they are copies, a random split "
+            "puts them on both sides: remove the copies first, or split by them and pass groups=."
+        )
     change = "" if model is request.predictor else "the model with its predictions clipped to y's range"
     return request.certificate(method, bound, model, errors, assumptions, change=change)
 

@@ -148,6 +148,11 @@ class TrainingRows:
         ends = np.array([targets.min(axis=0), targets.max(axis=0)]) if predictor.classes is None else None
         return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width, ends)
 
+    @property
+    def has_repeats(self) -> bool:
+        """Whether there was a pair of equal training rows for every hundred rows."""
+        return any(100 * sketch.equal_pairs >= sketch.n_rows for sketch in self.sketches[-1:])
+
     def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
         """Raise `ValueError` if the rows visibly are not independent or, if `held_out`, are not new."""
         if self.group_hashes is not None and sample.groups is None:

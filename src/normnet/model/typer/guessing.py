@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from math import isnan
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ _MOST_UNITS = 4  # one quantity is not written in more; "12 Oak Road" and "3 Mil
 _PADDED = re.compile(r"^\s*0\d+\s*$")
 _MAY_READ = re.compile(r"\d|true|false|inf|-", re.IGNORECASE)
 _LETTERED = re.compile(r"[A-Z].*\d.*|\d+[A-Z]+")
+_ONE_LETTER = re.compile(r"[A-Za-z]\d+|\d+(?![kKmM])[A-Za-z]")
 _CODE = re.compile(r"\d+[A-Za-z]*")
 
 
@@ -74,6 +76,10 @@ def _sample(source: Source, counts: np.ndarray | None, gaps: Sequence[str], size
     """Up to `size` different cells, evenly spread among those that count."""
     different, totals, words = source.distinct[0], source.totals(counts), {*NUMBER_GAPS, *gaps}
     used = np.flatnonzero(totals)
+    if source.array is not None:  # among objects, each NaN is a different cell
+        used = np.array(
+            [i for i in used.tolist() if not isinstance(different[i], float) or not isnan(different[i])], int
+        )
     spread = used[np.linspace(0, len(used) - 1, min(size, len(used))).astype(int)]
     return {different[i]: totals[i] for i in spread if not is_gap(different[i], words)}
 
@@ -97,11 +103,16 @@ def _in_a_usual_unit(read: dict[Any, Cell]) -> dict[Any, Cell]:
 
 
 def _are_codes(read: dict[Any, Cell], sample: Sample) -> bool:
-    """Whether whole numbers stand among many cells such as "PC 17599" or "85123A", as on tickets."""
-    whole = [cell for cell in read if str(cell).strip().isdigit()]
-    lettered = [x for x in map(str, sample) if _LETTERED.fullmatch(x.strip())]
-    is_all = 10 * (len(whole) + len(lettered)) >= 9 * len(sample)
-    return bool(whole) and is_all and not _is_scaled(read) and len(lettered) > max(2, len(sample) / 10)
+    """Whether whole numbers stand among codes: many such as "PC 17599", or a repeated one such as "207a"."""
+    whole = {cell for cell in read if str(cell).strip().isdigit()}
+    if not whole or _is_scaled(read):
+        return False
+    others = [str(cell).strip() for cell in sample if cell not in whole]
+    n_lettered = sum(bool(_LETTERED.fullmatch(text)) for text in others)
+    if 10 * (len(whole) + n_lettered) >= 9 * len(sample) and n_lettered > max(2, len(sample) / 10):
+        return True
+    has_repeats = any(count >= 2 for cell, count in sample.items() if cell not in whole)
+    return has_repeats and 3 * len(sample) <= sum(sample.values()) and _all_match(_ONE_LETTER, others)
 
 
 def _are_choices(read: dict[Any, Cell], sample: Sample, mixing: Mixing) -> bool:
@@ -123,5 +134,5 @@ def _is_scaled(read: dict[Any, Cell]) -> bool:
     return any(unit == SCALED for _, unit in read.values())
 
 
-def _all_match(pattern: re.Pattern[str], read: dict[Any, Cell]) -> bool:
-    return all(pattern.fullmatch(str(cell)) for cell in read)
+def _all_match(pattern: re.Pattern[str], cells: Iterable[Any]) -> bool:
+    return all(pattern.fullmatch(str(cell)) for cell in cells)
