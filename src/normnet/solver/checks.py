@@ -1,19 +1,22 @@
-"""Arguments checked once, for `solve`, the noise functions and the estimators."""
+"""Checks of the arguments of `solve`, the noise functions and the estimators."""
 
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-import psutil
 
 from normnet.network.activations import checked_activation
+from normnet.solver.memory import available_memory
 from normnet.solver.penalties import Penalty
 from normnet.solver.problem import Shape
+
+_SMALL = 2**26  # bytes that are not worth a look at the free memory
 
 
 def check_number(
     name: str, value: Any, least: float = 0.0, *, whole: bool = False, strict: bool = False
 ) -> Any:
+    """Return the value if it is a finite number of at least `least`, or above it if `strict`."""
     valid = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if not (valid and np.isfinite(value) and (value > least if strict else value >= least)):
         kind, limit = "a whole number" if whole else "a finite number", "above" if strict else "of at least"
@@ -27,6 +30,7 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
 
 
 def check_hidden(hidden: Any) -> tuple[int, ...]:
+    """Return the hidden layers' widths as a tuple. A single number stands for one layer."""
     widths = (hidden,) if isinstance(hidden, Integral) else hidden
     if not isinstance(widths, tuple | list | np.ndarray):
         raise ValueError(f"hidden must be a tuple of layer widths such as (64, 32), not {hidden!r}")
@@ -56,6 +60,7 @@ def make_shape(
 
 
 def check_finite(name: str, values: Any) -> np.ndarray:
+    """Return the values as float64, or raise an error that locates the first NaN or infinity."""
     try:
         array = np.asarray(values)
         if array.dtype.kind == "c":
@@ -83,7 +88,7 @@ def check_size(shape: tuple[int, ...]) -> None:
 
 
 def check_matrix(X: Any) -> Any:
-    """Finite float64 rows, dense or CSR."""
+    """Return X as finite float64 rows, dense or CSR."""
     X = X.tocsr().astype(np.float64) if hasattr(X, "tocsr") else check_finite("X", X)
     if hasattr(X, "tocsr"):
         check_finite("X", X.data)
@@ -98,7 +103,7 @@ def check_length(name: str, values: np.ndarray, n: int) -> None:
 
 
 def check_targets(y: Any, n: int, name: str = "y") -> np.ndarray:
-    """Finite numbers (n, outputs)."""
+    """Return y as finite numbers of shape (n, outputs)."""
     targets = check_finite(name, y)
     check_length(name, targets, n)
     if targets.ndim > 2 or targets.size == 0:
@@ -120,15 +125,15 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
 
 
 def check_memory(needed: float, what: str) -> None:
-    """Refuse before allocating: the system would rather kill the process than refuse the pages."""
-    if needed > 2**30 and needed > (available := psutil.virtual_memory().available):
+    """Raise `MemoryError` if `needed` bytes are not free. Allocating them could get the process killed."""
+    if needed > _SMALL and needed > (available := available_memory()):
         raise MemoryError(
             f"{what} needs about {needed / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are free"
         )
 
 
 def draw_seed(random_state: Any) -> int:
-    """A seed from an int, a NumPy generator or None. NumPy's global state is never read or changed."""
+    """Return a seed from an int, a NumPy generator or None. NumPy's global state is never read or changed."""
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if random_state is None or isinstance(random_state, np.random.Generator):

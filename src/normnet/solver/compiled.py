@@ -1,13 +1,16 @@
 """How hot loops are compiled: once, cached on disk, without the GIL, and unable to allocate."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 _OPTIONS = {
     "nogil": True,
@@ -16,7 +19,8 @@ _OPTIONS = {
     "_nrt": False,  # no allocator and no reference counts
     "no_cfunc_wrapper": True,
 }
-_FILES: set[str] = set()  # that hold compiled functions
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^(?:from|import) (normnet[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -25,7 +29,6 @@ def inner(function: Callable[..., Any]) -> Any:
     It is always inlined. Else the process that compiles would call its stand-alone copy, which rounds
     differently from the copy in the cache, and one seed would give two models.
     """
-    _FILES.add(function.__code__.co_filename)
     return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
@@ -43,14 +46,47 @@ class _Notice(event.Listener):
         pass
 
 
+class _OptionalCache(FunctionCache):
+    """Numba's cache, except that a file that cannot be read or written only costs a compilation."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(*arguments)
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        try:
+            super().save_overload(*arguments)
+        except OSError:
+            with suppress(OSError):
+                self.flush()  # the index is written first, and must not point to an older file
+
+
+def source_files(module: str, root: Path = _ROOT) -> list[Path]:
+    """Return the files of a module and of all of normnet's modules that it imports, directly or not."""
+    files, names = set(), [module]
+    while names:
+        stem = root.joinpath(*names.pop().split("."))
+        for file in (stem / "__init__.py", stem.with_suffix(".py")):
+            if file not in files and file.is_file():
+                files.add(file)
+                for source, imported in _IMPORT.findall(file.read_text("utf-8")):
+                    names += [source, *(f"{source}.{name}" for name in re.findall(r"\w+", imported))]
+    return sorted(files)
+
+
+def checksum(module: str, root: Path = _ROOT) -> str:
+    """Return a checksum of the module's `source_files`."""
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in source_files(module, root))):08x}"
+
+
 def entry(function: Callable[..., Any], announce: bool = True) -> Any:
     """Compile a function that Python calls, and cache it with everything that it calls."""
     # Numba names the cache after the function and checks only that function's own file for changes.
-    sources = b"".join(Path(file).read_bytes() for file in sorted(_FILES) if Path(file).is_file())
-    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
+    function.__qualname__ += f"_{checksum(function.__module__)}"
     if announce:
         event.register("numba:compile", _Notice(function))
-    try:
-        return njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no writable folder, neither beside the source nor in the user's home
-        return njit(**_OPTIONS)(function)
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Numba found no writable folder, beside the source or in the user's home
+        compiled._cache = _OptionalCache(function)  # as `cache=True` does with Numba's own class
+    return compiled

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -11,33 +12,68 @@ from threadpoolctl import ThreadpoolController
 
 from normnet.solver.trainer import watch
 
-_lock = threading.Lock()
-_holders: list[Any] = []
-
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _limit_from_this_thread() -> ExitStack:
+    """Hold BLAS to one thread until this thread closes the stack that is returned.
+
+    It does nothing if BLAS has one thread already, or if another thread's limit is in force: threadpoolctl
+    3.8 then ignores this one, but would still restore a stale value at the end.
+    """
+    stack, blas = ExitStack(), _blas()
+    before = [library.num_threads for library in blas.lib_controllers]
+    if any(count != 1 for count in before):
+        stack.enter_context(blas.limit(limits=1))
+        if before == [library.num_threads for library in blas.lib_controllers]:
+            stack.close()
+    return stack
+
+
+class _SharedLimit:
+    """The limit that overlapping fits share. The first to start sets it, and the last to end lifts it.
+
+    Only the thread that set OpenBLAS's limit can lift it, so a thread of its own does both.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._owner = ThreadPoolExecutor(1)
+                self._limit = self._owner.submit(_limit_from_this_thread).result()
+            self._users += 1
+
+    def __exit__(self, *error: Any) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                with self._owner:
+                    self._owner.submit(self._limit.close).result()
+
+
+_shared_limit = _SharedLimit()
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Small products gain nothing from BLAS's threads, and results must not depend on their number.
+    """Hold BLAS to one thread, and restore the caller's limits afterwards.
 
-    The limit is the whole process's, so overlapping fits share it and the last to end lifts it.
+    Small products gain nothing from BLAS's threads, and results must not depend on their number. The second
+    limit acts inside a caller's own limits, and on a BLAS whose limit is per thread.
     """
-    with _lock:
-        _holders.append(_holders[0] if _holders else _controller().limit(limits=1, user_api="blas"))
-    try:
+    with _shared_limit, _limit_from_this_thread():
         yield
-    finally:
-        with _lock:
-            limiter = _holders.pop()
-            if not _holders:
-                limiter.restore_original_limits()
 
 
 class _Stop(threading.Event):
+    """Tells the jobs on other threads that their caller was interrupted."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()  # in another process it is never set; joblib ends those workers itself
 
@@ -53,7 +89,7 @@ def _watched(stop: _Stop, function: Any, arguments: tuple[Any, ...], keywords: d
 
 
 def run_jobs(jobs: Sequence[Any], n_jobs: int | None) -> list[Any]:
-    """The results of `joblib.delayed` calls, in order. An interrupt stops the threads too."""
+    """Run `joblib.delayed` calls and return their results in order. An interrupt stops the threads too."""
     if len(jobs) < 2:
         return [function(*arguments, **keywords) for function, arguments, keywords in jobs]
     stop = _Stop()

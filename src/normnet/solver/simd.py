@@ -8,12 +8,15 @@ import operator
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-VECTOR_BYTES = 64 if config.CPU_NAME is None and binding.get_host_cpu_features().get("avx512f") else 32
+# Numba keys its cache by these features, so cached code always agrees with the padding that Python adds.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+VECTOR_BYTES = 64 if "+avx512f" in _FEATURES.split(",") else 32
 _INT32 = ir.IntType(32)
 
 
