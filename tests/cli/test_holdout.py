@@ -76,6 +76,7 @@ def test_rows_that_repeat_by_chance_are_split_one_by_one(dataset):
         ),  # a spreadsheet's serials
         (lambda x: x.assign(day=x["day"].dt.strftime("%d/%m/%Y")), {"drop": ["day"]}),
         (lambda x: x.rename(columns={"day": ""}), {}),
+        (lambda x: x.assign(day=range(43831, 44031)), {}),
         (lambda x: x.assign(day=["unknown", *x["day"][1:].astype(str)]), {"drop": ["day"]}),
         (lambda x: x.assign(day=x["day"].dt.strftime("%Y%m%d12")), {}),
         (lambda x: x.assign(day=np.repeat(["Jan-20", "Feb-20", "Mar-20", "Apr-20", "May-20"], 40)), {}),

@@ -164,7 +164,7 @@ def test_masked_cells_wide_integers_bytes_and_durations():
     terms = learn({"x": pd.Categorical(pd.to_timedelta([1, 2] * 2, "D"))})
     assert read(terms, [timedelta(2), timedelta(1)]).tolist() == [1, 0]
     names = learn(["O'Neil", "Yes"] * 2)
-    assert read(names, ["O\u2019NEIL", "O'Ne\u00adil\u200e", True]).tolist() == [0, 0, 1]
+    assert read(names, ["O\u2019NEIL", "O'Ne\u00adil\u200e", True, "\uff39es"]).tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("unit", [1e-9, np.float32(0.1), 1, 3e7])

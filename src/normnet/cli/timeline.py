@@ -18,7 +18,8 @@ from normnet.model.typer.spellings import fold
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
 _DATE_WORDS = {"date", "datetime", "timestamp"}  # numbers under such a name are dates
-_EPOCH_WORDS = {"time", "ts", "epoch", "unix", "created", "at"}  # as are very large ones under these
+# Under these, so are Unix times and a spreadsheet's serial days.
+_TIME_WORDS = {"time", "ts", "epoch", "unix", "created", "at", "day", "week", "month", "period"}
 _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _IN_ORDER = 0.9  # of the steps between rows; the rest allow for late entries, or a series per shop
 _CORRELATION = 0.95  # between a row's place and its time's rank, which also shows an order
@@ -74,7 +75,8 @@ def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
     known = numbers[~np.isnan(numbers)]
     if not len(known):
         return False
-    if words & _DATE_WORDS or (words & _EPOCH_WORDS and known.min() > 1e8):
+    is_serial = 25_569 <= known.min() <= known.max() <= 62_093  # the years 1970 to 2069
+    if words & _DATE_WORDS or (words & _TIME_WORDS and (is_serial or known.min() > 1e8)):
         return True
     try:
         texts = [f"{x:.15g}" for x in known[:: len(known) // 200 + 1]]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -42,7 +43,7 @@ def label_of(cell: Any) -> str:
 
 def label_key(label: str) -> str:
     """What all spellings of a label share. 1, 1.0, 01 and true agree, as does a date at any resolution."""
-    text = fold(label if label.isascii() else label.translate(_TYPOGRAPHY))
+    text = fold(label if label.isascii() else normalize("NFKC", label.translate(_TYPOGRAPHY)))
     if text[:1] not in "-0123456789":
         return _TRUTH.get(text, text)
     if whole := _WHOLE.fullmatch(text):
@@ -105,17 +106,22 @@ def learn_levels(
     spaced = list(map(respace, labels))
     gaps = {"", *gaps} if source.is_categorical else _gap_words(spaced, totals) | set(gaps)
     totals[np.fromiter(map(gaps.__contains__, spaced), bool, len(spaced))] = 0
-    merged = np.arange(len(labels))  # for each different cell, the one whose spelling it takes
-    for stage, keys in enumerate([labels, spaced, list(map(label_key, labels))]):
-        alike = _alike(keys, totals, labels)
-        if stage == 2 and len(alike) == 1 and len(alike[0]) == np.count_nonzero(totals):
-            break
-        if stage and alike and y is not None:
-            alike = _with_one_target(alike, merged[source.distinct[1]], counts, y)
+    spelling = np.arange(len(labels))  # for each different cell, the one whose spelling it takes
+
+    def merge(alike: list[list[int]], is_tested: bool = True) -> None:
+        """Give each set's rows to its first cell, unless the target tells the set's cells apart."""
+        if is_tested and alike and y is not None:
+            alike = _with_one_target(alike, spelling[source.distinct[1]], counts, y)
         for first, *others in alike:
             totals[first], totals[others] = totals[first] + totals[others].sum(), 0
-            merged[others] = first
-        merged = merged[merged]
+            spelling[others] = first
+        spelling[:] = spelling[spelling]  # cells that had taken one of the others' spellings follow it
+
+    merge(_alike(labels, totals, labels), is_tested=False)  # cells of different types, such as 1 and "1"
+    merge(_alike(spaced, totals, labels))
+    alike = _alike(list(map(label_key, labels)), totals, labels)
+    if [len(members) for members in alike] != [np.count_nonzero(totals)]:  # or one label would be left
+        merge(alike)
     common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
     if len(common) > MAX_LEVELS:
         common = [common[i] for i in np.sort(np.argsort(-totals[common], kind="stable")[:MAX_LEVELS])]
