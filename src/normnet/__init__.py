@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "NormNetClassifier": "estimators",
     "NormNetRegressor": "estimators",
+    "NormNetSurvival": "estimators",
     "PlainNetwork": "network",
     "Predictor": "model",
     "ResidualNetwork": "network",

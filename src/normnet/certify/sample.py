@@ -7,12 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.model import Predictor, Table, cells
+from normnet.model.families import Cox
+from normnet.model.survival import read_outcomes
 from normnet.model.typer.labels import Matcher, label_of
 from normnet.network import Network
+
+NOT_FOR_SURVIVAL = (
+    "a survival model has no intervals or certificates: both need every row's own error, which censoring "
+    "hides. predict_survival gives each row's curve, and the report a standard error for the concordance"
+)
 
 
 def as_predictor(model: Predictor | Network) -> Predictor:
     """Return a predictor as it is, and a bare network as a regression on an array's columns."""
+    if isinstance(model, Predictor) and isinstance(model.family, Cox):
+        raise ValueError(NOT_FOR_SURVIVAL)
     if not isinstance(model, Predictor | Network):
         raise TypeError(f"expected a Predictor or a network, not {type(model).__name__}")
     return Predictor.of_network(model) if isinstance(model, Network) else model
@@ -39,8 +48,12 @@ class Sample:
         table = Table.of(X)
         if table.shape[0] == 0:
             raise ValueError("X has no rows")
-        y = _per_row("y", y, table.shape[0])
-        y = _numbers(y, predictor) if predictor.classes is None else _class_indices(y, predictor.classes)
+        if isinstance(predictor.family, Cox):
+            y = _per_row("y", read_outcomes(y), table.shape[0])
+        elif predictor.classes is None:
+            y = _numbers(_per_row("y", y, table.shape[0]), predictor)
+        else:
+            y = _class_indices(_per_row("y", y, table.shape[0]), predictor.classes)
         index, names = (None, ()) if groups is None else read_groups(groups, len(y))
         return cls(table, y, index, names, read_weights(sample_weight, len(y)))
 

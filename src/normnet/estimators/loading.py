@@ -1,13 +1,17 @@
 """A model file back into a fitted estimator."""
 
+from typing import Any
+
 import numpy as np
 
 from normnet.estimators.models import NormNetClassifier, NormNetRegressor
 from normnet.estimators.persistence import SAVED_AS
+from normnet.estimators.survival import NormNetSurvival
+from normnet.model.families import Cox
 from normnet.storage import FilePath, read_model
 
 
-def load(file: FilePath) -> NormNetRegressor | NormNetClassifier:
+def load(file: FilePath) -> NormNetRegressor | NormNetClassifier | NormNetSurvival:
     """Read a model file of this or any earlier release as a fitted estimator, running none of it as code.
 
     Parameters
@@ -34,7 +38,10 @@ def load(file: FilePath) -> NormNetRegressor | NormNetClassifier:
     True
     """
     saved = read_model(file)
-    model = (NormNetRegressor if saved.predictor.classes is None else NormNetClassifier)(**saved.params)
+    kind: Any = NormNetRegressor if saved.predictor.classes is None else NormNetClassifier
+    if isinstance(saved.predictor.family, Cox):
+        kind = NormNetSurvival
+    model = kind(**saved.params)
     state = {name: getattr(saved, field) for name, field in SAVED_AS.items()}
     if saved.feature_names is not None:
         state["feature_names_in_"] = np.array(saved.feature_names, dtype=object)

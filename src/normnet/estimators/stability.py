@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from normnet.estimators.base import NormNet, group_codes
 from normnet.model import Table
+from normnet.model.families import Cox
 
 
 def stability_selection(
@@ -40,6 +41,8 @@ def stability_selection(
     stratum = np.zeros(unit.max() + 1)
     if classes is not None:
         stratum[unit] = target
+    elif isinstance(estimator._family(), Cox):
+        stratum[unit] = target[:, 1]
     seed = estimator.get_params()["random_state"] if random_state is None else random_state
     rng, jobs = np.random.default_rng(checks.draw_seed(seed)), []
     for draw in range(n_draws):

@@ -217,6 +217,8 @@ def _output_names(predictor: Predictor, target: str | Sequence[str] | None) -> l
     if predictor.classes is not None:
         scores = [f"score({label!r})" for label in predictor.classes.tolist()]
         return ["log_odds"] if predictor.link == "logistic" else scores
+    if target is None and predictor.family.name == "cox":
+        return ["log_relative_hazard"]
     if target is None:
         return ["y"] if n == 1 else [f"y{k}" for k in range(n)]
     names = [target] if isinstance(target, str) else list(target)

@@ -10,7 +10,7 @@ from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
 from normnet.model import Column, Table
-from normnet.model.families import Family, Quantile
+from normnet.model.families import Cox, Family, Quantile
 from normnet.model.kinds import learn_columns
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
@@ -31,6 +31,8 @@ class Task(NamedTuple):
 
     def n_outputs(self, family: Family | None) -> int:
         """The number of scores that a model of this family gives each row."""
+        if isinstance(family, Cox):
+            return 1
         if isinstance(family, Quantile):
             return len(family.levels)
         if self.classes is None:
@@ -111,6 +113,10 @@ class Data:
     def with_groups(self, columns: Any = ()) -> np.ndarray:
         """The usable ones among these columns, the rest of their groups, and the forced columns."""
         return self.usable[self.settings.with_groups(columns)[self.usable]]
+
+    def given_only(self, columns: np.ndarray) -> Self:
+        """The rows for testing whether any other column matters. Only survival data needs a change."""
+        return self
 
     def problem(self, design: Design, scaled: bool = False) -> Problem:
         """The task of fitting these rows from the design's inputs."""

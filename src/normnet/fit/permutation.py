@@ -30,6 +30,7 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability. What the
     `given` columns explain is taken out of y first, which makes that level approximate.
     """
+    data = data.given_only(given)
     settings, rng = data.settings, data.settings.rng(4)
     problem = data.problem(smooth_design(data, columns), scaled=True)
     rows, residuals = screening.rows_of(problem), problem.residuals()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from normnet.fit import survival
 from normnet.fit.at_noise import at_noise_level
 from normnet.fit.crossvalidation import cross_validate
 from normnet.fit.data import Task, prepare
@@ -13,6 +14,7 @@ from normnet.fit.settings import Settings
 from normnet.fit.supports import offered
 from normnet.fit.theory import by_theory, in_theorems_units
 from normnet.model import Path, Table
+from normnet.model.families import Cox
 from normnet.solver.checks import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER
 from normnet.solver.parallel import one_blas_thread
@@ -29,7 +31,7 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
     _check_room(task.table, task.n_outputs(settings.family), settings)
     with one_blas_thread():
         report("reading the table", 0.0)
-        data = prepare(task, settings)
+        data = (survival.prepare if isinstance(settings.family, Cox) else prepare)(task, settings)
         if settings.members:
             plan = Plan(offered(data), settings.members, float(settings.alpha))
         elif settings.alpha == "theory":
@@ -38,9 +40,14 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
         else:
             plan = (at_noise_level if settings.alpha == "noise" else cross_validate)(data, report)
         report("fitting all rows", 0.55)
-        fitted = execute(data, plan)
+        if isinstance(data, survival.SurvivalData):
+            data, fitted = survival.execute(data, plan)
+        else:
+            fitted = execute(data, plan)
         report("fitting the path", 0.9)
         path = make_path(data, plan, fitted)
+        if isinstance(data, survival.SurvivalData):
+            path = survival.finish_path(data, path)
     return Tuned(path, plan.parameters(data), fitted.stationarity)
 
 

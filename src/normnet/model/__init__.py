@@ -5,10 +5,12 @@ from normnet.model.features import Features
 from normnet.model.hashing import hash_rows
 from normnet.model.path import Path
 from normnet.model.predictor import Predictor
+from normnet.model.survival import Baseline
 from normnet.model.table import Column, Table, UnseenLevelWarning, dense
 
 __all__ = [
     "Background",
+    "Baseline",
     "Column",
     "Features",
     "Path",

@@ -222,9 +222,39 @@ class Softmax(Logistic):
         return np.log(rate) - np.average(offset + np.zeros(y.shape), axis=0, weights=weights)
 
 
+@dataclass(frozen=True)
+class Cox(Family):
+    """Censored times: the score is a log relative hazard.
+
+    The partial likelihood is no sum of the rows' own losses, so `model.survival.RiskSets` computes it.
+    """
+
+    name: ClassVar[str] = "cox"
+    metric: ClassVar[str] = "partial likelihood"
+    has_dispersion: ClassVar[bool] = False
+
+    def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        raise ValueError("a survival model has no loss for a single row")
+
+    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise ValueError("a survival model has no loss for a single row")
+
+    def best_constant(
+        self, y: np.ndarray, weights: np.ndarray, offset: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        return np.zeros(1)  # the baseline absorbs any constant
+
+
+@dataclass(frozen=True)
+class Events(Poisson):
+    """The Poisson loss of event indicators, on which Cox's model is trained. Its noise has no free scale."""
+
+    has_dispersion: ClassVar[bool] = False
+
+
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Family, Huber, Capped, Tweedie, Poisson, Gamma, Quantile, Logistic, Softmax)
+    for family in (Family, Huber, Capped, Tweedie, Poisson, Gamma, Quantile, Logistic, Softmax, Cox)
 }
 
 

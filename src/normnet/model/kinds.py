@@ -24,7 +24,7 @@ def learn_columns(table: Table, weights: np.ndarray, y: np.ndarray | None = None
     names = table.names or [f"x{j}" for j in range(table.shape[1])]
     if table.is_numeric_matrix:
         return tuple(Column(name, j, unit="") for j, name in enumerate(names))
-    sources, counts = [table.source(j) for j in range(len(names))], _as_counts(weights)
+    sources, counts = [table.source(j) for j in range(len(names))], as_counts(weights)
     columns = table.rules or _rules(sources, counts)
     table.learnt = tuple(
         replace(x, levels=learn_levels(source, counts, x.gaps, y)) if x.kind == "category" else x
@@ -43,7 +43,7 @@ def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:
     return [reader.as_read(column) for column in columns]
 
 
-def _as_counts(weights: np.ndarray) -> np.ndarray:
+def as_counts(weights: np.ndarray) -> np.ndarray:
     """How many rows each row stands for: one, unless the weights are small multiples of the least.
 
     So a row of positive weight always counts, and a label in two such rows is always a level.

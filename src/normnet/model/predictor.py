@@ -11,6 +11,7 @@ from normnet.model.encoders import FirstLayer
 from normnet.model.families import Family, Logistic, Poisson, Softmax
 from normnet.model.features import Features
 from normnet.model.links import INVERSE_LINKS
+from normnet.model.survival import Baseline
 from normnet.model.table import Column, Table, warn_of_unseen
 from normnet.network import Network, frozen
 from normnet.network.arrays import NUMPY, Matrix, Ops
@@ -54,6 +55,8 @@ class Predictor:
         The kind of target, from `normnet.model.families`. The default is the squared loss.
     has_offset : bool, default False
         Whether it was fitted with an offset, which every prediction then needs.
+    baseline : Baseline, optional
+        A survival model's cumulative hazard at a score of 0.
 
     Attributes
     ----------
@@ -83,6 +86,7 @@ class Predictor:
     refitted_on: tuple[Any, ...]
     family: Family
     has_offset: bool
+    baseline: Baseline | None
 
     def __init__(
         self,
@@ -101,6 +105,7 @@ class Predictor:
         refitted_on: tuple[Any, ...] = (),
         family: Family | None = None,
         has_offset: bool = False,
+        baseline: Baseline | None = None,
     ) -> None:
         if len(features) != network.n_inputs:
             raise ValueError(f"{len(features)} features cannot feed {network!r}")
@@ -118,6 +123,7 @@ class Predictor:
         state.update(
             classes=classes, flat=flat, refitted_on=refitted_on, family=family, has_offset=has_offset
         )
+        state.update(baseline=baseline)
         for name, value in {
             "y_center": y_center,
             "y_scale": y_scale,

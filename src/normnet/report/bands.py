@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Family
+from normnet.model.families import Events, Family
+from normnet.model.survival import RiskSets
 
 _NEWTON_STEPS = 12
 _KNOT_GROWTH = 1 / 3  # above the 1/5 that is best for accuracy, so that the bias is small beside the band
@@ -23,6 +24,15 @@ class Evidence(NamedTuple):
     weights: np.ndarray
     groups: np.ndarray | None  # each row's group, as a number
     optimism: float  # the model's validation loss over its loss on these rows, and at least 1
+
+
+def as_events(evidence: Evidence) -> Evidence | None:
+    """Evidence of times and events in its Poisson form, with the baseline held fixed. None without events."""
+    y, scores = evidence.y, evidence.scores
+    if not y[:, 1].any():
+        return None
+    exposure = RiskSets(y, evidence.weights).log_exposure(scores[:, 0])
+    return evidence._replace(family=Events(), y=y[:, 1:], scores=scores + exposure[:, None])
 
 
 def spline_basis(evidence: Evidence, cells: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,10 +3,11 @@
 from math import isfinite, isnan
 
 from normnet.report.errors import Errors, Measurement
-from normnet.report.metrics import AUC, METRICS
+from normnet.report.metrics import AUC, CONCORDANCE, METRICS
 from normnet.report.words import number, percent
 
 _SAME = 0.02  # a smaller relative difference is not worth a mention, unless it is beyond doubt
+_SAME_CONCORDANCE = 0.003
 _CLEAR = 2.0  # standard errors by which a difference must stand out from chance
 _RIVALS = {"model": "this model", "linear": "a linear model", "constant": "a constant"}
 
@@ -16,6 +17,8 @@ def headline(errors: Errors) -> str:
     main = errors.metrics[0]
     if isnan(main.model):
         return ""
+    if main.name == CONCORDANCE.name:
+        return _concordance_headline(main)
     against_constant = _difference(main, "constant")
     auc = next((x for x in errors.metrics if x.name == AUC.name), Measurement(AUC.name, float("nan")))
     if against_constant is None or main.model >= main.constant:
@@ -30,6 +33,19 @@ def headline(errors: Errors) -> str:
         parts.append(_difference(main, "linear") or "about the same as a linear model's")
     ranking = "" if isnan(auc.model) else f" Its AUC is {auc.model:.2f}."
     return f"Its {main.name} is {' and '.join(parts)}.{ranking}"
+
+
+def _concordance_headline(x: Measurement) -> str:
+    if x.model <= 0.5 or x.model - _CLEAR * x.model_se <= 0.5:
+        return f"Its concordance is {x.model:.3f}, so on these rows it does not clearly beat guessing."
+    if isnan(x.linear):
+        return f"Its concordance is {x.model:.3f}, where guessing gives 0.5."
+    gap = x.model - x.linear
+    if abs(gap) < _SAME_CONCORDANCE:
+        return f"Its concordance is {x.model:.3f}, about the same as a linear Cox model's."
+    doubt = " (which could be chance)" if abs(gap) < _CLEAR * x.linear_difference_se else ""
+    side = "above" if gap > 0 else "below"
+    return f"Its concordance is {x.model:.3f}, which is {abs(gap):.3f} {side} a linear Cox model's{doubt}."
 
 
 def _difference(loss: Measurement, rival: str) -> str | None:

@@ -9,6 +9,7 @@ from normnet.certify.sample import read_groups
 from normnet.explain.explanation import cell_texts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
 from normnet.model import Column, dense
+from normnet.model.families import Cox
 from normnet.report import bands
 from normnet.report.evaluation import Rows, family_targets
 from normnet.report.findings import only_gaps
@@ -59,6 +60,8 @@ class Dependence:
             groups = None if rows.groups is None else read_groups(rows.groups, n)[0][chosen]
             optimism = self._optimism(saved, y)
             self.evidence = bands.Evidence(predictor.family, y, self.scores, self.weights, groups, optimism)
+            if isinstance(predictor.family, Cox):
+                self.evidence = bands.as_events(self.evidence)
 
     @property
     def band(self) -> str:
@@ -72,6 +75,8 @@ class Dependence:
     def measure(self, target: str | None = None) -> str:
         """What the height of an effect is, such as "mean predicted price"."""
         classes = self.predictor.classes
+        if isinstance(self.predictor.family, Cox):
+            return "mean log relative hazard"
         if classes is None:
             return f"mean predicted {target}" if target else "mean prediction"
         return "mean probability" + (f" of {classes[self.rarer]}" if len(classes) == 2 else "")

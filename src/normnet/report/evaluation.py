@@ -35,13 +35,14 @@ class Outcome:
 
     family: Family
     classes: tuple[str, ...] | None
-    actual: np.ndarray  # numbers (rows, outputs), or labels as text
+    actual: np.ndarray  # numbers (rows, outputs), labels as text, or times and events (rows, 2)
     predicted: np.ndarray
     constant: np.ndarray
     weights: np.ndarray
     linear: np.ndarray | None = None
     exposure: np.ndarray | None = None  # exp(offset), under a log link
     groups: np.ndarray | None = None  # each row's group, by name
+    baselines: np.ndarray | None = None  # for survival, the `Baseline` of the model that predicted each row
 
     @property
     def standards(self) -> Standards:
@@ -200,6 +201,7 @@ def outcome_of(predictor: Predictor, rows: Rows, train: Rows | None = None) -> O
         weights,
         exposure=np.exp(offset[:, 0]) if has_exposure else None,
         groups=groups,
+        baselines=None if predictor.baseline is None else np.full(n, predictor.baseline, object),
     )
 
 

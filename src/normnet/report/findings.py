@@ -10,6 +10,7 @@ import numpy as np
 
 from normnet.explain.rows import scores_without_offset
 from normnet.model import Column, Predictor, Table, dense
+from normnet.model.families import Cox
 from normnet.report.evaluation import Rows, targets
 from normnet.report.words import listed
 
@@ -109,8 +110,14 @@ class Survey:
         """Columns that alone fix the target, or, for classes, that the target fixes."""
         if len(self.y) < 2 * _FEWEST:
             return []
-        is_regression = self.y.dtype.kind == "f"
-        y = self.y[:, 0] if is_regression else np.unique(self.y.astype(str), return_inverse=True)[1]
+        if self.y.dtype.kind != "f":
+            return self._giveaways(np.unique(self.y.astype(str), return_inverse=True)[1], is_regression=False)
+        found = self._giveaways(self.y[:, 0], is_regression=True)
+        if isinstance(self.predictor.family, Cox):  # such as a cause of death, which tells the event
+            found += self._giveaways(self.y[:, 1].astype(np.int64), is_regression=False)
+        return list(dict.fromkeys(found))
+
+    def _giveaways(self, y: np.ndarray, is_regression: bool) -> list[str]:
         if _off_mode(y) < _FEWEST * 3 // 4:
             return []
         suspect = _mirrors_number(self.values, y) if is_regression else _separates_classes(self.values, y)

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from normnet.model.families import Family
+from normnet.model.survival import Concordance, RiskSets
 
 _TINY = 1e-15  # stands in for a probability or an expected count of 0, whose logarithm is infinite
 
@@ -118,6 +119,23 @@ def _ranking(area: Callable[[np.ndarray, np.ndarray], float], of_rarer: bool = F
     return prepare
 
 
+def _concordance(observed: Observed, scores: np.ndarray) -> Statistic:
+    return Concordance(observed.y, scores[:, 0])
+
+
+def _likelihood_gain(observed: Observed, scores: np.ndarray) -> Statistic:
+    y = observed.y
+
+    def statistic(weights: np.ndarray) -> float:
+        if not weights @ y[:, 1]:
+            return np.nan
+        risk_sets = RiskSets(y, weights)
+        gain = risk_sets.loss(np.zeros(len(y))) - risk_sets.loss(scores[:, 0])
+        return gain * weights.sum() / (weights @ y[:, 1])
+
+    return statistic
+
+
 def rarer_class(indicators: np.ndarray) -> int:
     """Which of two classes has fewer rows; the second if they have as many."""
     return int(indicators[:, 1].sum() <= indicators[:, 0].sum())
@@ -161,17 +179,31 @@ AVERAGE_PRECISION = Metric(
 ERROR_RATE = Metric(
     "error rate", "the share of rows whose likeliest class is wrong; lower is better", _error_rate, "percent"
 )
+CONCORDANCE = Metric(
+    "concordance",
+    "Harrell's C: the chance that, of two rows, the one with the higher predicted hazard has its event first;"
+    " 0.5 is guessing and 1 is perfect",
+    _concordance,
+    "fraction",
+)
+LIKELIHOOD_GAIN = Metric(
+    "likelihood gain",
+    "the rise in the log partial likelihood over equal hazards, per event; higher is better",
+    _likelihood_gain,
+    "fraction",
+)
 
 
 class Standards(NamedTuple):
     """How one family's models are judged and described."""
 
-    metrics: tuple[Metric, ...]  # the first is a loss, and the headline rests on it
+    metrics: tuple[Metric, ...]  # the headline rests on the first
     plain: Metric  # the error that `Errors.model`, `linear` and `constant` hold
     pictures: tuple[str, ...]  # keys of `normnet.report.plots.PICTURES`
     constant: str  # what the best constant predicts
     scale: str  # what the scores are, and so the units of an explanation
     bins: Literal["probability", "rate"] | None = None  # what observed and expected are compared by
+    linear: str = "a weighted sum of the columns"  # what the linear model is
 
 
 _NUMBERS = Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average", "prediction")
@@ -196,5 +228,13 @@ STANDARDS: dict[str, Standards] = {
     "quantile": Standards((PINBALL, BELOW), PINBALL, ("scatter",), "the overall quantile", "prediction"),
     "logistic": _CLASSES,
     "softmax": _CLASSES._replace(pictures=("calibration", "confusion"), scale="class score"),
+    "cox": Standards(
+        (CONCORDANCE, LIKELIHOOD_GAIN),
+        CONCORDANCE,
+        ("kaplan-meier",),
+        "the same hazard for every row",
+        "log relative hazard",
+        linear="Cox's model with a weighted sum of the columns",
+    ),
 }
 METRICS = {metric.name: metric for standards in STANDARDS.values() for metric in standards.metrics}

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from normnet.model.families import Cox
 from normnet.report.evaluation import Outcome, Rows, outcome_of
 from normnet.report.metrics import rarer_class
 from normnet.report.style import (
@@ -24,6 +25,7 @@ from normnet.report.style import (
     short_ticks,
 )
 from normnet.report.summary import as_saved, used_columns
+from normnet.report.survival import draw_risk_groups
 
 _POINTS = 2000  # more would only hide each other
 _CLASSES = 15
@@ -68,6 +70,8 @@ def plot_predictions(
 ) -> Figure:
     """Draw predicted against actual: a scatter for a regression, and counts of each pair for a classifier.
 
+    For a survival model it draws Kaplan-Meier curves by risk group, beside the predicted curves.
+
     Parameters
     ----------
     model : fitted estimator
@@ -90,7 +94,10 @@ def plot_predictions(
     """
     outcome = outcome_of(as_saved(model).predictor, Rows(X, y, None, sample_weight, offset))
     ax = axes(ax, 4.6, 4.2)
-    (_scatter if outcome.classes is None else _confusion)(outcome, ax)
+    if isinstance(outcome.family, Cox):
+        draw_risk_groups(outcome, ax)
+    else:
+        (_scatter if outcome.classes is None else _confusion)(outcome, ax)
     return figure_of(ax)
 
 
@@ -271,6 +278,13 @@ PICTURES = {
         "The rows are grouped by their predicted probability. True probabilities lie on the diagonal.",
     ),
     "roc": Picture(_roc, "ROC curve", "It shows what each threshold finds. The area under it is the AUC."),
+    "kaplan-meier": Picture(
+        draw_risk_groups,
+        "Survival by risk group",
+        "The rows are grouped by their predicted hazard. Solid lines are Kaplan-Meier curves, with 95% "
+        "pointwise intervals if the rows are independent. Dashed lines are what "
+        "the model predicts for each group.",
+    ),
     "confusion": Picture(
         _confusion, "The likeliest class", "The counts on the diagonal are the rows that it gets right."
     ),

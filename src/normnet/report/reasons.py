@@ -7,6 +7,7 @@ import numpy as np
 from normnet.explain.explanation import cell_texts
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
+from normnet.model.families import Cox
 from normnet.report.words import number
 from normnet.storage import SavedModel
 
@@ -63,10 +64,12 @@ class Reasons:
     def _change(self, subject: str, size: float) -> str:
         if size == 0:
             return f"leaves {subject} unchanged"
-        if self.predictor.family.link == "log":
+        if self.predictor.link == "log" or isinstance(self.predictor.family, Cox):
             return f"multiplies {subject} by {number(float(np.exp(size)))}"
         return f"{'raises' if size > 0 else 'lowers'} {subject} by {number(abs(size))}"
 
 
 def _subject(predictor: Predictor) -> str:
+    if isinstance(predictor.family, Cox):
+        return "the hazard"
     return "the prediction" if predictor.classes is None else f"the log odds of {predictor.classes[1]}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from normnet.export import SavedModel, formula
 from normnet.model import Predictor
+from normnet.model.families import Cox
 from normnet.network import ResidualNetwork
 from normnet.network.activations import activation_names
 from normnet.report import comparison
@@ -100,9 +101,7 @@ def as_saved(model: Any) -> SavedModel:
     if isinstance(model, Predictor):
         return SavedModel(model)
     if not hasattr(model, "to_saved"):
-        raise TypeError(
-            f"expected a fitted NormNetRegressor or NormNetClassifier, not {type(model).__name__}"
-        )
+        raise TypeError(f"expected a fitted normnet estimator, not {type(model).__name__}")
     return model.to_saved()
 
 
@@ -127,7 +126,7 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
     predictor, network = saved.predictor, saved.predictor.network
     return Summary(
         target=target,
-        task="regression" if predictor.classes is None else "classification",
+        task=_task(predictor),
         classes=None if predictor.classes is None else [str(name) for name in predictor.classes],
         n_columns=predictor.n_columns,
         columns=used_columns(saved),
@@ -142,6 +141,12 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         coverage=saved.calibration.sentences() if saved.calibration else (),
         n_calibration_rows=saved.calibration.n_rows if saved.calibration else None,
     )
+
+
+def _task(predictor: Predictor) -> str:
+    if isinstance(predictor.family, Cox):
+        return "survival"
+    return "regression" if predictor.classes is None else "classification"
 
 
 def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
@@ -166,7 +171,7 @@ def short_formula(predictor: Predictor, summary: Summary, however_long: bool = F
     """The model's formula, or None if it is too long to read."""
     if summary.n_weights > _FORMULA_WEIGHTS and not however_long:
         return None
-    return formula(predictor, target=summary.target if summary.classes is None else None)
+    return formula(predictor, target=summary.target if summary.task == "regression" else None)
 
 
 def summarize(saved: SavedModel, rows: Rows, target: str | None, errors: Errors | None = None) -> Summary:

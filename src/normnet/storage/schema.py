@@ -5,7 +5,7 @@ docs/model-file.md. The tests fail until all three are there.
 """
 
 from normnet.certify import BoundedLoss, Calibration, Certificate, Ranking, Sketch, TrainingRows
-from normnet.model import Background, Column, Features, Path, Predictor
+from normnet.model import Background, Baseline, Column, Features, Path, Predictor
 from normnet.network import PlainNetwork, ResidualNetwork
 from normnet.storage.kinds import (
     ARRAY,
@@ -106,6 +106,15 @@ TRAINING_ROWS = Part(
     },
 )
 
+BASELINE = Part(
+    "baseline",
+    Baseline,
+    {
+        "times": ARRAY,
+        "log_hazards": ARRAY,
+    },
+)
+
 PREDICTOR = Part(
     "predictor",
     Predictor,
@@ -125,6 +134,7 @@ PREDICTOR = Part(
         "refitted_on": ListOf(TRAINING_ROWS),
         "family": FAMILY,
         "has_offset": FLAG,
+        "baseline": Nullable(BASELINE),
     },
 )
 SHARED_PREDICTOR = Shared("predictors", PREDICTOR)

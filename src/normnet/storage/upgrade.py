@@ -24,7 +24,7 @@ def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
 
         case "Predictor":
             family = {"identity": "squared", "log": "poisson"}.get(old["link"], old["link"])
-            new.update(refitted_on=[], family={"name": family}, has_offset=False)
+            new.update(refitted_on=[], family={"name": family}, has_offset=False, baseline=None)
 
         case "PlainNetwork":
             new["architecture"] = "plain"

@@ -1,0 +1,230 @@
+"""Cox's model, fitted as a Poisson model of the events whose exposure is the cumulative baseline hazard.
+
+With the exposure that some scores imply (`RiskSets.log_exposure`), the Poisson loss has the partial
+likelihood's gradient at those scores and, up to a constant, lies above it everywhere else. So the rest of
+the learner needs no loss of its own: it tunes at the exposure of an additive Cox model, and the final fit
+alternates between the network and the exposure.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+from normnet.fit import data as plain
+from normnet.fit import plan as planned
+from normnet.fit import policy, screening
+from normnet.fit.additive import Additive
+from normnet.fit.data import Data, Task
+from normnet.fit.plan import Fitted, Plan
+from normnet.fit.settings import Settings
+from normnet.fit.target import Target
+from normnet.fit.training import Fit, design_for
+from normnet.model import Path, Predictor
+from normnet.model.families import Cox, Events, Family
+from normnet.model.kinds import as_counts
+from normnet.model.survival import RiskSets
+from normnet.solver import inference
+from normnet.solver.minimise import TOLERANCE
+from normnet.solver.polish import polish, stationarity
+from normnet.solver.trainer import Trainer
+
+_ROUNDS = 3  # of fitting the model and finding its exposure, at most
+_SETTLED = 0.1  # the relative change in the scores' scale below which another round gains nothing
+_MOST_STRETCH = 2.0  # of the scores in one round; where events can be separated, the best is infinite
+_UNEXPOSED = 25.0  # a row that was never at risk gets so much less log exposure than the least exposed
+_PILOT_KNOTS = 8
+_POLISH_STEPS = 50_000, 1000  # without hidden layers, where it runs to rounding, and with them
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SurvivalData(Data):
+    """Rows whose target is the event, and whose offset is the user's plus a log exposure."""
+
+    y: np.ndarray  # the canonical rows' times and events
+    risk_sets: RiskSets
+    given: np.ndarray  # the user's offsets, or zeros
+
+    def offsets_at(self, outputs: np.ndarray) -> np.ndarray:
+        """The Poisson offsets (rows, 1) at which these outputs of a model have Cox's gradient."""
+        exposure = self.risk_sets.log_exposure(outputs + self.given)
+        least = exposure[np.isfinite(exposure)].min() - _UNEXPOSED
+        return (np.maximum(exposure, least) + self.given)[:, None]
+
+    def exposed_by(self, outputs: np.ndarray) -> Self:
+        """The same rows at the exposure that these outputs imply."""
+        offsets = self.offsets_at(outputs - np.average(outputs, weights=self.weights))
+        scaled, fitted = (
+            view._replace(target=view.target._replace(offsets=offsets.astype(view.target.values.dtype)))
+            for view in (self.scaled, self.fitted)
+        )
+        return replace(self, scaled=scaled, fitted=fitted)
+
+    def given_only(self, columns: np.ndarray) -> Self:
+        """The same rows at the exposure of an additive Cox model of these columns. It may have none."""
+        data = self.exposed_by(np.zeros(len(self.given)))
+        # The parameters that `best_params_` sets must not reach the exposure, or it would not replay.
+        unfixed = replace(self, settings=replace(self.settings, knots=None))
+        knots = min(_PILOT_KNOTS, policy.additive_knots(unfixed, columns))
+        for _ in range(_ROUNDS if len(columns) else 0):
+            scores = Additive.of([data], [columns], knots).fit.scores[:, 0]
+            outputs = (scores - data.scaled.target.offsets)[:, 0].astype(np.float64)
+            stretch = data.stretch(outputs)
+            data = data.exposed_by(stretch * outputs)
+            if abs(stretch - 1) < _SETTLED:
+                break
+        return data
+
+    def stretch(self, outputs: np.ndarray) -> float:
+        """The factor that takes outputs fitted at this exposure to the best point of Cox's loss on their ray.
+
+        There Cox's loss has the slope that the Poisson loss has here, which is what the penalty balances.
+        """
+        outputs = outputs - np.average(outputs, weights=self.weights)
+        events = self.weights * self.y[:, 1]
+
+        def slope(scores: np.ndarray) -> float:
+            expected = self.weights * np.exp(scores - scores.max())
+            return float(expected @ outputs / expected.sum() - events @ outputs / events.sum())
+
+        def gap(factor: float) -> float:
+            return slope(factor * outputs + self.offsets_at(factor * outputs)[:, 0]) - balanced
+
+        assert self.fitted.target.offsets is not None
+        if np.ptp(outputs) < 1e-6:
+            return 1.0
+        balanced = slope(outputs + self.fitted.target.offsets[:, 0])
+        if gap(_MOST_STRETCH) <= 0:
+            return _MOST_STRETCH
+        if gap(1 / _MOST_STRETCH) >= 0:
+            return 1 / _MOST_STRETCH
+        return float(brentq(gap, 1 / _MOST_STRETCH, _MOST_STRETCH, xtol=1e-4))
+
+    def outputs(self, predictor: Predictor) -> np.ndarray:
+        """The predictor's scores for the canonical rows, without their offsets."""
+        values = self.values[:, [column.position for column in predictor.columns]]
+        if isinstance(values, np.ndarray) and inference.is_faster(predictor):
+            return inference.network_outputs(predictor, values)[self.rows.source, 0]
+        return replace(predictor, has_offset=False).scores(values)[self.rows.source, 0]
+
+
+def prepare(task: Task, settings: Settings) -> SurvivalData:
+    """Make a table ready for Cox's model. The task's y holds times and events, which both identify copies."""
+    settings = _classical_if_unpenalised(settings)
+    data = plain.prepare(task, replace(settings, family=Family()))
+    rows, y = data.rows, task.y[data.rows.source]
+    counts = np.bincount(rows.slot, as_counts(task.weights)[rows.row] * rows.share / task.weights[rows.row])
+    scaled, fitted = (
+        view._replace(target=Target(np.array(y[:, 1:], view.target.values.dtype, order="C"), Events(), {}))
+        for view in (data.scaled, data.fitted)
+    )
+    state = {field.name: getattr(data, field.name) for field in fields(Data)}
+    output = {**data.output, "flat": True, "family": Cox()}
+    state.update(settings=settings, scaled=scaled, fitted=fitted, output=output)
+    given = np.zeros(len(y)) if task.offsets is None else task.offsets[rows.source, 0]
+    ready = SurvivalData(**state, y=y, risk_sets=RiskSets(y, data.weights, counts), given=given)
+    if settings.scorer is not None:
+        ready = replace(ready, settings=replace(settings, scorer=_with_baselines(ready, settings.scorer)))
+    return ready.given_only(ready.usable)
+
+
+def _classical_if_unpenalised(settings: Settings) -> Settings:
+    """A linear model without a penalty has nothing to select columns or smooth knots with, and no scale."""
+    if settings.alpha != 0 or settings.hidden != () or settings.members or settings.columns is not None:
+        return settings
+    classical = replace(settings, knots=settings.knots or 0, selects=False, standardize=False)
+    return classical if classical.exact else settings
+
+
+def _with_baselines(data: SurvivalData, scorer: Callable[..., float]) -> Callable[[Any, np.ndarray], float]:
+    """The scorer, for a fold's model with a baseline from the rows that it is not scored on."""
+
+    def score(predictor: Predictor, rows: np.ndarray) -> float:
+        others = data.rows.weights(1 - np.bincount(rows, minlength=data.values.shape[0]).clip(max=1))
+        baseline = RiskSets(data.y, others).baseline(data.outputs(predictor) + data.given)
+        return scorer(replace(predictor, baseline=baseline), rows)
+
+    return score
+
+
+def execute(data: SurvivalData, plan: Plan) -> tuple[SurvivalData, Fitted]:
+    """Fit the plan until its exposure has settled. Returns the data at the last exposure that it used."""
+    settings, lead = data.settings, plan.members[0]
+    if (
+        settings.exact and settings.architecture == "plain" and not lead.hidden
+    ):  # convex, so any start will do
+        return data, _solved(data, _linear_start(data, plan), plan.alpha)
+    for rounds_left in reversed(range(_ROUNDS)):
+        fitted = planned.execute(data, plan)
+        outputs = data.outputs(fitted.predictor)
+        stretch = data.stretch(outputs)
+        if abs(stretch - 1) < _SETTLED or not rounds_left:
+            break
+        data = data.exposed_by(stretch * outputs)
+    if settings.exact:
+        return data, _solved(data, fitted.lead, plan.alpha)
+    return data, fitted._replace(predictor=_finished(data, fitted.predictor, outputs, stretch))
+
+
+def _linear_start(data: SurvivalData, plan: Plan) -> Fit:
+    """Zero coefficients, whose steps are scaled by their inputs' spreads, since no mean moves Cox's loss."""
+    design = design_for(data, plan.columns, plan.members[0])
+    fit = Fit.start(data, design, plan.members[0], data.settings.rng(6))
+    X = design.rows.matrix(screening.rows_of(fit.trainer.problem))
+    spread = np.sqrt((X * X).mean(axis=0)) if design.rows.is_sparse else X.std(axis=0)
+    fit.trainer.blocks(fit.trainer.state.rate_scale)[0][1:, 0] = 1 / np.where(spread > 0, spread, 1)
+    return fit
+
+
+class _CoxTrainer(Trainer):
+    """A trainer whose `evaluate` gives the partial likelihood itself, and its gradient."""
+
+    data: SurvivalData
+    shift = 0.0  # added to the loss, whose own size depends on the unit of the weights
+
+    def evaluate(self, gradient: bool = False, cap: int | None = None) -> tuple[float, float]:
+        offsets = self.problem.offsets
+        assert offsets is not None
+        offsets[:] = 0
+        outputs = self.scores()[:, 0]
+        offsets[:] = self.data.offsets_at(outputs)
+        return self.data.risk_sets.loss(outputs + self.data.given) + self.shift, super().evaluate(gradient)[1]
+
+
+def _solved(data: SurvivalData, fit: Fit, alpha: float) -> Fitted:
+    """Descend on the partial likelihood from a nearby network, and measure the distance from stationary."""
+    problem, start = fit.trainer.problem, fit.trainer.network
+    problem = replace(problem, offsets=np.zeros_like(problem.targets))
+    trainer = _CoxTrainer(problem, fit.trainer.shape, start, data.settings.rng(8))
+    trainer.data, size = data, float(np.average(data.y[:, 1], weights=data.weights))
+    trainer.shift = size - trainer.evaluate()[0]
+    trainer.set_penalty(alpha)
+    trainer.state.rate_scale[:] = fit.trainer.state.rate_scale
+    trainer.blocks(trainer.state.rate_scale)[-1][0] = 0  # the partial likelihood has no intercept
+    polish(trainer, _POLISH_STEPS[len(start.layers) > 1])
+    distance = stationarity(trainer, size, TOLERANCE / 10)
+    lead = Fit.start(data, fit.design, fit.member, data.settings.rng(6), trainer.network)
+    predictor = lead.predictor()
+    return Fitted(_finished(data, predictor, data.outputs(predictor), 1.0), lead, distance)
+
+
+def _finished(data: SurvivalData, predictor: Predictor, outputs: np.ndarray, stretch: float) -> Predictor:
+    """The predictor stretched, with a mean of 0 on the training rows, and with its baseline."""
+    mean = np.average(outputs, weights=data.weights)
+    weights, biases = predictor.network.weights, predictor.network.biases
+    weights[-1] = stretch * weights[-1]
+    biases[-1] = stretch * (biases[-1] - mean) if len(predictor.features) else np.zeros(1)
+    baseline = data.risk_sets.baseline(stretch * (outputs - mean) + data.given)
+    return replace(predictor, network=predictor.network.with_parameters(weights, biases), baseline=baseline)
+
+
+def finish_path(data: SurvivalData, path: Path) -> Path:
+    """The path with each of the other models stretched and centred too, and given its own baseline."""
+    predictors = list(path.predictors)
+    for i, predictor in enumerate(predictors):
+        if predictor.baseline is None:
+            outputs = data.outputs(predictor)
+            predictors[i] = _finished(data, predictor, outputs, data.stretch(outputs))
+    return replace(path, predictors=tuple(predictors))
