@@ -12,6 +12,20 @@ import pytest
 import normnet
 from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
+from normnet.solver import kernel
+
+
+@pytest.mark.parametrize("target", ["price", "town"])
+def test_fit_needs_the_kernel_in_one_precision_only(cli, houses, monkeypatch, target):
+    precisions, run = set(), kernel.run
+
+    def recorded(tasks, rates, state, *others):
+        precisions.add(state.theta.dtype.name)
+        return run(tasks, rates, state, *others)
+
+    monkeypatch.setattr(kernel, "run", recorded)
+    cli("fit", houses.table, "-t", target, "--drop", "id")
+    assert precisions == {"float32"}
 
 
 def test_fit_beats_both_baselines_and_names_its_columns(houses):

@@ -13,13 +13,13 @@ from normnet.solver.search import best_units, unit_values, with_constant
 
 
 def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any) -> np.ndarray:
-    """For each of `vectors` (count, n, outputs), the least r at which no one-unit network beats zero.
+    """Return, for each of `vectors` (count, n, outputs), the least r at which zero beats every single unit.
 
     The scale is the sum of squares + r * penalty. X includes any constant input.
     """
     penalty, residual = shape.penalty, shape.architecture == "residual"
     depth = min(len(shape.hidden), 1) if residual else len(shape.hidden)
-    norms: dict[str, Any] = {"euclidean": penalty.grouped[-1], "round_ball": penalty.form == SPECTRAL}
+    norms: dict[str, Any] = {"euclidean": penalty.grouped[-1], "l2_ball": penalty.form == SPECTRAL}
     units = best_units(X, vectors, activation=shape.activation, depth=depth, **norms, **effort)
     if penalty.form == SPECTRAL:  # each layer of a one-unit network adds 1 to the sum in (4.7)
         return 2 * units.values / (depth + 1) ** 1.5
@@ -48,11 +48,31 @@ def effective_noise(
     intercept: bool = False,
     random_state: Any = 0,
 ) -> float:
-    """The sparsity paper's r* for the noise `u`: twice its largest inner product with a unit network.
+    """Return the sparsity paper's effective noise r*, on the scale of `solve`'s `r`.
 
-    The arguments mean what they do in `solve`, and the result is on the scale of its `r`. For the node
-    penalty it is the exact dual norm, which Theorem 1 needs and which is at most the paper's sqrt(m) form.
-    Exact without hidden layers; otherwise the result of a local search, and so a lower bound.
+    It is twice the largest inner product of the noise with a network whose penalty is 1. For the node penalty
+    it is the exact dual norm, which Theorem 1 needs and which is at most the paper's sqrt(m) form.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, inputs)
+        The inputs.
+    u : array-like of shape (n,) or (n, outputs)
+        The noise.
+    penalty, hidden, architecture, activation, constraint, bias, intercept
+        The network and its penalty, as in `solve`.
+    random_state : int or numpy.random.Generator, default 0
+        The seed of the search.
+
+    Returns
+    -------
+    float
+        It is exact without hidden layers. Otherwise it comes from a local search, and so is a lower bound.
+
+    Examples
+    --------
+    >>> round(effective_noise([[1, -2], [1, 0], [1, 1], [1, 3]], [1, -1, -1, 1]), 3)
+    4.0
     """
     X = checks.check_matrix(X)
     u = checks.check_targets(u, X.shape[0], "u")
@@ -67,22 +87,41 @@ def effective_noise(
         )
     r = float(found[0])
     if len(shape.hidden) > 1 and shape.penalty.constraint == "each":
-        # Deep units can beat any single one, and every fitted network is a witness.
+        # A deep network can beat every single unit, and each fitted one gives a lower bound.
         options = {"penalty": penalty, "hidden": hidden, "activation": activation, "bias": bias}
         probe = 0.8 * r if r > 1e-9 else 0.01 * float(np.abs(u).sum() * abs(X).max())
         for _ in range(8):
             network = solve(X, u, r=probe, intercept=intercept, random_state=seed, **options).network
             size = layer_norms(network, penalty)[-1]
-            witnessed = 2 * float(np.sum(u * network(X)) / size) if size else 0.0
-            if witnessed <= 1.001 * r:
+            reached = 2 * float(np.sum(u * network(X)) / size) if size else 0.0
+            if reached <= 1.001 * r:
                 break
-            r, probe = witnessed, 0.95 * witnessed
+            r, probe = reached, 0.95 * reached
     return r / X.shape[0] if architecture == "residual" else r
 
 
 def r_max(X: Any, y: Any, **options: Any) -> float:
-    """The least `r` at which `solve` returns the zero network: `effective_noise` with y as the noise.
+    """Return the least `r` at which `solve` gives the zero network, where a path of fits can start.
 
-    It takes the same options, and with hidden layers it is likewise a lower bound.
+    It is `effective_noise` with y in place of the noise.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, inputs)
+        The inputs.
+    y : array-like of shape (n,) or (n, outputs)
+        The targets.
+    **options
+        The keyword arguments of `effective_noise`, such as `penalty`, `hidden` and `intercept`.
+
+    Returns
+    -------
+    float
+        It is exact without hidden layers. Otherwise it is a lower bound, so start a path somewhat above it.
+
+    Examples
+    --------
+    >>> r_max([[1.0], [2.0]], [1.0, 1.0], hidden=())
+    6.0
     """
     return effective_noise(X, checks.check_targets(y, checks.check_matrix(X).shape[0]), **options)

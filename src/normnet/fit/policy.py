@@ -169,7 +169,7 @@ def alpha_grid(data: Data, member: Member, noise: float) -> np.ndarray:
 
 def alpha_unit(data: Data, member: Member) -> float:
     """Roughly the alpha that shrinks this member as much as 1 does under the path norm, when standardised."""
-    unit = data.settings.shape(member.hidden).exchange_rate
+    unit = data.settings.shape(member.hidden).relative_alpha
     if data.settings.standardize or not len(data.usable):
         return unit
     y_size = np.mean(data.scaled.target.output.get("y_scale", 1.0))

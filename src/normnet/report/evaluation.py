@@ -219,11 +219,12 @@ def _best_constant(predictor: Predictor, rows: Rows) -> np.ndarray:
 def compare(model: Any, test: Rows, train: Rows) -> Outcome:
     """The fitted estimator's outcome on `test`, beside those of baselines fitted to `train`.
 
-    The linear model is a cross-validated lasso with the same loss and preprocessing.
+    The linear model is penalised and cross-validated, with the same loss and preprocessing.
     """
     of_loss = {name: x for name, x in model.get_params().items() if name in ("loss", "power", "quantile")}
+    # With selection=False it would be solved in float64, for which the kernel is compiled a second time.
     linear = type(model)(
-        hidden=(), knots=0, selection=False, n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss
+        hidden=(), knots=0, selection="all", n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss
     )
     per_row = {name: x for name, x in train._asdict().items() if x is not None}
     with warnings.catch_warnings():

@@ -68,19 +68,33 @@ def backward(
         if k == 0:
             first_backward(rows, width, batch, grad, add)
             return
-        start, before = batch.start[k - 1], batch.stride[k - 1]
-        values, behind = batch.units[start:], deltas[start : start + size * before]
-        matmul(grad[first + width :], values, delta, (fan_in, size, width), (width, 1, before, stride), add)
-        bypassed = k + 1 < len(table) and table[k + 1, SKIP] != 0
-        for at in range(0, len(behind) if bypassed else 0, lanes(behind)):
-            store(behind, at, load(deltas, batch.start[k + 1] + at))
+        start, previous_stride = batch.start[k - 1], batch.stride[k - 1]
+        values, previous_delta = batch.units[start:], deltas[start : start + size * previous_stride]
+        matmul(
+            grad[first + width :],
+            values,
+            delta,
+            (fan_in, size, width),
+            (width, 1, previous_stride, stride),
+            add,
+        )
+        is_skipped = k + 1 < len(table) and table[k + 1, SKIP] != 0
+        for at in range(0, len(previous_delta) if is_skipped else 0, lanes(previous_delta)):
+            store(previous_delta, at, load(deltas, batch.start[k + 1] + at))
         weights = theta[first + width :]
         for r in range(fan_in):
             for h in range(width):
                 batch.transposed[np.uint64(h * fan_in + r)] = weights[np.uint64(r * width + h)]
-        matmul(behind, delta, batch.transposed, (size, width, fan_in), (before, stride, 1, fan_in), bypassed)
+        matmul(
+            previous_delta,
+            delta,
+            batch.transposed,
+            (size, width, fan_in),
+            (previous_stride, stride, 1, fan_in),
+            is_skipped,
+        )
         if table[k - 1, ACTIVATED]:
-            _chain(behind, values, activation[k - 1])
+            _times_derivative(previous_delta, values, activation[k - 1])
 
 
 @inner
@@ -95,7 +109,7 @@ def _activate(z: np.ndarray, activation: int) -> None:
 
 
 @inner
-def _chain(delta: np.ndarray, value: np.ndarray, activation: int) -> None:
+def _times_derivative(delta: np.ndarray, value: np.ndarray, activation: int) -> None:
     """Multiply by the activation's derivative, found from its value."""
     leak = delta.dtype.type(LEAK if activation == _LEAKY else 0.0)
     if activation == _TANH:

@@ -1,4 +1,4 @@
-"""How hot loops are compiled: once, cached on disk, without the GIL, and unable to allocate."""
+"""The decorators that compile hot loops. The code is cached on disk, releases the GIL and cannot allocate."""
 
 import re
 import sys
@@ -26,14 +26,14 @@ _IMPORT = re.compile(r"^(?:from|import) (normnet[\w.]*)(?: import (\([^)]*|.*))?
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls.
 
-    It is always inlined. Else the process that compiles would call its stand-alone copy, which rounds
+    It is always inlined. Otherwise the process that compiles would call its stand-alone copy, which rounds
     differently from the copy in the cache, and one seed would give two models.
     """
     return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 class _Notice(event.Listener):
-    """Says why the first fit is slow. Numba sends this event only if its cache has nothing."""
+    """Prints why the first fit is slow. Numba sends this event only if its cache has nothing."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function

@@ -1,4 +1,4 @@
-"""Jumps between local minima of a plain network. Each gives a start for more descent, or None."""
+"""Changes that can take a plain network out of a local minimum. Each returns a new start, or None."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def _parameters(network: Network) -> tuple[list[np.ndarray], list[np.ndarray]]:
 
 
 def with_new_unit(trainer: Trainer) -> Network | None:
-    """A free unit in each layer, set to carry the unit that best matches the residuals."""
+    """Add the unit that best matches the residuals, on an unused unit of each layer. None if one is full."""
     network, problem, shape = trainer.network, trainer.problem, trainer.shape
     live = network.live_units()[1:-1]
     if any(mask.all() for mask in live):
@@ -35,7 +35,7 @@ def with_new_unit(trainer: Trainer) -> Network | None:
 
 
 def with_units_merged(trainer: Trainer) -> Network | None:
-    """The two first-layer units that are most alike, as one. A product of norms charges for each unit."""
+    """Merge the two first-layer units that are most alike, which lowers a product of norms."""
     network, live = trainer.network, np.flatnonzero(trainer.network.live_units()[1])
     if len(live) < 2:
         return None
@@ -55,8 +55,11 @@ def with_units_merged(trainer: Trainer) -> Network | None:
     return network.with_parameters(weights, biases)
 
 
-def passed_through(shallow: Network, deep: Network) -> Network | None:
-    """A one-layer ReLU network in the shape of `deep`: each output's two signs travel on a unit each."""
+def deepened(shallow: Network, deep: Network) -> Network | None:
+    """Write a network with one hidden layer in the shape of `deep`. None if that is too narrow.
+
+    Each output's positive terms pass through one unit of every later layer, and its negative terms another.
+    """
     channels = np.vstack([np.maximum(shallow.weights[1], 0), np.maximum(-shallow.weights[1], 0)])
     signs = np.hstack([np.eye(shallow.n_outputs), -np.eye(shallow.n_outputs)])
     used = np.flatnonzero(channels.any(axis=1))

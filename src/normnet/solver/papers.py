@@ -20,11 +20,26 @@ _LOSSES = ("squared", "clipped", "capped", "huber", "poisson", "logistic", "soft
 
 @dataclass(frozen=True)
 class Solution:
-    """A local minimum, as far as it was reached.
+    """What `solve` returns: a local minimum of the objective, and how closely it was reached.
 
-    `stationarity` is the length of the shortest subgradient found, mixing gradients from within 0.1% of the
-    weights to allow for ReLU's kinks. Its unit is the zero network's objective per relative change in the
-    weights. `converged` says whether it is at most `tol`.
+    Attributes
+    ----------
+    network : PlainNetwork or ResidualNetwork
+        The fitted network, at the full width that was asked for. Weights that are not used are exactly zero.
+    objective : float
+        The value of the objective at `network`.
+    stationarity : float
+        The length of the shortest subgradient found, which is 0 at a stationary point. To allow for ReLU's
+        kinks, it mixes gradients from within 0.1% of the weights. Its unit is the zero network's objective
+        per relative change in the weights.
+    converged : bool
+        Whether `stationarity` is at most `solve`'s `tol`.
+
+    Examples
+    --------
+    >>> solution = solve([[1.0]], [1.0], r=1.0, hidden=())
+    >>> round(solution.objective, 3), solution.converged
+    (0.75, True)
     """
 
     network: Network
@@ -34,7 +49,7 @@ class Solution:
 
 
 def default_skip_width(n_inputs: int, n_outputs: int) -> int:
-    """The residual paper's theorems need D >= d + 1, where d counts the constant input."""
+    """Return a skip width that meets the residual paper's D >= d + 1, where d counts the constant input."""
     return n_inputs + 1 + n_outputs
 
 
@@ -61,28 +76,76 @@ def solve(
     n_jobs: int | None = None,
     random_state: Any = None,
 ) -> Solution:
-    """Minimise, in float64 and on the data as it is,
+    """Fit a network by minimising one of the papers' objectives, in float64 and on the data as it is.
+
+    The objective is
 
         plain network:     sum_i w_i |y_i - g(x_i)|^2 + r * penalty
         residual network:  weighted mean of |y_i - f(x_i)|^2 + r * penalty
 
+    Nothing is scaled, selected or refitted. With hidden layers, the result is a local minimum.
+
     Parameters
     ----------
-    penalty : "connection" (the sparsity paper's (3)), "connection_product" (4), "connection_sum" (5),
-        "node" (6), a list with "connection" or "node" per matrix, "path" or "weighted_path".
-    hidden : a width per hidden layer or block; () is a linear model. By default `init`'s, or (32,).
-    architecture : "plain" or "residual". By default `init`'s; else residual for "weighted_path".
-    constraint : for (3), (6) and mixtures, whether "each" inner norm is at most 1, or their "sum".
-    skip_width : the residual network's D.
-    loss : "squared"; "clipped", the residual paper's (2.12), which is trained unclipped and reported with
+    X : array-like or sparse matrix of shape (n, inputs)
+        The inputs, which must be finite numbers.
+    y : array-like of shape (n,) or (n, outputs)
+        The targets.
+    r : float
+        The strength of the penalty.
+    penalty : str or list of str, default "connection"
+        From the sparsity paper: "connection" (3), "connection_product" (4), "connection_sum" (5), "node" (6),
+        or a list with "connection" or "node" for each matrix. From the residual paper: "weighted_path"
+        (2.10), "path" (4.6), and for a plain network "spectral" (4.7) or "variational" (4.8).
+    hidden : tuple of int, optional
+        The width of each hidden layer or block, and () for a linear model. It defaults to `init`'s, or (32,).
+    architecture : {"plain", "residual"}, optional
+        It defaults to `init`'s, or to "residual" for the penalty "weighted_path" and "plain" for the others.
+    activation : {"relu", "leaky_relu", "tanh"} or list of them, default "relu"
+        The activation of all hidden layers, or of each. A residual network takes only "relu".
+    constraint : {"each", "sum"}, default "each"
+        For "connection", "node" and their lists, whether each inner norm is at most 1, or their sum is.
+    skip_width : int, optional
+        The width D of a residual network's skip stream. It defaults to `init`'s, or inputs + 1 + outputs.
+    loss : str, default "squared"
+        "squared"; "clipped", the residual paper's (2.12), which is trained unclipped and reported with
         predictions clipped to [0, 1]; "capped", its (2.16), which also caps each loss at `cap`^2; "huber"
-        (squared within `cap`); "poisson" (the deviance); "logistic" or "softmax" (twice the cross entropy;
-        y holds 0 and 1, or labels).
-    bias : add a constant input and, under the path norms, a bias per hidden unit. They are penalised.
-    intercept : add a free intercept.
-    init, restarts : a network to start from, and how many random starts to run besides (2, or 0 with `init`).
-    max_iter : minibatch steps from a random start (3,000, or more on a large table); the later
-        phases take steps in proportion.
+        (squared within `cap`); "poisson" (the deviance); "logistic" or "softmax" (twice the cross entropy,
+        where y holds 0 and 1, or labels).
+    cap : float, optional
+        The limit of the losses "capped" and "huber".
+    bias : bool, default False
+        Whether to add a constant input and, under the two path norms, a bias in each hidden unit. These are
+        penalised.
+    intercept : bool, default False
+        Whether to add an intercept, which is not penalised.
+    sample_weight : array-like of shape (n,), optional
+        The rows' weights w_i, which default to 1.
+    init : PlainNetwork or ResidualNetwork, optional
+        A network to start from.
+    restarts : int, optional
+        The number of random starts. It defaults to 2, or to 0 with `init`.
+    max_iter : int, optional
+        The number of minibatch steps from a random start. It defaults to 3,000, or more on a large table.
+        The later phases take steps in proportion.
+    tol : float, default 0.01
+        The largest `stationarity` that counts as converged.
+    n_jobs : int, optional
+        The number of joblib workers for the starts. The result does not depend on it.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the random starts and the minibatches.
+
+    Returns
+    -------
+    Solution
+        The `network`, its `objective`, its `stationarity`, and whether it `converged`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> solution = solve(X, np.maximum(X[:, 0], 0), r=1.0, hidden=(4,), random_state=0)
+    >>> solution.network.live_units()[0].tolist()
+    [True, False, False]
     """
     X = checks.check_matrix(X)
     weights = checks.check_weights(sample_weight, X.shape[0])
@@ -116,11 +179,12 @@ def solve(
         found = minimise(problem, shape, alpha, seed, init, restarts, max_iter, n_jobs)
     objective = scale * found.objective
     if loss in ("clipped", "capped"):
-        objective += _clipping_gain(found.network(X), targets, weights, cap) * scale / 2
+        objective += _clipping_change(found.network(X), targets, weights, cap) * scale / 2
     return Solution(found.network, float(objective), found.stationarity, bool(found.stationarity <= tol))
 
 
 def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndarray, Family]:
+    """Check y and the loss. Return the targets (n, outputs) and the family that is trained."""
     checks.check_choice("loss", loss, _LOSSES)
     if loss in ("capped", "huber"):
         checks.check_number(f"with loss={loss!r}, cap", cap, strict=True)
@@ -142,8 +206,10 @@ def _read_targets(y: Any, n: int, loss: str, cap: float | None) -> tuple[np.ndar
     return targets, family
 
 
-def _clipping_gain(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, cap: float | None) -> float:
-    """How the mean loss changes when predictions are clipped to [0, 1]."""
+def _clipping_change(
+    outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, cap: float | None
+) -> float:
+    """Return the change in the mean loss when predictions are clipped to [0, 1]."""
     clipped, plain = (
         np.minimum(np.square(z - targets), np.inf if cap is None else cap**2).sum(axis=1)
         for z in (np.clip(outputs, 0, 1), outputs)
@@ -152,6 +218,7 @@ def _clipping_gain(outputs: np.ndarray, targets: np.ndarray, weights: np.ndarray
 
 
 def _check_start(init: Network, shape: Shape, problem: Problem) -> None:
+    """Raise `ValueError` unless `init` has the layers, activation and biases that the problem has."""
     wanted = shape.draw(problem, np.random.default_rng(0))
     sizes = [[weight.shape for weight in network.weights] for network in (init, wanted)]
     if type(init) is not type(wanted) or sizes[0] != sizes[1] or init.activation != shape.activation:

@@ -1,4 +1,4 @@
-"""The last digits of a solution, and how far it is from a stationary point."""
+"""Refine a solution by full-batch proximal gradient steps, and measure its distance from stationarity."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -11,6 +11,7 @@ _PROBE = 1e-7  # a step short enough to cross no zero
 
 
 def _proximal_step(trainer: Trainer, start: np.ndarray, gradient: np.ndarray, length: float) -> np.ndarray:
+    """Return the point after one proximal gradient step of this length from `start`."""
     state = trainer.state
     state.theta[:], state.mean[:], state.step[:] = start, gradient, length * state.rate_scale**2
     trainer.apply(SHRINK)
@@ -25,28 +26,28 @@ def _gradient(trainer: Trainer, point: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def polish(trainer: Trainer, steps: int) -> None:
-    """Accelerated proximal gradient, which never raises the objective. It stops at a kink or at rounding."""
+    """Take accelerated proximal gradient steps, until none lowers the objective or `steps` are taken."""
     state = trainer.state
     metric = np.divide(
         1, state.rate_scale**2, out=np.zeros_like(state.rate_scale), where=state.rate_scale > 0
     )
-    point = ahead = state.theta.copy()
+    point = extrapolated = state.theta.copy()
     objective = sum(trainer.evaluate())
     length = longest = 1 / max(objective, 1e-300)
-    streak = 0
+    successes = 0
     for _ in range(steps):
-        loss, gradient = _gradient(trainer, ahead)
-        trial = _proximal_step(trainer, ahead, gradient, length)
-        move, gradient = trial - ahead, state.grad  # the step's length is tested on the loss alone
+        loss, gradient = _gradient(trainer, extrapolated)
+        trial = _proximal_step(trainer, extrapolated, gradient, length)
+        move, gradient = trial - extrapolated, state.grad  # the step's length is tested on the loss alone
         new_loss, penalty = trainer.evaluate()
         if not new_loss <= loss + gradient @ move + move @ (metric * move) / (2 * length) + 1e-15 * objective:
             length /= 2
         elif new_loss + penalty < objective:
-            streak += 1
-            ahead = trial + (streak - 1) / (streak + 2) * (trial - point)
+            successes += 1
+            extrapolated = trial + (successes - 1) / (successes + 2) * (trial - point)
             point, objective, length = trial, new_loss + penalty, length * 1.02
         else:
-            ahead, length, streak = point, length if streak else length / 4, 0
+            extrapolated, length, successes = point, length if successes else length / 4, 0
         if length < 1e-12 * longest:
             break
     state.theta[:] = point
@@ -54,11 +55,11 @@ def polish(trainer: Trainer, steps: int) -> None:
 
 
 def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150) -> float:
-    """The length of the shortest subgradient found, over `size`, the objective's own scale.
+    """Return the length of the shortest subgradient found, divided by the objective's scale `size`.
 
     At a ReLU's kink no single gradient is small, so gradients from within KINK_RADIUS are mixed
     (Goldstein's subdifferential). Each round adds the one from where the current mix points. The result
-    is an upper bound on the true distance.
+    is an upper bound on the true distance, and the search ends once it is at most `enough`.
     """
     state = trainer.state
     point, scale = state.theta.copy(), state.rate_scale
@@ -71,7 +72,11 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
         return (point - _proximal_step(trainer, point, gradient, _PROBE / size)) * inverse / _PROBE
 
     shortest = subgradient(mixed)
-    gradients, atoms, gram = [mixed], [shortest], np.full((rounds + 1, rounds + 1), shortest @ shortest)
+    gradients, subgradients, gram = (
+        [mixed],
+        [shortest],
+        np.full((rounds + 1, rounds + 1), shortest @ shortest),
+    )
     is_smooth = not trainer.shape.hidden or (
         trainer.shape.activation == "tanh" and not len(trainer.terms.linear)
     )
@@ -80,8 +85,8 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
         if length <= enough:
             break
         gradients.append(_gradient(trainer, point - KINK_RADIUS * scale * shortest / length)[1])
-        atoms.append(shortest + (gradients[-1] - mixed) * scale / size)
-        gram[k, : k + 1] = gram[: k + 1, k] = np.dot(atoms, atoms[-1])
+        subgradients.append(shortest + (gradients[-1] - mixed) * scale / size)
+        gram[k, : k + 1] = gram[: k + 1, k] = np.dot(subgradients, subgradients[-1])
         mixed = _nearest_mix(gram[: k + 1, : k + 1]) @ gradients
         shortest = subgradient(mixed)
     state.theta[:] = point
@@ -90,7 +95,7 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
 
 
 def _nearest_mix(gram: np.ndarray) -> np.ndarray:
-    """The convex weights of the shortest combination of vectors with these inner products."""
+    """Return the convex weights of the shortest combination of vectors with these inner products."""
     lifted = gram / gram.diagonal().max() + 1 + 1e-12 * np.eye(len(gram))
     root = np.linalg.cholesky(lifted)
     weights = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))), maxiter=50 * len(gram))[0]

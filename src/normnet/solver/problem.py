@@ -30,7 +30,7 @@ class Problem:
 
     @classmethod
     def of(cls, rows: Rows, targets: np.ndarray, weights: np.ndarray, family: Family) -> Self:
-        """With every input penalised alike and selected by itself."""
+        """Return the problem in which every input is penalised alike and selected by itself."""
         targets = np.array(targets, rows.dense.dtype, order="C")
         return cls(rows, targets, weights, family, np.ones(rows.n_inputs), np.arange(rows.n_inputs))
 
@@ -64,7 +64,7 @@ class Problem:
         return -self.family.derivatives(targets, scores)[0].astype(self.dtype, copy=False)
 
     def sizes(self, intercept: bool) -> tuple[np.ndarray, float]:
-        """The root mean square of each input, and of the targets about the intercept; 1 in place of 0."""
+        """Return the root mean squares of the inputs, and of the targets about the intercept, or 1 for 0."""
         sample = self.order[:_SAMPLE]
         X, share = (
             self.rows.matrix(sample).astype(np.float64),
@@ -76,6 +76,7 @@ class Problem:
         return np.where(x_size > 0, x_size, 1.0), 1.0 if linked or y_size == 0 else float(y_size)
 
     def take(self, inputs: np.ndarray) -> Self:
+        """Return the problem on these inputs only."""
         if len(inputs) == len(self.factor):
             return self
         return replace(
@@ -101,7 +102,7 @@ class Shape:
     def draw(
         self, problem: Problem, rng: np.random.Generator, x_size: Any = 1.0, y_size: float = 1.0
     ) -> Network:
-        """Random weights, for inputs and targets of these sizes."""
+        """Return a random network for inputs and targets with these root mean squares."""
         sizes = self.sizes(problem.rows.n_inputs, problem.targets.shape[1])
         scales = self.rate_scales(len(sizes) - 1)
         weights = [
@@ -123,7 +124,7 @@ class Shape:
         return self.build(weights, biases)
 
     @property
-    def exchange_rate(self) -> float:
+    def relative_alpha(self) -> float:
         """Roughly the alpha of this penalty that shrinks as much as alpha = 1 does under the path norm."""
         penalty, depth = self.penalty, len(self.hidden)
         if penalty.form == PATHS:

@@ -26,11 +26,37 @@ def rademacher_complexity(
     draws: int = 200,
     random_state: Any = None,
 ) -> Estimate:
-    """Estimate E sup mean_i xi_i f(x_i) over residual networks with `weighted_path_norm(f, factor) <= norm`.
+    """Estimate the Rademacher complexity of the residual networks whose weighted path norm is at most `norm`.
 
-    For each draw of signs xi it takes the better of the best input, which is exact, and the best ReLU unit
-    that a local search finds. Deeper units are not searched, so it errs LOW: it shows how loose
-    `bounds.rademacher_bound` can be at most, and bounds nothing. `bias` adds a constant input.
+    That is E sup_f mean_i xi_i f(x_i), for random signs xi. For each draw of the signs it takes the better of
+    the best input, which is exact, and the best ReLU unit that a local search finds. Deeper units are not
+    searched, so the estimate errs low. It shows how loose `bounds.rademacher_bound` can be at most, and is
+    not a bound itself.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n, inputs)
+        The inputs.
+    norm : float, default 1.0
+        The largest weighted path norm.
+    factor : float, default 3
+        The norm's factor for each activation on a path.
+    bias : bool, default False
+        Whether to add a constant input.
+    draws : int, default 200
+        The number of draws of the signs, at least 2.
+    random_state : int or numpy.random.Generator, optional
+        The seed of the signs.
+
+    Returns
+    -------
+    Estimate
+        The `mean` over the draws, and its `standard_error`.
+
+    Examples
+    --------
+    >>> rademacher_complexity([[0.5]], norm=4.0)
+    Estimate(mean=2.0, standard_error=0.0)
     """
     X = with_constant(checks.check_matrix(X), bias)
     checks.check_number("norm", norm)

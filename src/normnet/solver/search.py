@@ -1,4 +1,4 @@
-"""The unit network most correlated with given vectors.
+"""Search for the single unit whose values have the largest inner product with a given vector.
 
 One search gives r_max (the vector is y), the effective noise (noise, or permuted draws), the unit to add
 (residuals) and a Rademacher estimate (random signs). It is local, so its values are lower bounds.
@@ -22,7 +22,7 @@ class Units(NamedTuple):
 
 
 def with_constant(X: Any, constant: bool = True) -> Any:
-    """Dense or CSR rows with a last column of ones, if `constant`."""
+    """Return dense or CSR rows with a last column of ones, if `constant`."""
     if not constant:
         return X
     ones = np.ones((X.shape[0], 1), X.dtype)
@@ -34,7 +34,7 @@ def with_constant(X: Any, constant: bool = True) -> Any:
 
 
 def dual_norm(sums: np.ndarray, euclidean: bool) -> np.ndarray:
-    """Over the last axis, which holds the outputs: the dual of the node norm, or of the l1 norm."""
+    """Return the 2-norm over the last axis if `euclidean`, and else the largest absolute value."""
     return np.sqrt(np.square(sums).sum(axis=-1)) if euclidean else np.abs(sums).max(axis=-1)
 
 
@@ -45,18 +45,18 @@ def best_units(
     activation: Activation = "relu",
     depth: int = 1,
     euclidean: bool = False,
-    round_ball: bool = False,
+    l2_ball: bool = False,
     starts: int = 4,
     steps: int = 20,
     random_starts: int = 0,
     rng: np.random.Generator | None = None,
 ) -> Units:
-    """Search for each of `vectors` (count, n, outputs), treating all alike. X is dense or CSR (n, inputs).
+    """Return the best unit for each of `vectors` (count, n, outputs). X is dense or CSR (n, inputs).
 
     Every signed input is screened with two matrix products. The best `starts` of them, and any random
     starts, are then refined by `steps` of projected ascent. The unit passes through `depth` activations;
     at depth 0 it is linear and the answer is exact. `euclidean` takes the 2-norm over the outputs in place of
-    the largest. `round_ball` searches |w|_2 <= 1 in place of |w|_1 <= 1, from the best linear unit as well.
+    the largest. `l2_ball` searches |w|_2 <= 1 in place of |w|_1 <= 1, from the best linear unit as well.
     """
     (count, n, m), d = vectors.shape, X.shape[1]
     flat = vectors.transpose(1, 0, 2).reshape(n, count * m).astype(X.dtype)
@@ -76,10 +76,10 @@ def best_units(
         )
         w[:, starts:] = drawn
         u = vectors[part].astype(X.dtype)
-        if round_ball:
+        if l2_ball:
             linear = _best_linear(X, u)
-            w = _onto_round_sphere(np.concatenate([w, linear, -linear], axis=1))
-        project = _onto_round_sphere if round_ball else _onto_sphere
+            w = _onto_l2_sphere(np.concatenate([w, linear, -linear], axis=1))
+        project = _onto_l2_sphere if l2_ball else _onto_l1_sphere
         values[part], weights[part] = _ascend(
             X, u, w, activation, depth, euclidean, steps if depth else 0, project
         )
@@ -87,12 +87,12 @@ def best_units(
 
 
 def unit_values(X: Any, w: np.ndarray, activation: Activation, depth: int) -> np.ndarray:
-    """What the unit that `best_units` found gives on each row."""
+    """Return the value on each row of the unit with weights w, after `depth` activations."""
     return _activated(X @ w, activation, depth)
 
 
 def _activated(z: Any, activation: Activation, depth: int) -> Any:
-    """Overwrites z. A homogeneous unit passes through further layers unchanged, or nearly."""
+    """Apply the first `depth` layers' activations to z in place, and return it."""
     cells = z.data if hasattr(z, "tocsr") else z
     for k in range(depth):
         ACTIVATIONS[activation_of(activation, k)](cells)
@@ -143,11 +143,11 @@ def _best_linear(X: Any, u: np.ndarray) -> np.ndarray:
     return sums[np.arange(count), np.square(sums).sum(axis=2).argmax(axis=1), None]
 
 
-def _onto_round_sphere(w: np.ndarray) -> np.ndarray:
+def _onto_l2_sphere(w: np.ndarray) -> np.ndarray:
     return w / (np.linalg.norm(w, axis=-1, keepdims=True) + 1e-30)
 
 
-def _onto_sphere(w: np.ndarray) -> np.ndarray:
+def _onto_l1_sphere(w: np.ndarray) -> np.ndarray:
     """Project rows onto the l1 ball, and stretch those inside it to its surface."""
     sizes = -np.sort(-np.abs(w), axis=1)
     cut = ((sizes.cumsum(axis=1) - 1) / np.arange(1, w.shape[1] + 1, dtype=w.dtype)).max(

@@ -15,6 +15,7 @@ from normnet.solver.penalties.penalty import BALLS, PRODUCT, SUM, Terms
 
 @inner
 def _factor(table: np.ndarray, terms: Terms, k: int, r: int) -> float:
+    """Return the factor of row r of layer k in that layer's norm. Row 0 holds the biases."""
     if r == 0:
         return 1.0 if k < len(table) - 1 else 0.0
     return terms.factor[r - 1] if k == 0 else 1.0
@@ -22,6 +23,7 @@ def _factor(table: np.ndarray, terms: Terms, k: int, r: int) -> float:
 
 @inner
 def length(row: np.ndarray, grouped: bool) -> float:
+    """Return the row's 2-norm if `grouped`, and else its l1 norm."""
     total = 0.0
     for h in range(len(row)):
         total += row[h] * row[h] if grouped else abs(row[h])
@@ -30,7 +32,10 @@ def length(row: np.ndarray, grouped: bool) -> float:
 
 @inner
 def layer_slopes(theta: np.ndarray, table: np.ndarray, terms: Terms, slope: np.ndarray) -> float:
-    """For a constrained layer the slopes are those of its norm, which `multiplier` then scales."""
+    """Fill `slope` with the penalty's derivatives, and return its value.
+
+    A constrained layer gets the derivatives of its own norm, which `multiplier` then scales.
+    """
     norms, last = terms.norms, len(table) - 1
     for k in range(last + 1):
         norms[k], width = 0.0, table[k, FAN_OUT]
@@ -41,16 +46,16 @@ def layer_slopes(theta: np.ndarray, table: np.ndarray, terms: Terms, slope: np.n
     for k in range(last + 1):
         product *= norms[k]
     for k in range(last + 1):
-        price = 1.0 if terms.form >= BALLS and k < last else terms.alpha
+        derivative = 1.0 if terms.form >= BALLS and k < last else terms.alpha
         if terms.form == PRODUCT:
-            price *= terms.power * max(product, 1e-30) ** (terms.power - 1.0)
+            derivative *= terms.power * max(product, 1e-30) ** (terms.power - 1.0)
             for j in range(last + 1):
-                price *= 1.0 if j == k else norms[j]
+                derivative *= 1.0 if j == k else norms[j]
         if terms.form == SUM or k == last:
-            total += price * norms[k] / terms.power
+            total += derivative * norms[k] / terms.power
         width = table[k, FAN_OUT]
         for r in range(table[k, FAN_IN] + 1):
-            slopes, value = slope[table[k, START] + r * width :], price * _factor(table, terms, k, r)
+            slopes, value = slope[table[k, START] + r * width :], derivative * _factor(table, terms, k, r)
             for h in range(width):
                 slopes[h] = value
     return total
@@ -66,7 +71,7 @@ def multiplier(
     first: int,
     stop: int,
 ) -> float:
-    """The least threshold that brings the summed norm of layers [first, stop) down to 1.
+    """Return the least threshold that brings the summed norm of layers [first, stop) down to 1.
 
     That norm is convex and piecewise linear in the threshold, so Newton's method ends on the answer.
     """
