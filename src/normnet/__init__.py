@@ -15,6 +15,7 @@ _HOMES = {
     "PlainNetwork": "network",
     "Predictor": "model",
     "ResidualNetwork": "network",
+    "discover": "discovery",
     "effective_noise": "fit",
     "load": "estimators",
     "r_max": "fit",

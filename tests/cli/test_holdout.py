@@ -13,7 +13,7 @@ import normnet
 from normnet.cli.dataset import load
 from normnet.cli.holdout import hold_out, outer_folds
 from normnet.cli.options import FileOptions, Roles
-from normnet.cli.task import choose_task
+from normnet.estimators.task import choose_task
 from normnet.model import Table
 
 

@@ -17,6 +17,8 @@ from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
 
 # Plain help, since loading Rich would double the time to show it.
+_FALSE_ALARM = 0.05
+
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -174,7 +176,12 @@ def select(
     category: Category = None,
     group: Group = None,
     group_pattern: GroupPattern = None,
-    false_alarm: Annotated[float, Option(metavar="CHANCE", help="Of selecting from pure noise.")] = 0.05,
+    false_alarm: Annotated[
+        float, Option(metavar="CHANCE", help="Of selecting from pure noise.")
+    ] = _FALSE_ALARM,
+    fdr: Annotated[
+        float | None, Option(metavar="SHARE", help="Test each column at this false discovery rate.")
+    ] = None,
     stability: Annotated[bool, Option("--stability", help="Add how often subsamples select each.")] = False,
     max_features: MaxFeatures = None,
     seed: Seed = 0,
@@ -192,6 +199,11 @@ def select(
     from normnet.cli import selecting
 
     roles = Roles(target, task, drop or (), category or (), group, group_pattern, time="none")
+    if fdr is not None:
+        if stability or max_features is not None or false_alarm != _FALSE_ALARM:
+            raise ValueError("--fdr cannot be used with --false-alarm, --stability or --max-features")
+        selecting.discover(table, _file_options(context), roles, fdr, seed, jobs or -1, as_json)
+        return
     params = {
         "false_alarm": false_alarm,
         "max_features": max_features,

@@ -15,8 +15,8 @@ from normnet.cli.groups import read_groups, suspected_groups
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
 from normnet.cli.suspects import missing_codes, refuse_totals
-from normnet.cli.task import choose_task
 from normnet.cli.timeline import Timeline, find_timeline
+from normnet.estimators.task import choose_task
 from normnet.model import Column, Table, cells
 from normnet.model.kinds import learn_columns
 from normnet.model.typer.sources import Source

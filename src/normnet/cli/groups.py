@@ -1,4 +1,4 @@
-"""Which rows belong together, by a column of labels or by being copies."""
+"""Which rows belong together, by a column of labels."""
 
 import re
 from collections import Counter
@@ -8,41 +8,13 @@ from typing import Any
 import numpy as np
 
 from normnet.cli import terminal
-from normnet.model import Table, cells
-from normnet.model.kinds import learn_columns
+from normnet.model import cells
 from normnet.model.typer.labels import label_key
 from normnet.model.typer.sources import Source
 from normnet.report.words import plural
-from normnet.solver.canonical import canonical
 
 _FEWEST = 10  # subjects that a pattern of names must show; half as many groups are enough to fit on
 _STEM = r"^(.+)[-_./#][^-_./#]+$"  # of "309_1", a mouse's first measurement, it takes "309"
-
-
-def copies(table: Table, y: np.ndarray) -> np.ndarray:
-    """A number for each row, in order of first appearance, which copies share by the estimators' own rule.
-
-    `y` holds numbers. A column that only numbers the rows does not tell copies apart.
-    """
-    n_rows = len(y)
-    columns = learn_columns(table, np.ones(n_rows))
-    values = table.values(columns, list(range(len(columns))))
-    is_counter = np.array([x.kind == "number" and _is_counter(values[:, x.position]) for x in columns])
-    if is_counter.any() and not is_counter.all():
-        values = values[:, ~is_counter]
-    merged = canonical(values, y, np.ones(n_rows), None)
-    first = np.full(n_rows, n_rows)
-    np.minimum.at(first, merged.slot, merged.row)
-    units = np.empty(n_rows, np.int64)
-    units[merged.row] = first[merged.slot]
-    return np.unique(units, return_inverse=True)[1]
-
-
-def _is_counter(values: np.ndarray) -> bool:
-    """Whether these are whole numbers that all differ and fill most of their range."""
-    return (
-        np.ptp(values) < 2 * len(values) and not (values % 1).any() and len(np.unique(values)) == len(values)
-    )
 
 
 def suspected_groups(categories: Mapping[str, Source]) -> list[str]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.cli.dataset import Dataset
-from normnet.cli.groups import copies
 from normnet.cli.timeline import forward_splits
+from normnet.estimators.copies import copies
 from normnet.model import cells
 
 _SHARE, _MOST = 0.2, 20_000  # more rows than that would hardly sharpen the figures

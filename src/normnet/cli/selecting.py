@@ -54,6 +54,54 @@ def run(
     )
 
 
+def discover(
+    table: Path, options: FileOptions, roles: Roles, fdr: float, seed: int, n_jobs: int, as_json: bool
+) -> None:
+    """Print the columns that `normnet.discover` lists at this false discovery rate."""
+    if not 0 < fdr < 1:
+        raise ValueError(f"--fdr is a share between 0 and 1, such as 0.1, not {fdr:g}")
+    data = load(table, options, roles).with_task()
+    if not as_json:
+        terminal.show(terminal.paragraphs(data.notes))
+    rows = data.rows()
+    found = normnet.discover(
+        rows.X,
+        rows.y,
+        fdr,
+        rows.groups,
+        seed,
+        sample_weight=rows.sample_weight,
+        task=data.task,
+        n_jobs=n_jobs,
+    )
+    if not as_json:
+        terminal.show(["", *str(found).split("\n")])
+        return
+    names = list(data.columns)
+    columns = [
+        {
+            "name": name,
+            "p_value": float(found.p_values[j]),
+            "q_value": float(found.q_values[j]),
+            "cluster": int(found.clusters[j]),
+            "tested": bool(found.tested[j]),
+        }
+        for j, name in enumerate(names)
+    ]
+    told = {
+        "target": data.target,
+        "task": data.task,
+        "n_rows": len(data.y),
+        "n_columns": len(names),
+        "fdr": fdr,
+        "selected": [names[j] for cluster in found.discoveries for j in cluster],
+        "columns": columns,
+        "assumptions": found.assumptions,
+        "notes": data.notes,
+    }
+    print(terminal.as_json(told))
+
+
 def _runners_up(frequencies: dict[str, float], selected: list[str]) -> list[str]:
     often = sorted(frequencies.keys() - selected, key=lambda name: (-frequencies[name], name))
     names = [f"{name} ({frequencies[name]:.0%})" for name in often if frequencies[name] >= _OFTEN]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from normnet.cli.groups import copies
+from normnet.estimators.copies import copies
 from normnet.model import Table
 from normnet.model.kinds import learn_columns
 

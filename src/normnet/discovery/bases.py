@@ -1,0 +1,111 @@
+"""The functions of each column that are tested, and that stand for it when another column is tested."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.fit.data import Data
+
+DEGREE = 6  # of a number's polynomials: enough for two or three waves across its range
+_DECAY = 1.5  # the polynomial of degree k has the prior variance k ** -_DECAY, so smooth effects count most
+_LEVELS = 32  # a category's commonest; the effects of the rest are left to the learnt direction
+_REACH = 2.5  # standard deviations, beyond which only a number's rank still grows
+_CYCLE = 0.5  # the prior variance of a date's sine and cosine
+_LEAST_NEW = 1e-6  # the share of a function's size that must be new for it to join a basis
+
+
+class Basis(NamedTuple):
+    """Functions of some columns, each with weighted mean 0 and variance 1. The first is the plainest."""
+
+    functions: np.ndarray  # (rows, functions)
+    variances: np.ndarray  # the prior variance of each one's coefficient
+    is_main: np.ndarray  # lines, parabolas, dummies and flags, which stand for the column in regressions
+
+
+class Bases:
+    """Each usable column's basis. Columns are numbered by their place in `data.usable`."""
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.shares = data, data.weights / data.weights.sum()
+        self.values = data.values.tocsc() if hasattr(data.values, "tocsc") else data.values
+        self.is_category = np.array([data.columns[j].kind == "category" for j in data.usable])
+        main = []
+        for column in range(len(data.usable)):
+            basis = self.of(column, degree=2)
+            main.append(basis.functions[:, basis.is_main].T.astype(np.float32))
+        counts = [len(block) for block in main]
+        self.main = np.vstack(main)  # (functions, rows): every column's main functions
+        self.column = np.repeat(np.arange(len(main)), counts)  # that each of those belongs to
+        self.starts = np.append(0, np.cumsum(counts))
+
+    def __len__(self) -> int:
+        return len(self.is_category)
+
+    def raw(self, column: int) -> np.ndarray:
+        """A column's numbers or codes on the canonical rows, with NaN for a gap."""
+        x = self.values[:, [self.data.usable[column]]]
+        return np.ravel(x.toarray() if hasattr(x, "toarray") else x)[self.data.rows.source].astype(np.float64)
+
+    def of(self, column: int, degree: int = DEGREE) -> Basis:
+        """Dummies for a category; for a number, polynomials, a flag for gaps, and a date's cycles."""
+        x, place = self.raw(column), self.data.usable[column]
+        if self.is_category[column]:
+            return _dummies(np.nan_to_num(x, nan=-1), self.shares)
+        encoding, known = self.data.scaled.encoding, ~np.isnan(x)
+        z = (x[known] - encoding.scaling.center[place]) / encoding.scaling.scale[place]
+        ranks = _ranks(x[known], self.shares[known])
+        curves = polynomials(ranks + z.clip(-_REACH, _REACH) / _REACH, self.shares[known], degree)
+        functions = np.zeros((len(x), curves.shape[1]))
+        functions[known] = curves
+        degrees = np.arange(1.0, curves.shape[1] + 1)
+        more, variances = [], []
+        if not known.all():
+            more.append(1.0 * known)
+            variances.append(1.0)
+        if self.data.columns[place].kind == "date":
+            for period in encoding.stored.period[encoding.stored.source == place]:
+                if period > 0:
+                    angle = 2 * np.pi * (x % period) / period
+                    more += [np.nan_to_num(np.sin(angle)), np.nan_to_num(np.cos(angle))]
+                    variances += [_CYCLE, _CYCLE]
+        return Basis(
+            standardised(np.column_stack([functions, *more]), self.shares),
+            np.append(degrees**-_DECAY, variances),
+            np.append(degrees <= 2, np.ones(len(more), bool)),
+        )
+
+
+def standardised(functions: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each column with weighted mean 0 and variance 1, or all 0 if it is constant."""
+    centred = functions - shares @ functions
+    spread = np.sqrt(shares @ np.square(centred))
+    return centred / np.where(spread > _LEAST_NEW, spread, np.inf)
+
+
+def polynomials(x: np.ndarray, weights: np.ndarray, degree: int) -> np.ndarray:
+    """Orthonormal polynomials of x from degree 1 up, as many as its different values allow."""
+    shares, found = weights / weights.sum(), np.ones((degree + 1, len(x)))
+    line = standardised(x[:, None], shares)[:, 0]
+    for k in range(1, degree + 1):
+        new = line * found[k - 1]
+        new -= (found[:k] @ (shares * new)) @ found[:k]
+        size = shares @ np.square(new)
+        if size < _LEAST_NEW:
+            return found[1:k].T
+        found[k] = new / np.sqrt(size)
+    return found[1:].T
+
+
+def _ranks(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Weighted midranks, between -1 and 1."""
+    inverse = np.unique(x, return_inverse=True)[1]
+    mass = np.bincount(inverse, weights) / weights.sum()
+    return (2 * np.cumsum(mass) - mass - 1)[inverse]
+
+
+def _dummies(codes: np.ndarray, shares: np.ndarray) -> Basis:
+    inverse = np.unique(codes, return_inverse=True)[1]
+    mass = np.bincount(inverse, shares)
+    levels = np.argsort(-mass, kind="stable")[: 1 if len(mass) == 2 else _LEVELS]
+    functions = standardised(1.0 * (inverse[:, None] == levels), shares)
+    return Basis(functions, np.sqrt(mass[levels] / mass.max()), np.ones(len(levels), bool))
