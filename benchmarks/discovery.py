@@ -12,7 +12,7 @@ import normnet
 
 FDR = 0.1
 FIRST_SEED = 1000  # the method's constants were chosen on seeds below it
-DRAWS, PEER_DRAWS, NULL_DRAWS = 30, 10, 100
+DRAWS, PEER_DRAWS, NULL_DRAWS = 30, 6, 100
 SHAPES = (
     lambda x: x,
     np.abs,
@@ -122,19 +122,17 @@ def knockoffs(d, seed):
 
 
 def conditional_permutations(d, seed):
-    """hidimstat's conditional feature importance, of boosted trees on a held-out half of the rows."""
-    from hidimstat import CFI
+    """hidimstat's cross-validated conditional feature importance of boosted trees, with its default test."""
+    from hidimstat import CFICV
     from scipy.stats import false_discovery_control
     from sklearn.ensemble import HistGradientBoostingRegressor
+    from sklearn.model_selection import KFold
 
-    half = len(d.y) // 2
-    order = np.random.default_rng(seed).permutation(len(d.y))
-    train, test = order[:half], order[half:]
     model = HistGradientBoostingRegressor(max_depth=3, max_iter=60, min_samples_leaf=10, random_state=seed)
-    model.fit(d.X[train], d.y[train])
-    importance = CFI(model, n_permutations=10, feature_types="continuous", random_state=seed)
-    importance.fit(d.X[train], d.y[train]).importance(d.X[test], d.y[test])
-    return false_discovery_control(np.nan_to_num(importance.pvalues_, nan=1.0)) <= FDR
+    folds = KFold(5, shuffle=True, random_state=seed)
+    test = CFICV(model, folds, n_permutations=10, feature_types="continuous", random_state=seed)
+    test.fit_importance(d.X, d.y)
+    return false_discovery_control(np.nan_to_num(test.pvalues_, nan=1.0)) <= FDR
 
 
 def summary(scores):

@@ -156,3 +156,16 @@ def test_bad_input_is_named(change, message):
     X, noise, _ = columns(12, 40, 2)
     with pytest.raises((ValueError, TypeError), match=message):
         normnet.discover(**{"X": X, "y": noise, **change})
+
+
+def test_a_noisy_product_of_the_true_columns_is_not_found():
+    X, noise, _ = columns(13, 500)
+    X[:, 2] = X[:, 0] * X[:, 1] + 0.7 * X[:, 2]
+    assert found(normnet.discover(X, X[:, 0] * X[:, 1] + noise / 2, fdr=0.01)) == {"x0", "x1"}
+
+
+def test_a_number_that_follows_a_category_of_many_levels_is_not_found():
+    X, noise, rng = columns(14, 1000, 2)
+    town, effects = rng.integers(0, 100, 1000), rng.normal(size=100)
+    table = {"town": [f"t{x}" for x in town], "follower": effects[town] + X[:, 0], "idle": X[:, 1]}
+    assert found(normnet.discover(table, effects[town] + noise, fdr=0.01)) == {"town"}

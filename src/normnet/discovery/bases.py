@@ -37,6 +37,12 @@ class Bases:
         self.main = np.vstack(main)  # (functions, rows): every column's main functions
         self.column = np.repeat(np.arange(len(main)), counts)  # that each of those belongs to
         self.starts = np.append(0, np.cumsum(counts))
+        # The codes of each category that has more levels than dummies.
+        self.long_codes = {
+            column: codes
+            for column in np.flatnonzero(self.is_category).tolist()
+            if (codes := self.codes(column)).max() >= _LEVELS
+        }
 
     def __len__(self) -> int:
         return len(self.is_category)
@@ -46,11 +52,15 @@ class Bases:
         x = self.values[:, [self.data.usable[column]]]
         return np.ravel(x.toarray() if hasattr(x, "toarray") else x)[self.data.rows.source].astype(np.float64)
 
+    def codes(self, column: int) -> np.ndarray:
+        """A category's levels, numbered from 0. A gap is a level of its own."""
+        return np.unique(np.nan_to_num(self.raw(column), nan=-1), return_inverse=True)[1]
+
     def of(self, column: int, degree: int = DEGREE) -> Basis:
         """Dummies for a category; for a number, polynomials, a flag for gaps, and a date's cycles."""
-        x, place = self.raw(column), self.data.usable[column]
         if self.is_category[column]:
-            return _dummies(np.nan_to_num(x, nan=-1), self.shares)
+            return _dummies(self.codes(column), self.shares)
+        x, place = self.raw(column), self.data.usable[column]
         encoding, known = self.data.scaled.encoding, ~np.isnan(x)
         z = (x[known] - encoding.scaling.center[place]) / encoding.scaling.scale[place]
         ranks = _ranks(x[known], self.shares[known])
@@ -104,8 +114,7 @@ def _ranks(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _dummies(codes: np.ndarray, shares: np.ndarray) -> Basis:
-    inverse = np.unique(codes, return_inverse=True)[1]
-    mass = np.bincount(inverse, shares)
+    mass = np.bincount(codes, shares)
     levels = np.argsort(-mass, kind="stable")[: 1 if len(mass) == 2 else _LEVELS]
-    functions = standardised(1.0 * (inverse[:, None] == levels), shares)
+    functions = standardised(1.0 * (codes[:, None] == levels), shares)
     return Basis(functions, np.sqrt(mass[levels] / mass.max()), np.ones(len(levels), bool))

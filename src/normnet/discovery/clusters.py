@@ -79,7 +79,7 @@ def _determining(bases: Bases, j: int, others: np.ndarray, limit: float) -> Iter
         own = own[:, :1]
     for k in others.tolist():
         if bases.is_category[k]:
-            codes = np.unique(np.nan_to_num(bases.raw(k), nan=-1), return_inverse=True)[1]
+            codes = bases.codes(k)
             mass = np.bincount(codes, shares)
             explained = np.array([np.sum(np.bincount(codes, shares * x) ** 2 / mass) for x in own.T])
             count = len(mass)

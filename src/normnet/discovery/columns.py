@@ -50,9 +50,11 @@ class _Tests:
     def __init__(self, bases: Bases, outcome: Outcome) -> None:
         self.bases, self.outcome, usable = bases, outcome, bases.data.usable
         self.sums = group_sums(bases.data.groups)
-        self.is_selected = np.isin(usable, outcome.selected)
+        self.may_matter = np.isin(usable, outcome.with_runners_up)
         # Main effects order the partners. Unlike a network's choices, they have not seen the products.
         self.partners = np.argsort(-outcome.crossed.sizes[usable], kind="stable")[:_PARTNERS]
+        selected = np.flatnonzero(np.isin(usable, outcome.columns))
+        self.strongest = selected[np.argsort(-outcome.crossed.sizes[usable[selected]], kind="stable")]
         self.lines = bases.main[bases.starts[self.partners]].T
 
     def of(self, cluster: np.ndarray, near: np.ndarray) -> np.ndarray:
@@ -60,13 +62,13 @@ class _Tests:
         bases, shares, columns = self.bases, self.bases.shares, self.bases.data.usable[cluster]
         functions, variances = self._basis(cluster)
         closest = np.array(list(dict.fromkeys(near.T[near.T >= 0].tolist())), np.int64)[: near.shape[1]]
-        given = Conditioning.of(bases, functions[:, 0], closest)
+        given = Conditioning.of(bases, cluster, functions[:, 0], closest, self.strongest)
         own, used = given.residuals(functions)
         expected, residuals, curvature = self.outcome.without(columns, given.donors)
 
         # The lasso leaves a trace of each neighbour. Where that neighbour may matter, none must be left.
-        suspects = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.is_selected[used]]]
-        controls = _Projection(np.hstack([expected, *suspects]), shares)
+        suspects = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.may_matter[used]]]
+        controls = _Projection(np.hstack([expected, given.products, *suspects]), shares)
         noise = Residuals(controls.off(residuals), curvature, shares, self.sums, controls.rank)
         own = controls.off(own)
         own *= shares @ np.square(own) > _OWN

@@ -10,6 +10,8 @@ from normnet.solver.compiled import entry
 _PENALTY = 1.0  # times the largest correlation that noise would have with any column
 _SWEEPS, _SETTLED = 200, 1e-4
 _LEAST_SPREAD = 0.03  # that the penalty assumes of the residuals, so that an exact fit still has one
+_FACTORS = 6  # of the closest columns, and as many that affect the target, whose products are tried
+_TIED = 3.0  # standard deviations above chance at which a function counts as tied to a long category
 
 
 def _descend(gram: np.ndarray, slopes: np.ndarray, penalty: float, coefficients: np.ndarray) -> None:
@@ -50,28 +52,40 @@ class Conditioning(NamedTuple):
     """What the other columns say about one cluster."""
 
     predictors: np.ndarray  # (rows, count), standardised
-    columns: np.ndarray  # that each predictor is a function of, or -1 for a function of `expected`
+    columns: np.ndarray  # that each predictor is a function of, or -1 if it has several
+    products: np.ndarray  # those predictors that are products of two columns
+    categories: list[np.ndarray]  # the codes of the other categories that have more levels than dummies
     expected: np.ndarray  # the prediction of the cluster's first function; all 0 if there is none
     shares: np.ndarray
     penalty: float
 
     @classmethod
-    def of(cls, bases: Bases, first: np.ndarray, near: np.ndarray) -> "Conditioning":
-        """From the cluster's `first` function, and the main functions `near` it."""
+    def of(
+        cls, bases: Bases, cluster: np.ndarray, first: np.ndarray, near: np.ndarray, selected: np.ndarray
+    ) -> "Conditioning":
+        """From the cluster's `first` function, the main functions `near` it, and the target's columns."""
         penalty = _PENALTY * np.sqrt(2 * np.log(max(len(bases), 2)) / bases.data.n_effective)
-        X, shares = bases.main[near].T.astype(np.float64), bases.shares
+        closest = np.array(list(dict.fromkeys(bases.column[near].tolist())), np.int64)
+        factors = np.union1d(closest[:_FACTORS], selected[~np.isin(selected, cluster)][:_FACTORS])
+        products, shares = _products(bases, factors, first), bases.shares
+        X = np.hstack([bases.main[near].T, products])
         expected = X @ scaled_lasso(X, first[:, None], shares, penalty)[:, 0]
         # If a column is near a sum of others, then its curves are near curves of that sum.
         curves = polynomials(expected, shares, DEGREE)[:, 1:]
-        columns = np.append(bases.column[near], np.full(curves.shape[1], -1))
-        return cls(np.hstack([X, curves]), columns, expected, shares, penalty)
+        columns = np.append(bases.column[near], np.full(products.shape[1] + curves.shape[1], -1))
+        categories = [codes for k, codes in bases.long_codes.items() if k not in cluster]
+        return cls(np.hstack([X, curves]), columns, products, categories, expected, shares, penalty)
 
     def residuals(self, functions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The standardised functions less their predictions, and the columns that those predictions use."""
         functions = standardised(functions, self.shares)
         coefficients = scaled_lasso(self.predictors, functions, self.shares, self.penalty)
         used = self.columns[coefficients.any(axis=1)]
-        return functions - self.predictors @ coefficients, np.unique(used[used >= 0])
+        residuals = functions - self.predictors @ coefficients
+        for codes in self.categories:
+            for k in range(residuals.shape[1]):
+                residuals[:, k] -= _level_means(residuals[:, k], codes, self.shares)
+        return residuals, np.unique(used[used >= 0])
 
     def donors(self, rows: np.ndarray, count: int) -> np.ndarray:
         """For each of `rows`, `count` others of them where much the same is expected of the cluster.
@@ -85,3 +99,22 @@ class Conditioning(NamedTuple):
         donors = np.empty_like(places)
         donors[:, order] = order[places.clip(0, len(rows) - 1)]
         return donors
+
+
+def _products(bases: Bases, factors: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """The standardised products of two of the `factors` that correlate with `first` more than by chance."""
+    lines, shares = bases.main[bases.starts[factors]].astype(np.float64), bases.shares
+    covariances = (lines * (shares * first)) @ lines.T
+    variances = (np.square(lines) * np.square(shares * first)) @ np.square(lines).T
+    chance = 2 * np.log(2 + len(factors) ** 2 / 2)
+    left, right = np.nonzero(np.triu(np.square(covariances) > chance * variances, 1))
+    return standardised((lines[left] * lines[right]).T, shares)
+
+
+def _level_means(x: np.ndarray, codes: np.ndarray, shares: np.ndarray) -> np.ndarray | float:
+    """For each row, the mean of x in its level; or 0 if those means differ no more than by chance."""
+    sums, masses = np.bincount(codes, shares * x), np.bincount(codes, shares)
+    by_chance = (shares @ np.square(x)) * np.bincount(codes, np.square(shares)) / masses
+    if np.sum(sums**2 / masses - by_chance) <= _TIED * np.sqrt(2) * np.linalg.norm(by_chance):
+        return 0.0
+    return (sums / masses)[codes]

@@ -126,7 +126,7 @@ class Outcome:
         earlier = [data.weighted(data.weights * (number < k)) for k in range(_FIRST_TESTED, len(folds))]
         jobs = [delayed(concave_selection)(x, universal_threshold(x)) for x in (data, *earlier)]
         whole, *stages = run_jobs(jobs, data.settings.n_jobs)
-        self.selected = whole.with_runners_up
+        self.columns, self.with_runners_up = whole.columns, whole.with_runners_up
         self.crossed = Ensemble([fold.train for fold in folds], held_out, [whole.columns] * len(folds))
         self.forward = Ensemble(earlier, held_out[_FIRST_TESTED:], [stage.columns for stage in stages])
         target, base, members = data.scaled.target, self.crossed.base, self.crossed.members
