@@ -22,6 +22,7 @@ EXPERIMENTS = {
     "rademacher": papers_residual.rademacher,
     "approximation": papers_residual.approximation,
     "norms": papers_residual.norms_against_depth,
+    "estimators": papers_residual.estimators_against_depth,
 }
 STYLE = {
     "font.size": 9,

@@ -1,5 +1,7 @@
 """The residual paper's experiments. Inputs lie in the unit cube, and biases stand for the constant input."""
 
+from itertools import product
+
 import numpy as np
 from matplotlib.figure import Figure
 from papers_common import curve, shared_legend
@@ -10,6 +12,15 @@ from normnet.network import Network
 from normnet.network.constructions import sample_units, to_deep_plain, to_residual
 
 INPUTS = 5
+STRENGTHS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1)  # as shares of the strength that gives a constant
+# Table 1's norms on the paper's architectures, and last a control that tells the norm from the architecture.
+ESTIMATORS = [
+    ("weighted_path", "residual", norms.weighted_path_norm),
+    ("path", "residual", norms.path_norm),
+    ("spectral", "plain", norms.spectral_complexity),
+    ("variational", "plain", norms.variational_norm),
+    ("path", "plain", norms.path_norm),
+]
 
 
 def barron_target(units: int = 2000) -> PlainNetwork:
@@ -132,4 +143,57 @@ def norms_against_depth(figure: Figure, width: int = 16) -> None:
             curve(axes, depths, line, name.replace("_", " "))
     sharp = built[:, 1] * [bounds.sharp_psi(INPUTS + 1, L) for L in depths]
     curve(figure.axes[-1], depths, sharp, "path, with sharp_psi", "o--", color="C1")
+    shared_legend(figure, 5)
+
+
+def validated_fit(name: str, architecture: str, depth: int, X: np.ndarray, y: np.ndarray, n: int) -> Network:
+    """Estimator (4.4) under one norm on the first n rows, at the strength that is best on the other rows."""
+    options = {
+        "penalty": name,
+        "architecture": architecture,
+        "hidden": (16,) * (depth if architecture == "residual" else depth - 1),
+        "bias": True,
+        "intercept": True,
+        "random_state": 0,
+    }
+    largest = normnet.r_max(X[:n], y[:n], **options | {"hidden": options["hidden"][:1]})
+    fits = [
+        normnet.solve(X[:n], y[:n], r=share * largest, restarts=1, max_iter=1200, **options).network
+        for share in STRENGTHS
+    ]
+    errors = [bounds.prediction_error(fit, X[n:], y[n:]) for fit in fits]
+    print(f"{STRENGTHS[np.argmin(errors)]:g}", end=" ", flush=True)
+    return fits[np.argmin(errors)]
+
+
+def estimators_against_depth(figure: Figure, n: int = 300, draws: int = 5) -> None:
+    """Train under each of Table 1's norms, on noisy rows. The inputs are centred, to lie in [-1, 1]."""
+    depths, target = [2, 4, 8], barron_target()
+    X_new = np.random.default_rng(1).random((5000, INPUTS))
+    center, scale = target(X_new).mean(), target(X_new).std()
+    errors, sizes = np.zeros((2, len(ESTIMATORS), len(depths), draws))
+    print("the chosen shares of r_max:")
+    for (i, (name, architecture, norm)), (j, depth) in product(enumerate(ESTIMATORS), enumerate(depths)):
+        print(f"  {name}, {architecture}, L = {depth}:", end=" ")
+        for draw in range(draws):
+            rng = np.random.default_rng([2, draw])
+            X = rng.random((2 * n, INPUTS))
+            y = (target(X) - center) / scale + 0.3 * rng.normal(size=(2 * n, 1))
+            fit = validated_fit(name, architecture, depth, 2 * X - 1, y, n)
+            errors[i, j, draw] = bounds.prediction_error(fit, 2 * X_new - 1, (target(X_new) - center) / scale)
+            sizes[i, j, draw] = norm(fit)
+        print()
+    print(
+        f"the standard errors of the errors are {errors.std(axis=2, ddof=1).max() / draws**0.5:.3f} at most"
+    )
+    psi = np.transpose([table_psi(depth, 16, n) for depth in depths])
+    panels = {
+        "Squared error on new rows": errors.mean(axis=2),
+        "The norm that was penalised": np.median(sizes, axis=2),
+        "Norm times psi / sqrt(n)": np.median(sizes, axis=2)[:-1] * psi / np.sqrt(n),
+    }
+    for axes, (title, values) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        axes.set(xlabel="depth L", title=title)
+        for (name, architecture, _), line in zip(ESTIMATORS, values, strict=False):
+            curve(axes, depths, line, f"{name.replace('_', ' ')}, {architecture}")
     shared_legend(figure, 5)

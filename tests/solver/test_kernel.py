@@ -76,7 +76,7 @@ def check_gradient(trainer, X, loss="squared"):
     np.testing.assert_allclose(trainer.state.grad, differences(trainer, mean_loss), rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("loss", families.FAMILIES)
+@pytest.mark.parametrize("loss", [x for x in families.FAMILIES if x != "cox"])  # it has no loss per row
 @pytest.mark.parametrize(
     "kind",
     [*(("plain", x) for x in ("relu", "leaky_relu", "tanh", ["tanh", "leaky_relu"])), ("residual", "relu")],
