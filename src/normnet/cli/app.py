@@ -36,6 +36,21 @@ Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows with one value
 GroupPattern = Annotated[
     str | None, Option(metavar="REGEX", help="The part of --group that names the group.")
 ]
+Loss = Annotated[
+    Literal["squared", "huber", "poisson", "gamma", "tweedie", "quantile"] | None,
+    Option(metavar="NAME", help="squared, huber, poisson, gamma, tweedie or quantile."),
+]
+Power = Annotated[float | None, Option(metavar="P", help="Of the Tweedie loss, 1 to 2. Default: 1.5.")]
+Levels = Annotated[
+    list[str] | None, Option(metavar="LEVEL", help="Predict a quantile. Repeatable, or a,b,c.")
+]
+Exposure = Annotated[
+    str | None, Option(metavar="COLUMN", help="Multiplies the prediction, as years at risk do.")
+]
+Offset = Annotated[str | None, Option(metavar="COLUMN", help="Is added to the score, on the link's scale.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+Rising = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never fall as it rises.")]
+Falling = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never rise as it rises.")]
 MaxFeatures = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N columns.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads. Default: one per core.")]
@@ -58,6 +73,14 @@ def _file_options(context: typer.Context) -> FileOptions:
     return FileOptions(
         separator, missing=given["missing"] or (), skip_rows=given["skip_row"] or (), **spelling
     )
+
+
+def _roles(context: typer.Context, time: str | None) -> Roles:
+    given = context.params
+    single = ("target", "task", "group", "group_pattern", "loss", "power", "exposure", "offset", "weight")
+    fields: dict[str, Any] = {name: given[name] for name in single}
+    fields |= {name: given.get(name) or () for name in ("drop", "increasing", "decreasing")}
+    return Roles(**fields, categories=given["category"] or (), quantiles=given["quantile"] or (), time=time)
 
 
 def _show_version(asked: bool) -> None:
@@ -91,6 +114,14 @@ def fit(
     category: Category = None,
     group: Group = None,
     group_pattern: GroupPattern = None,
+    loss: Loss = None,
+    power: Power = None,
+    quantile: Levels = None,
+    exposure: Exposure = None,
+    offset: Offset = None,
+    weight: Weight = None,
+    increasing: Rising = None,
+    decreasing: Falling = None,
     time: Annotated[
         str | None,
         Option(
@@ -125,7 +156,7 @@ def fit(
     """Fit a model, and measure it on rows that it never saw."""
     from normnet.cli import fitting
 
-    roles = Roles(target, task, drop or (), category or (), group, group_pattern, time)
+    roles = _roles(context, time)
     params = {
         "max_features": max_features,
         "max_weights": max_weights,
@@ -151,6 +182,12 @@ def predict(
         float | None, Option(metavar="SHARE", help="Of intervals (default: 0.9), or of sets of classes.")
     ] = None,
     explain: Annotated[int | None, Option(metavar="N", help="Add each row's N main reasons.")] = None,
+    exposure: Annotated[
+        str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")
+    ] = None,
+    offset: Annotated[
+        str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")
+    ] = None,
     as_json: Json = False,
     separator: Separator = None,
     encoding: Encoding = None,
@@ -163,7 +200,8 @@ def predict(
     """Predict each row, with an interval or class probabilities."""
     from normnet.cli import predicting
 
-    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json, explain)
+    offsets = {"exposure": exposure, "offset": offset}
+    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json, explain, offsets)
 
 
 @app.command()
@@ -176,6 +214,12 @@ def select(
     category: Category = None,
     group: Group = None,
     group_pattern: GroupPattern = None,
+    loss: Loss = None,
+    power: Power = None,
+    quantile: Levels = None,
+    exposure: Exposure = None,
+    offset: Offset = None,
+    weight: Weight = None,
     false_alarm: Annotated[
         float, Option(metavar="CHANCE", help="Of selecting from pure noise.")
     ] = _FALSE_ALARM,
@@ -198,10 +242,12 @@ def select(
     """Find the columns that matter, also those that only act together."""
     from normnet.cli import selecting
 
-    roles = Roles(target, task, drop or (), category or (), group, group_pattern, time="none")
+    roles = _roles(context, time="none")
     if fdr is not None:
         if stability or max_features is not None or false_alarm != _FALSE_ALARM:
             raise ValueError("--fdr cannot be used with --false-alarm, --stability or --max-features")
+        if loss or quantile or any(given is not None for given in (power, exposure, offset)):
+            raise ValueError("--fdr cannot be used with --loss, --power, --quantile, --exposure or --offset")
         selecting.discover(table, _file_options(context), roles, fdr, seed, jobs or -1, as_json)
         return
     params = {

@@ -14,6 +14,14 @@ from normnet.cli.files import ColumnReader, Sheet, open_sheet
 from normnet.cli.groups import read_groups, suspected_groups
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
+from normnet.cli.roles import (
+    RowNumbers,
+    directions,
+    informative_rows,
+    loss_parameters,
+    per_row_names,
+    sentences,
+)
 from normnet.cli.suspects import missing_codes, refuse_totals
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
@@ -39,13 +47,26 @@ class Dataset:
     task: str | None  # None until `with_task` has looked at a target of numbers
     separator: str | None
     notes: list[str]  # how it was read, in sentences
+    numbers: RowNumbers
+    loss: dict[str, Any]  # the regressor's parameters that name its loss
+    directions: dict[str, int]  # of the columns that may act only one way
 
     def rows(self, which: np.ndarray | None = None) -> Rows:
         """The rows at these positions, or all of them."""
         if which is None:
-            return Rows(Table(self.columns, self.rules), self.y, self.groups)
-        table = Table(self.columns, self.rules).take(which)
-        return Rows(table, self.y[which], None if self.groups is None else self.groups[which])
+            table, numbers = Table(self.columns, self.rules), self.numbers
+            return Rows(table, self.y, self.groups, numbers.weights, numbers.offset)
+        table, numbers = Table(self.columns, self.rules).take(which), self.numbers.take(which)
+        groups = None if self.groups is None else self.groups[which]
+        return Rows(table, self.y[which], groups, numbers.weights, numbers.offset)
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The columns that have a role, by that role, as the model remembers them."""
+        roles: dict[str, Any] = {role: column.name for role, column in self.numbers.rules.items()}
+        for name, sign in self.directions.items():
+            roles.setdefault("increasing" if sign > 0 else "decreasing", []).append(name)
+        return roles
 
     def with_task(self, train: np.ndarray | None = None) -> Self:
         """The same rows with the task settled. Only the rows at `train` have a say in it."""
@@ -57,36 +78,49 @@ class Dataset:
             why = f", since {reason} (--task {other} overrides that)"
         if task == "regression":
             refuse_totals(self.target, self.y, self.row_numbers)
-            return replace(self, task=task, notes=[*self.notes, f"Task: regression{why}."])
+            loss = f" with the {self.loss['loss']} loss" if self.loss else ""
+            note = " ".join([f"Task: regression{loss}{why}.", *sentences(self.roles)])
+            return replace(self, task=task, notes=[*self.notes, note])
         different, codes = cells.distinct(self.y)
         if 2 * len(different) > len(self.y):
             count = f"{len(different):,} classes in {len(self.y):,} rows"
             raise ValueError(f"the target {self.target!r} has {count}, too many to learn")
+        if len(different) > 2 and (self.directions or "offset" in self.roles):
+            raise ValueError(
+                f"--increasing, --decreasing and --offset need one score, but the target {self.target!r} has "
+                f"{len(different):,} classes with a score each{why}"
+            )
         classes = np.array(list(map(cells.label, different)), object)
         if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes):
             classes = classes.astype(np.int64)
         note = f"Task: classification into {listed(map(str, sorted(classes)))}{why}."
+        if self.directions or "offset" in self.roles:
+            note += f" The score is the log odds of {max(classes)}."
+        note = " ".join([note, *sentences(self.roles)])
         return replace(self, y=classes[codes], task=task, notes=[*self.notes, note])
 
     def estimator(self, params: dict[str, Any]) -> Any:
         kind = normnet.NormNetRegressor if self.task == "regression" else normnet.NormNetClassifier
-        return kind(**params)
+        return kind(**params, **self.loss, monotonic_cst=self.directions or None)
 
 
 def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
     """Read a file's rows that have a target."""
-    notes: list[str] = []
+    notes, loss = list[str](), loss_parameters(roles)
+    if loss:
+        roles = replace(roles, task="regression")
     with reading(path, notes) as file, terminal.working(f"Reading {path}"):
         wanted = list(filter(None, [roles.target, roles.group, *roles.drop]))
-        data = _read(open_sheet(file, options, wanted, notes.append), options, roles)
+        data = _read(open_sheet(file, options, wanted, notes.append), options, roles, loss)
     size = f"{plural(len(data.y), 'row')} and {plural(len(data.columns), 'column')}"
     return replace(data, notes=[f"Read {size} to predict {data.target} from.", *notes, *data.notes])
 
 
-def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
+def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]) -> Dataset:
     target, group = sheet.find(roles.target), sheet.find(roles.group) if roles.group else None
     time = None if roles.time in (None, "none") else sheet.find(str(roles.time))
-    dropped = {*sheet.find_all(roles.drop), group}
+    per_row = per_row_names(sheet, roles, target)
+    dropped = {*sheet.find_all(roles.drop), group, *per_row.values()}
     if target in dropped or target == time:
         raise ValueError(f"the target {target!r} cannot also be dropped or be the group or the time")
     if roles.group_pattern is not None and group is None:
@@ -94,11 +128,12 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
     inputs = [name for name in sheet.names if name not in dropped and name != target]
     if not inputs:
         raise ValueError(f"it has no column to predict {target!r} from")
+    signs = directions(sheet, roles, inputs)
     labels = {*sheet.find_all(roles.categories), group}
     if roles.task == "classification":
         labels.add(target)
 
-    needed = list(dict.fromkeys([target, *inputs, *filter(None, [group, time])]))
+    needed = list(dict.fromkeys([target, *inputs, *per_row.values(), *filter(None, [group, time])]))
     # A date orders the rows even if it is dropped, or is a row index without a name.
     spare = (
         [name for name in sheet.places if name not in needed and sheet.may_hold_dates(name)]
@@ -112,6 +147,18 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
     if len(known) < len(block.rows):
         sheet.note(f"Left out {plural(len(block.rows) - len(known), 'row')} with no {target}.")
         typed = {name: source.take(known) for name, source in typed.items()}
+    for name in signs:
+        if rules[name].kind == "category":
+            raise ValueError(f"--increasing and --decreasing need an order, but {name!r} is a category")
+    numbers = RowNumbers.read({role: rules[name] for role, name in per_row.items()}, typed, block.rows[known])
+    kept = np.flatnonzero(informative_rows(numbers, target, y, loss, block.rows[known]))
+    if len(kept) < len(y):
+        zero = " or ".join(dict.fromkeys(name for role, name in per_row.items() if role != "offset"))
+        if len(kept) < _FEWEST:
+            raise ValueError(f"{zero} is zero in all but {plural(len(kept), 'row')}; it takes {_FEWEST}")
+        sheet.note(f"Left out {plural(len(y) - len(kept), 'row')} where {zero} is zero.")
+        y, known, numbers = y[kept], known[kept], numbers.take(kept)
+        typed = {name: source.take(kept) for name, source in typed.items()}
 
     columns, rows = {name: typed[name] for name in inputs}, block.rows[known]
     input_rules = tuple(replace(rules[name], position=j) for j, name in enumerate(inputs))
@@ -127,7 +174,21 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles) -> Dataset:
         del candidates[target]
         timeline = find_timeline(candidates, time, options, groups is not None)
     task = roles.task or ("classification" if y.dtype.kind == "O" else None)
-    return Dataset(columns, input_rules, target, y, rows, groups, timeline, task, sheet.separator, notes)
+    return Dataset(
+        columns,
+        input_rules,
+        target,
+        y,
+        rows,
+        groups,
+        timeline,
+        task,
+        sheet.separator,
+        notes,
+        numbers,
+        loss,
+        signs,
+    )
 
 
 def _column_notes(rules: tuple[Column, ...], columns: dict[str, Source]) -> list[str]:

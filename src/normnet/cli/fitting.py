@@ -63,7 +63,8 @@ def run(
     summary = summarize(model.to_saved(), fitted.train, data.target, errors)
     model.notes_ = {
         "target": data.target,
-        "spelling": {"separator": data.separator},
+        "spelling": {"separator": data.separator, "roles": data.numbers.spellings()},
+        "roles": data.roles,
         "ranges": _ranges(model.predictor_, fitted.train),
         "summary": summaries.as_notes(summary),
     }
@@ -76,7 +77,7 @@ def run(
     tell(["", *([f"Wrote {listed(written.values())}."] if written else []), *_unsaved(outputs)])
     if as_json:
         more = {"n_rows": len(data.y), "time": data.timeline and data.timeline.name, "notes": notes}
-        print(terminal.as_json({**asdict(summary), **more, "files": written}))
+        print(terminal.as_json({**asdict(summary), **more, "roles": data.roles, "files": written}))
 
 
 def _unsaved(outputs: Outputs) -> list[str]:
@@ -105,11 +106,19 @@ def _check_request(testing: Testing, outputs: Outputs) -> None:
 def _check_target(data: Dataset, testing: Testing) -> None:
     if data.task == "classification" and (testing.cap is not None or testing.y_range is not None):
         raise ValueError("--cap and --y-range are for a regression; pass --task regression if this is one")
+    if _has_several_quantiles(data) and (testing.cap is not None or testing.y_range is not None):
+        raise ValueError("several quantiles have no error to bound, so they take no --cap or --y-range")
+    if testing.y_range and data.numbers.offset is not None:
+        raise ValueError("an exposure or offset can take a prediction outside any --y-range: use --cap")
     if testing.y_range and not testing.y_range[0] <= data.y.min() <= data.y.max() <= testing.y_range[1]:
         raise ValueError(
             f"{data.target} runs from {data.y.min():g} to {data.y.max():g}, outside --y-range; "
             "give limits that it can never leave, or use --cap"
         )
+
+
+def _has_several_quantiles(data: Dataset) -> bool:
+    return isinstance(data.loss.get("quantile"), list)
 
 
 def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
@@ -121,8 +130,11 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
         loss = {"y_range": testing.y_range}
     elif data.task == "regression":
         loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
-    model.certify(test.X, test.y, groups=test.groups, **loss)
-    model.calibrate(test.X, test.y, groups=test.groups)
+    # A bound on the weighted error would need a limit on the weights that no file can show.
+    unweighted = test._replace(sample_weight=None).given()
+    if not _has_several_quantiles(data):
+        model.certify(**unweighted, **loss)
+    model.calibrate(**unweighted)
 
     n_units = len(test.y) if test.groups is None else len(set(test.groups))
     units = "" if test.groups is None else f" ({plural(n_units, 'whole group')})"
@@ -132,6 +144,10 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
             f"Copies of a row stay together, and count once when held out: {n_copies:,} were set aside. "
             "The figures are for a new row that is no copy."
         )
+    if _has_several_quantiles(data):
+        notes.append("Several quantiles have no one error to bound, so only the intervals have a guarantee.")
+    elif test.sample_weight is not None:
+        notes.append("The measured errors are weighted. The guarantee counts every row alike.")
     if n_units < _FEW_HELD_OUT:
         notes.append("So few give only a rough error; --all-rows gives a steadier one, but no guarantee.")
     if data.task == "classification" and (absent := set(test.y.tolist()).difference(train.y.tolist())):
@@ -164,7 +180,7 @@ def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str
         notes.append("A class first occurs in the latest rows, so there are no prediction sets.")
     else:
         floor = None if data.task == "classification" or data.y.min() < 0 else np.zeros(1)
-        calibration = calibrate(earlier.predictor_, test.X, test.y, heuristic=_FORWARD)
+        calibration = calibrate(earlier.predictor_, test.X, test.y, offset=test.offset, heuristic=_FORWARD)
         model.calibration_ = replace(calibration, floor=floor).moved_to(model.predictor_)
     how = f"the latest {plural(len(test.y), 'row')}, before the refit that includes them"
     return Fitted(model, data.rows(), outcome, how, notes)
@@ -207,7 +223,7 @@ def _fit(data: Dataset, params: dict[str, Any], which: np.ndarray | None = None)
     if data.timeline is not None:
         times = data.timeline.times if which is None else data.timeline.times[which]
         params = {**params, "cv": forward_splits(times, rows.groups, _VALIDATED_FROM) or None}
-    return data.estimator(params).fit(rows.X, rows.y, groups=rows.groups)
+    return data.estimator(params).fit(**rows.given())
 
 
 def _ranges(predictor: Predictor, train: Rows) -> dict[str, list[float]]:

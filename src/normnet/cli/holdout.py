@@ -58,4 +58,5 @@ def _draw_order(data: Dataset, seed: int) -> np.ndarray:
 
 
 def _copies(data: Dataset) -> np.ndarray:
-    return copies(data.rows().X, cells.distinct(data.y)[1])
+    y, offset = cells.distinct(data.y)[1], data.numbers.offset
+    return copies(data.rows().X, y if offset is None else np.column_stack([y, offset]))

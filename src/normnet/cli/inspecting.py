@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from normnet import export
-from normnet.cli import summaries, terminal
+from normnet.cli import roles, summaries, terminal
 from normnet.cli.paths import check_outputs
 from normnet.report.summary import Summary, short_formula
 from normnet.report.words import listed, plural
@@ -25,17 +25,20 @@ def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_j
     saved = export.read_model(model, with_path=False)
     summary = summaries.from_file(saved)
     formula = short_formula(saved.predictor, summary, always_formula)
+    remembered = saved.notes.get("roles", {})
     if onnx:
         export.to_onnx(saved.predictor, onnx, calibration=saved.calibration)
     if query.file:
         options: dict[str, Any] = {"keep": query.keep, "dialect": query.dialect}
+        options |= {role: remembered.get(role) for role in ("exposure", "offset")}
         text = export.to_sql(saved.predictor, query.table, calibration=saved.calibration, **options)
         with export.atomic_write(query.file) as stream:
             stream.write(f"{text}\n".encode())
     if as_json:
-        print(terminal.as_json({**asdict(summary), "formula": formula}))
+        print(terminal.as_json({**asdict(summary), "formula": formula, "roles": remembered}))
         return
-    lines = [*terminal.paragraph(_opening(summary)), *summaries.model_lines(summary), ""]
+    opening = " ".join([_opening(summary), *roles.sentences(remembered)])
+    lines = [*terminal.paragraph(opening), *summaries.model_lines(summary), ""]
     lines += (
         ["Formula:", *(f"  {line}" for line in formula.split("\n"))]
         if formula
@@ -52,4 +55,5 @@ def _opening(summary: Summary) -> str:
     extra = "prediction sets" if summary.classes else "intervals"
     rows = summary.n_calibration_rows
     calibrated = f"Its {extra} are calibrated on {plural(rows, 'row')}." if rows else f"It has no {extra}."
-    return f"A {summary.task}{of}{into}. {calibrated}"
+    loss = "" if summary.classes or summary.loss == "squared" else f", with the {summary.loss} loss"
+    return f"A {summary.task}{of}{into}{loss}. {calibrated}"

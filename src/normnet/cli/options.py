@@ -20,7 +20,7 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class Roles:
-    """What each column is for."""
+    """What each column is for, and the loss that the target gets."""
 
     target: str
     task: str | None = None
@@ -29,6 +29,14 @@ class Roles:
     group: str | None = None
     group_pattern: str | None = None
     time: str | None = None  # a column, or "none"; by default, a date that orders the rows
+    loss: str | None = None
+    power: float | None = None
+    quantiles: Sequence[str] = ()  # each a level, or several with commas
+    exposure: str | None = None
+    offset: str | None = None
+    weight: str | None = None
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

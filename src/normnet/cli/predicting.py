@@ -1,6 +1,6 @@
 """`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from normnet.certify.calibration import prediction_sets
 from normnet.cli import terminal
 from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
 from normnet.cli.files.columns import for_files
@@ -16,6 +17,7 @@ from normnet.cli.files.sheet import STREAMED
 from normnet.cli.files.writers import check_format, write_blocks, write_json
 from normnet.cli.options import FileOptions
 from normnet.cli.paths import check_outputs, reading
+from normnet.cli.roles import RowNumbers, offset_columns
 from normnet.cli.surprises import Surprises
 from normnet.export import SavedModel, read_model
 from normnet.model import Column, Predictor, Table
@@ -34,14 +36,16 @@ def run(
     ids: Sequence[str],
     coverage: float | None,
     as_json: bool,
-    explain: int | None = None,
+    explain: int | None,
+    offset_names: Mapping[str, str | None],
 ) -> None:
     out = None if str(out) == "-" else out
     check_outputs([out], [model, table])
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
     coverage, warnings = _coverage(saved, coverage)
-    spelling = saved.notes.get("spelling", {})
+    spelling, offsets = saved.notes.get("spelling", {}), offset_columns(saved.notes, offset_names)
+    _check_offsets(saved.predictor, offsets)
     columns = tuple(for_files(column, options) for column in saved.predictor.columns)
     predictor = replace(saved.predictor, columns=columns)
     saved, surprises = (
@@ -50,11 +54,14 @@ def run(
     )
     reasons = None if explain is None else Reasons(saved, explain)
     with reading(table, notes) as file:
-        wanted = [*(column.name for column in predictor.columns), *ids]
+        wanted = [*(column.name for column in (*predictor.columns, *offsets.values())), *ids]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
         reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
-        blocks = _predictions(saved, sheet, reader, sheet.find_all(ids), coverage, surprises, reasons)
+        offsets = {role: _found(sheet, role, for_files(x, options)) for role, x in offsets.items()}
+        blocks = _predictions(
+            saved, sheet, reader, sheet.find_all(ids), offsets, coverage, surprises, reasons
+        )
 
         def result() -> dict[str, Any]:
             return {**surprises.counts(), "coverage": coverage, "notes": [*notes, *warnings]}
@@ -70,6 +77,25 @@ def run(
         noun = "intervals" if predictor.classes is None else "sets"
         intervals = f", with {100 * coverage:g}% {noun}," if coverage else ""
         terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
+
+
+def _check_offsets(predictor: Predictor, offsets: Mapping[str, Column]) -> None:
+    if predictor.has_offset and not offsets:
+        raise ValueError("the model was fitted with an offset: name its column with --offset or --exposure")
+    if offsets and not predictor.has_offset:
+        raise ValueError("the model was fitted without an offset, so it takes no --offset or --exposure")
+    if "exposure" in offsets and predictor.link != "log":
+        raise ValueError("--exposure is for a model with a log link; give this one's offset with --offset")
+
+
+def _found(sheet: Sheet, role: str, column: Column) -> Column:
+    """The exposure or offset column, under the name that this file has for it."""
+    name = sheet.match(column.name)
+    if name is None:
+        raise ValueError(
+            f"it has no column {column.name!r}, which the model needs as its {role}; --{role} names another"
+        )
+    return replace(column, name=name)
 
 
 def _with_progress(blocks: Iterator[pa.Table], surprises: Surprises) -> Iterator[pa.Table]:
@@ -135,32 +161,37 @@ def _predictions(
     sheet: Sheet,
     reader: ColumnReader,
     ids: list[str],
+    offsets: dict[str, Column],
     coverage: float | None,
     surprises: Surprises,
     reasons: Reasons | None,
 ) -> Iterator[pa.Table]:
-    columns = _locate(saved.predictor, sheet, ids)
+    offset_rules = {column.name: column for column in offsets.values()}
+    columns = _locate(saved.predictor, sheet, [*ids, *offset_rules])
     predictor = replace(saved.predictor, by_name=True)
     step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
     levels = {level for column in predictor.columns for level in column.levels}
-    blocks = sheet.blocks(list(dict.fromkeys([*columns, *ids])), levels)
+    blocks = sheet.blocks(list(dict.fromkeys([*columns, *offset_rules, *ids])), levels)
     for block in blocks:
         try:
             typed = reader.typed(block, columns)
+            offset_cells = reader.typed(block, offset_rules) if offsets else {}
         except ValueError:
-            _name_all_strays(sheet, reader, blocks, columns)
+            _name_all_strays(sheet, reader, blocks, offset_rules | columns)
             raise
+        numbers = RowNumbers.read(offsets, offset_cells, block.rows)
         for i in range(0, len(block.rows), step):
             part = np.arange(i, min(i + step, len(block.rows)))
             raw = {name: source.take(part) for name, source in typed.items()}
             X = Table(raw or {"": part})  # a model of no columns still counts the rows
             values = predictor.read(X)
             surprises.count(raw, values, block.rows[part])
-            response = predictor.response(predictor.scores(values))
+            offset = numbers.take(part).offset
+            response = predictor.response(predictor.scores(values, offset))
             if predictor.classes is None:
                 results = _numbers(saved, values, response, coverage)
             else:
-                results = _labels(replace(saved, predictor=predictor), X, response, coverage)
+                results = _labels(saved, response, coverage)
             if reasons:
                 results |= reasons(values, response)
             if clash := set(ids).intersection(results):
@@ -195,21 +226,23 @@ def _id_cells(block: Block, name: str) -> pa.Array:
 def _numbers(
     saved: SavedModel, values: np.ndarray, response: np.ndarray, coverage: float | None
 ) -> dict[str, Any]:
-    results = {"prediction": response}
+    """The columns of a regression's results. Several quantiles share one interval, which comes last."""
+    matrices = {"prediction": response}
     if saved.calibration and coverage:
-        ends = saved.calibration.interval(values, response, coverage).reshape(*response.shape, 2)
-        results.update(lower=ends[..., 0], upper=ends[..., 1])
-    suffixes = [f"_{j + 1}" for j in range(response.shape[1])] if response.shape[1] > 1 else [""]
-    return {name + suffix: results[name][:, j] for j, suffix in enumerate(suffixes) for name in results}
+        ends = saved.calibration.interval(values, response, coverage).reshape(len(response), -1, 2)
+        matrices.update(lower=ends[..., 0], upper=ends[..., 1])
+    several = {name: x for name, x in matrices.items() if x.shape[1] > 1}
+    results = {f"{name}_{j + 1}": x[:, j] for j in range(response.shape[1]) for name, x in several.items()}
+    return results | {name: x[:, 0] for name, x in matrices.items() if name not in several}
 
 
-def _labels(saved: SavedModel, X: Table, chances: np.ndarray, coverage: float | None) -> dict[str, Any]:
+def _labels(saved: SavedModel, chances: np.ndarray, coverage: float | None) -> dict[str, Any]:
     classes = np.asarray(saved.predictor.classes)
     names = classes.astype(str)
     results = {"prediction": pa.array(classes.tolist()).take(chances.argmax(axis=1))}
     results.update({f"probability_{name}": column for name, column in zip(names, chances.T, strict=True)})
     if saved.calibration and coverage:
-        flags = replace(saved.calibration, model=saved.predictor).predict_set(X, coverage)
+        flags = prediction_sets(chances, saved.calibration.thresholds(coverage))
         sets, which = np.unique(flags, axis=0, return_inverse=True)
         results["set"] = pa.array(["|".join(names[members]) for members in sets]).take(which.ravel())
     return results

@@ -24,13 +24,11 @@ def run(
     if not as_json:
         terminal.show(terminal.paragraphs(data.notes))
     rows, estimator = data.rows(), data.estimator({"alpha": "noise", **params})
-    summary = summarize(estimator.fit(rows.X, rows.y, groups=rows.groups).to_saved(), rows, data.target)
+    summary = summarize(estimator.fit(**rows.given()).to_saved(), rows, data.target)
     frequencies = None
     if stability:
         terminal.step("Selecting again on subsamples")
-        shares = normnet.stability_selection(
-            estimator, rows.X, rows.y, groups=rows.groups, n_jobs=params["n_jobs"]
-        )
+        shares = normnet.stability_selection(estimator, **rows.given(), n_jobs=params["n_jobs"])
         frequencies = dict(zip(data.columns, map(float, shares), strict=True))
     selected = [column.name for column in summary.columns]
     if as_json:

@@ -105,6 +105,7 @@ class ExportMethods:
         keep: str | Sequence[str] = (),
         dialect: str = "duckdb",
         offset: str | Sequence[str] | None = None,
+        exposure: str | None = None,
         coverage: float | None = None,
         delta: float | None = None,
     ) -> str:
@@ -119,6 +120,9 @@ class ExportMethods:
         dialect : {"duckdb", "sqlite", "postgres"}, default "duckdb"
         offset : str or sequence of str, default "offset"
             For a model that was fitted with an offset, the column that holds it, or one for each output.
+        exposure : str, optional
+            Under a log link, a column whose logarithm is the offset, or is added to the column `offset`.
+            If neither is given, a model from `normnet fit` reads the columns that it was fitted with.
         coverage, delta : float, optional
             As for `to_onnx`.
 
@@ -134,7 +138,12 @@ class ExportMethods:
         >>> query = model.to_sql("houses", keep=["id"], dialect="sqlite")
         """
         predictor, calibrated = self._fitted_predictor(), self._calibrated_at(coverage, delta)
-        return export.to_sql(predictor, table, keep=keep, dialect=dialect, offset=offset, **calibrated)
+        if offset is None and exposure is None:
+            roles = getattr(self, "notes_", {}).get("roles", {})
+            offset, exposure = roles.get("offset"), roles.get("exposure")
+        return export.to_sql(
+            predictor, table, keep=keep, dialect=dialect, offset=offset, exposure=exposure, **calibrated
+        )
 
     def to_torch(self) -> "PredictorModule":
         """Export the model to PyTorch, with its own copy of the weights.

@@ -28,6 +28,10 @@ class Rows(NamedTuple):
     sample_weight: Any = None
     offset: Any = None
 
+    def given(self) -> dict[str, Any]:
+        """The fields that are not None, as keyword arguments for `fit`."""
+        return {name: x for name, x in self._asdict().items() if x is not None}
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -226,10 +230,9 @@ def compare(model: Any, test: Rows, train: Rows) -> Outcome:
     linear = type(model)(
         hidden=(), knots=0, selection="all", n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss
     )
-    per_row = {name: x for name, x in train._asdict().items() if x is not None}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the model is a constant")  # expected of a baseline
-        linear.fit(**per_row)
+        linear.fit(**train.given())
     return replace(
         outcome_of(model.predictor_, test, train), linear=outcome_of(linear.predictor_, test).predicted
     )

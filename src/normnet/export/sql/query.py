@@ -13,6 +13,7 @@ from normnet.export.sql.ops import Expression, SqlOps, matrix
 from normnet.model import Predictor
 
 _MOST_STEPS = 200  # the engines nest the steps, and limit their depth
+_LOG_EXPOSURE = "CASE WHEN {0} > 0 THEN LN({0}) WHEN {0} = 0 THEN -1e30 END"  # the engines refuse LN(0)
 
 
 def to_sql(
@@ -22,6 +23,7 @@ def to_sql(
     keep: str | Sequence[str] = (),
     dialect: str = "duckdb",
     offset: str | Sequence[str] | None = None,
+    exposure: str | None = None,
     calibration: Calibration | None = None,
     coverage: float = 0.9,
     delta: float | None = None,
@@ -38,6 +40,8 @@ def to_sql(
     dialect : {"duckdb", "sqlite", "postgres"}, default "duckdb"
     offset : str or sequence of str, default "offset"
         For a model that was fitted with an offset, the column that holds it, or one for each output.
+    exposure : str, optional
+        Under a log link, a column whose logarithm is the offset, or is added to the column `offset`.
     calibration : Calibration, optional
         With one, the query gives intervals or prediction sets too.
     coverage, delta : float
@@ -62,7 +66,9 @@ def to_sql(
     engine, path, keep = DIALECTS[dialect], _names(table), list(dict.fromkeys(_names(keep)))
     if not path:
         raise ValueError("table must name a table or a view")
-    offset_names = _offset_names(predictor, offset)
+    if exposure is not None and not (predictor.has_offset and predictor.link == "log"):
+        raise ValueError("exposure is for a model with a log link that was fitted with an offset")
+    offset_names = [] if exposure is not None and offset is None else _offset_names(predictor, offset)
     _check_case(engine, [*(column.name for column in predictor.columns), *keep, *offset_names])
     prefix = "normnet_"  # of the query's own tables, which would hide a table of the same name
     while str(path[-1]).lower().startswith(prefix):
@@ -77,6 +83,9 @@ def to_sql(
         else:
             values.append(read_column(ops, getattr(engine, column.kind), column.name))
     offsets = [read_column(ops, engine.number, name) for name in offset_names]
+    if exposure is not None:
+        logarithm = ops.expression(_LOG_EXPOSURE, read_column(ops, engine.number, exposure))
+        offsets = [ops.expression("({0} + {1})", x, logarithm) for x in offsets] or [logarithm]
     matrices = outputs(
         ops, predictor, matrix(values), matrix(offsets) if offsets else None, calibration, coverage, delta
     )
