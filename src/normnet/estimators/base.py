@@ -123,6 +123,14 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             raise ValueError("cv gives no splits")
         return splits
 
+    def _check_offset_was_routed(self, offset: Any) -> None:
+        """Say how a search can pass the offset to `score`, since by default it passes it only to `fit`."""
+        if offset is None and self._fitted_predictor().has_offset:
+            raise ValueError(
+                "this model was fitted with an offset, so it needs `offset=` for these rows too. In "
+                "scikit-learn's searches, first call sklearn.set_config(enable_metadata_routing=True)"
+            )
+
     def _stand_at(self, index: int) -> None:
         self.predictor_, self.alpha_ = self.path_.predictors[index], float(self.path_.alphas[index])
         self.feature_importances_ = self.path_.importances[index].copy()

@@ -97,6 +97,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         float
             The share of the best constant's loss that the model removes, averaged over outputs or levels.
         """
+        self._check_offset_was_routed(offset)
         predicted, family = self.predict(X, offset=offset), self.predictor_.family
         if not isinstance(family, Quantile):
             return float(r2_score(y, predicted, sample_weight=sample_weight))
@@ -218,6 +219,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
         -------
         float
         """
+        self._check_offset_was_routed(offset)
         return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
