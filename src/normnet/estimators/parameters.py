@@ -228,7 +228,7 @@ def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
         label = f"{name}[{key!r}]"
         if key in _LEAST:
             checks.check_number(label, entry, _LEAST[key], whole=isinstance(_LEAST[key], int))
-        elif key == "relaxed":
+        elif key in ("relaxed", "sparse"):
             _flag(label, entry)
         elif key == "kind":
             checks.check_choice(label, entry, ("network", "additive", "boosted"))

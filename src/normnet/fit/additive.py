@@ -109,7 +109,7 @@ class Additive:
         sizes, curves = self._input_variances(coefficients), self._curves(coefficients)
         signal = sizes.sum() + sum(curve.variance for _, curve in curves)
         budget = (
-            min(policy.ADDITIVE_PRUNING * self.fit.dispersion[fold], _SIGNAL_PRUNING * signal)
+            min(policy.ADDITIVE_PRUNING * self._noise(fold), _SIGNAL_PRUNING * signal)
             / max(weight, 0.1) ** 2
         )
         # Half of the budget goes on curves, and half on whole columns and then single inputs.
@@ -125,6 +125,22 @@ class Additive:
         slopes = np.vstack([coefficients[1:][kept], *(curve.rises for _, curve in simple)])
         intercept = coefficients[0] + sum(curve.heights[0] for _, curve in simple)
         return Part(Features.join(parts), PlainNetwork([slopes.T], [intercept], settings.activation))
+
+    def _noise(self, fold: int) -> float:
+        """The variance per output of a change in the scores that would double the loss."""
+        target = self.data.scaled.target
+        y, scores = target.values[:_SAMPLE].astype(np.float64), self.fit.scores[:_SAMPLE, fold].astype(np.float64)
+        return 2 * target.family.loss(y, scores).sum() / (target.family.derivatives(y, scores)[1].sum() + 1e-300)
+
+    def trends(self, part: Part) -> Part:
+        """What the part's lines add beyond the training range, and 0 within it."""
+        features, (weight, *_) = part.features, part.network.weights
+        lines = np.flatnonzero(~(features.is_knot | features.is_flag) & (features.level < 0))
+        within = self.design.features.take(_line_of(self.design, features.source[lines]))
+        extended = (within.low != features.low[lines]) | (within.high != features.high[lines])
+        slopes = weight[:, lines[extended]]
+        both = Features.join([features.take(lines[extended]), within.take(extended)])
+        return Part(both, PlainNetwork([np.hstack([slopes, -slopes])], None, part.network.activation))
 
     def _with_trends(self, features: Features) -> Features:
         """With each line's limits moved out, but not on a side where the column has wild values."""

@@ -11,7 +11,7 @@ from normnet.fit import policy, screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
 from normnet.fit.permutation import permutation_test
-from normnet.fit.plan import Plan
+from normnet.fit.plan import Plan, trained
 from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold
 from normnet.fit.settings import Member
 from normnet.fit.supports import offered, within_limit
@@ -21,8 +21,6 @@ from normnet.solver.search import with_constant
 
 # One ReLU unit of an input has 0.58 of its spread, but the network can also use the input whole.
 _MARGIN = 1 / 0.58
-_PATIENCE = 20.0  # how much worse the criterion may get before pruning stops
-_PRICE = 3.0  # of a weight in deviance: above Akaike's 2, since the weights were searched for
 
 
 def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
@@ -50,43 +48,21 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
             break
     columns, alpha = within_limit(data, columns), CONVEX_SHARE * strength * unit
     report("choosing the size", 0.6)
-    return Plan(columns, (_best_member(data, columns, member, alpha),), alpha)
+    return Plan(columns, (_best_member(data, columns, alpha),), alpha)
 
 
-def _best_member(data: Data, columns: np.ndarray, member: Member, alpha: float) -> Member:
-    """Linear, smooth or with knots, each at its best size."""
-    # Many interacting columns take much longer to learn than a few.
-    longer = min(round(member.steps * (len(columns) / 8) ** 2), 8000)
-    smooth = replace(member, steps=max(member.steps, longer))
-    kinds = (
-        replace(smooth, hidden=()),
-        smooth,
-        replace(smooth, knots=min(8, policy.network_knots(data, columns))),
-    )
-    options = dict.fromkeys(policy.constrained(data, kind) for kind in kinds)
-    jobs = [delayed(_best_size)(data, columns, option, alpha) for option in options]
-    return min(run_jobs(jobs, data.settings.n_jobs), key=lambda pair: pair[0])[1]
+def _best_member(data: Data, columns: np.ndarray, alpha: float) -> Member:
+    """Linear, smooth or with knots: whichever keeps most columns, and then has the least criterion."""
+    smooth = policy.sparse_member(data, len(columns))
+    kinds = replace(smooth, hidden=()), smooth, replace(smooth, knots=policy.network_knots(data, columns) // 2)
+    options = list(dict.fromkeys(policy.constrained(data, kind) for kind in kinds))
+    scores = run_jobs([delayed(_score)(data, Plan(columns, (x,), alpha)) for x in options], data.settings.n_jobs)
+    return options[scores.index(min(scores))]
 
 
-def _best_size(
-    data: Data, columns: np.ndarray, member: Member, alpha: float
-) -> tuple[tuple[int, float], Member]:
-    """Prune while an information criterion improves and every selected column stays. A heuristic."""
-    fit = Fit.start(data, design_for(data, columns, member), member, data.settings.rng(6, 0, 0))
-    fit.converge(alpha)
-    fit.trim()
-    limit, n = data.settings.max_weights, data.n * fit.trainer.sizes[-1]
-    scored: list[tuple[int, float, int | None]] = []
-    for size in chain([None], fit.prune(alpha, 1)):
-        if limit is not None and (size is None or size > limit):
-            continue
-        loss, k = fit.trainer.evaluate()[0], fit.n_weights
-        deviance = 2 * data.n * loss if data.classifies else n * np.log(loss + 1e-12)
-        scored.append((len(columns) - fit.n_columns, deviance + _PRICE * k * n / max(n - k - 1, 1), size))
-        lost, score, best = min(scored, key=lambda entry: entry[:2])
-        if scored[-1][:2] > (lost, score + _PATIENCE):
-            break
-    return (lost, score), replace(member, size=best)
+def _score(data: Data, plan: Plan) -> tuple[int, float]:
+    fit = trained(data, plan, 0, 0, None)
+    return -fit.n_columns, fit.criterion()
 
 
 def _bootstrap(data: Data, columns: np.ndarray, member: Member) -> float:

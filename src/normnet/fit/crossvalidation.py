@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     """The plan for alpha="cv", or for a given alpha with other choices left open."""
     settings, columns, smooth = data.settings, offered(data), policy.smooth_member(data)
     selects = settings.selects and settings.columns is None
-    has_choice = selects or settings.alpha == "cv" or policy.further_members(data, columns)
+    has_choice = selects or settings.alpha == "cv" or policy.further_members(data, columns, False)
     folds = make_folds(data) if has_choice and len(columns) else []
     if not folds:
         alphas = policy.alpha_grid(data, smooth, 1.0)
@@ -54,8 +55,12 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     search = _Search(data, Validation(folds), {SELECTED, WITH_RUNNERS_UP, ALL} if selects else {ALL})
     report("validating the members", 0.2)
     search.validate([(smooth, support) for support in search.supports])
-    focus = search.promising_support()
-    search.validate([(member, focus) for member in policy.further_members(data, search.columns[0][focus])])
+    first = search.smallest_good_stack()
+    weights = np.bincount([x.support for x in first.candidates], first.weights)
+    focus = int(weights.argmax()) if weights.any() else search.supports[-1]
+    chosen = search.columns[0][focus]
+    few_matter = bool(weights.any()) and focus != ALL and len(chosen) <= len(columns) / 2
+    search.validate([(member, focus) for member in policy.further_members(data, chosen, few_matter)])
     return search.plan(search.smallest_good_stack())
 
 
@@ -64,9 +69,9 @@ class _Search:
 
     def __init__(self, data: Data, validation: Validation, supports: set[int]) -> None:
         self.data, self.validation, self.candidates = data, validation, list[Candidate]()
-        folds, settings = validation.folds, data.settings
+        folds, settings, effort = validation.folds, data.settings, policy.selection_effort(data)
         self.columns = run_jobs(
-            [delayed(find_supports)(fold.train, supports) for fold in folds], settings.n_jobs
+            [delayed(find_supports)(fold.train, supports, effort) for fold in folds], settings.n_jobs
         )
         self.supports = self._different(sorted(supports))
         jobs = [delayed(self._additive)(support) for support in self.supports]
@@ -109,7 +114,9 @@ class _Search:
     def validate(self, entries: list[tuple[Member, int]]) -> None:
         """Trace each network member on its support over every fold, and add it at its best alpha."""
         folds, jobs = self.validation.folds, []
-        grids = [policy.alpha_grid(self.data, member, self.noise) for member, _ in entries]
+        # The sparse member has one alpha, which must suit the least noise that any member has left.
+        least = min([self.noise, *(self._residual_size(x.scores) for x in self.candidates if self.data.settings.standardize)])
+        grids = [policy.alpha_grid(self.data, x, max(least, self.noise / 10) if x.sparse else self.noise) for x, _ in entries]
         for (member, support), alphas in zip(entries, grids, strict=True):
             additive = self.additives[support]
             for k, fold in enumerate(folds):
@@ -132,7 +139,7 @@ class _Search:
         means = losses @ validation.robust_weights(losses)
         if settings.scorer is not None and member.kind == "network":
             means = np.array(
-                [validation.scorer_losses([point.part for point in row]).mean() for row in points]
+                [validation.scorer_losses(row).mean() for row in points]
             )
         if not np.isfinite(means).any():
             raise ValueError("every validation score is NaN or infinite: check `scoring`")
@@ -181,11 +188,11 @@ class _Search:
         allowed = np.clip(errors, *(limit * means[best] for limit in policy.ALIKE))
         return stacks[int(np.argmax(means <= means[best] + allowed))]
 
-    def promising_support(self) -> int:
-        """The support whose members have most weight in the best stack so far."""
-        found = self.smallest_good_stack()
-        weights = np.bincount([x.support for x in found.candidates], found.weights)
-        return int(weights.argmax()) if weights.any() else self.supports[-1]
+    def _final_alpha(self, x: Candidate) -> float:
+        if not self.data.settings.has_additive_part or x.member.sparse:
+            return x.alpha
+        unit = self.noise / np.sqrt(self.data.n) * policy.alpha_unit(self.data, x.member)
+        return x.alpha * float(np.clip((x.alpha / unit / policy.FINAL_ALPHA[0]) ** 0.3, policy.FINAL_ALPHA[1], 1))
 
     def plan(self, found: Stack) -> Plan:
         """The stack's members as they will be fitted to all rows, led by the path's network."""
@@ -202,9 +209,12 @@ class _Search:
                 0.0,
             )
         chosen = [lead, *(pair for pair in chosen if pair[0] is not lead[0])]
-        columns = find_supports(data, {x.support for x, _ in chosen})
+        columns = find_supports(data, {x.support for x, _ in chosen}, policy.selection_effort(data))
+        for support in columns.keys() - {ALL} if len(self.columns) > 1 and data.settings.max_features is None else ():
+            # Selection can miss a column by chance, and what every fold chose is what was validated.
+            columns[support] = np.union1d(columns[support], reduce(np.intersect1d, [x[support] for x in self.columns]))
         union = np.unique(np.concatenate(list(columns.values())))
-        members, alpha = [], lead[0].alpha
+        members, alpha = [], self._final_alpha(lead[0])
         for x, weight in chosen:
             own = columns[x.support]
             member = replace(
@@ -215,7 +225,7 @@ class _Search:
                 member = policy.for_all_rows(
                     data, member, x.alpha / unit, weight / max(found.weights.sum(), 1e-9)
                 )
-                member = replace(member, alpha_ratio=x.alpha / alpha if alpha else 1.0)
+                member = replace(member, alpha_ratio=self._final_alpha(x) / alpha if alpha else 1.0)
             members.append(member)
         validated = Validated(validation, validation.error(self._points(found)), lead[0].points, lead[0].best)
         return Plan(union, tuple(members), alpha, validated)
@@ -231,6 +241,6 @@ class _Search:
                     if x.member.kind != "network":
                         terms.append((self.additives[x.support].part(k), weight))
                     if x.member.kind != "additive":
-                        terms.append((as_term(x.points[x.best][k].part, x.member, center), weight))
-            points.append(Point(scores, weighted_sum(terms, center)))
+                        terms.append((as_term(x.points[x.best][k].part(), x.member, center), weight))
+            points.append(Point(scores, partial(weighted_sum, terms, center)))
         return points

@@ -16,6 +16,7 @@ from normnet.solver.rows import INTERPOLATES, Rows
 
 _CELLS = 1 << 16  # scaled at a time
 _INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
+_FENCE_ROWS = 2000  # that quartiles are taken from
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)  # a date's cycles
 _CYCLE_PIECES = 12  # at least, for a cycle: it has no linear input
@@ -91,10 +92,11 @@ class Encoding:
             largest = np.maximum(largest, len(codes) / (counts[codes] * len(counts)))
         return 1 + largest
 
-    def design(self, columns: np.ndarray, knots: Any = 0, most_levels: int | None = None) -> Design:
+    def design(self, columns: np.ndarray, knots: Any = 0, most_levels: int | None = None, fence: float = 0.0) -> Design:
         """The inputs from these columns, with up to `knots` ramps for each number, or a count per column.
 
-        Each category keeps the dummies of its `most_levels` commonest levels.
+        Each category keeps the dummies of its `most_levels` commonest levels. With a `fence`, the line of a
+        column that has ramps stops so many interquartile ranges beyond its quartiles, and they carry its tails.
         """
         source, n_direct = self.stored.source, len(self.rows.picked)
         wanted = np.flatnonzero(np.isin(source, columns))
@@ -115,7 +117,10 @@ class Encoding:
                     else self._ramps(j, size)
                 )
         lookups = [lookup for key in keys if (lookup := self._lookups[key]) is not None]
-        rows = self.rows.take(direct)
+        rows, lines = self.rows.take(direct), self.stored.take(direct)
+        curved = [j for j, size in keys if j < len(self.numbers) and self._lookups[j, size] is not None]
+        if fence and curved:
+            rows, lines = _fenced(rows, lines, np.searchsorted(direct, curved), fence)
         if lookups:
             features, positions, interpolates, low, height = zip(*lookups, strict=True)
             n_cells = [len(part) for part in features]
@@ -123,7 +128,7 @@ class Encoding:
             rows = rows.with_tables(
                 stacked, n_cells, interpolates, np.concatenate(low), np.repeat(height, n_cells)
             )
-        return Design(Features.join([self.stored.take(direct), *(x.features for x in lookups)]), rows)
+        return Design(Features.join([lines, *(x.features for x in lookups)]), rows)
 
     def _ramps(self, j: int, count: int) -> _Lookup | None:
         """Ramps between quantiles of stored column j, or None if a straight line is all that it can be."""
@@ -164,6 +169,27 @@ class Encoding:
         source = np.full(len(levels), self.stored.source[j])
         features = Features.of(source, level=levels, center=share[levels], scale=_INDICATOR_SCALE, fill=low)
         return _Lookup(features, cell[codes], False, low, 1 / _INDICATOR_SCALE)
+
+
+def _fenced(rows: Rows, lines: Features, which: np.ndarray, fence: float) -> tuple[Rows, Features]:
+    """The direct inputs, with `which` of them clipped at their fences and standardised again."""
+    X = np.array(rows.direct())
+    sample = np.sort(X[:_FENCE_ROWS, which].astype(np.float64), axis=0)
+    # As for knots, a repeated value counts for less, so that a mostly zero column has a spread.
+    mass = np.cumsum(np.where(np.diff(sample, axis=0, prepend=-np.inf) > 0, 1.0, 0.1), axis=0)
+    first, third = (sample[np.argmax(mass >= share * mass[-1], axis=0), np.arange(len(which))] for share in (0.25, 0.75))
+    reach = np.where(third > first, fence * (third - first), np.inf)
+    low, high = first - reach, third + reach
+    clipped = sample.clip(low, high)
+    mean, spread = clipped.mean(axis=0), np.where(np.ptp(clipped, axis=0) > 0, clipped.std(axis=0), 1.0)
+    X[:, which] = (X[:, which].clip(low, high) - mean) / spread
+    fields = {name: np.array(values) for name, values in lines.arrays().items()}
+    center, scale = lines.center[which], lines.scale[which]
+    fields["low"][which] = np.maximum(lines.low[which], center + scale * low)
+    fields["high"][which] = np.minimum(lines.high[which], center + scale * high)
+    fields["center"][which], fields["scale"][which] = center + scale * mean, scale * spread
+    fields["fill"][which] = (np.clip(0, low, high) - mean) / spread
+    return Rows.of(X, X.dtype), Features(**fields)
 
 
 def learn_encoding(

@@ -31,9 +31,13 @@ def _affine(part: Part, factor: float, shift: np.ndarray) -> Part:
     return Part(part.features, part.network.with_parameters(weights, biases))
 
 
+def shifted(part: Part, shift: np.ndarray) -> Part:
+    return _affine(part, 1.0, shift)
+
+
 def as_term(part: Part, member: Member, center: np.ndarray) -> Part:
     """A member's network as a term of `weighted_sum`. A boosted one's outputs lie about 0, not `center`."""
-    return _affine(part, 1.0, center) if member.kind == "boosted" else part
+    return shifted(part, center) if member.kind == "boosted" else part
 
 
 def weighted_sum(terms: Sequence[tuple[Part, float]], center: np.ndarray) -> Part:

@@ -75,7 +75,6 @@ def _walk(start: Fit, steps: Sequence[Step]) -> Iterator[Fit]:
         if count is not None:
             keep_strongest(fit.data, fit.trainer, fit.source, count)
         fit.train(alpha, policy.PATH_STEPS, hold=0.3, rate=0.5)
-        pruning.drop_least_salient(fit.trainer, policy.NETWORK_PRUNING)
         if fit.member.size is not None:
             fit.finish()
         yield fit
@@ -85,15 +84,18 @@ def _predictors(fitted: Fitted, steps: Sequence[Step]) -> list[Predictor]:
     lead = fitted.lead.copy()
     if steps and steps[0][1] is not None:
         lead.trainer.keep_inputs(fitted.predictor.support[lead.source])
-    predictors = [fit.predictor() for fit in _walk(lead, steps)]
+    predictors = []
+    for fit in _walk(lead, steps):
+        pruning.drop_least_salient(fit.trainer, policy.NETWORK_PRUNING)  # too little to repeat on the folds
+        predictors.append(fit.predictor())
     return predictors if lead.data.settings.exact else [recentred(lead.data, x) for x in predictors]
 
 
 def _points(fold: Fold, lead: Fit, chosen: Point, sides: Sequence[Sequence[Step]]) -> list[Point | None]:
     """The fold's point for every step, in the order of the path, with None for the chosen model."""
-    assert chosen.design is not None
+    assert chosen.inputs is not None
     member, rng = replace(lead.member, temperature=1.0), fold.train.settings.rng(7, fold.number)
-    start = Fit.start(fold.train, chosen.design, member, rng, chosen.part.network)
+    start = Fit.start(fold.train, chosen.inputs(), member, rng, chosen.part().network)
     denser, sparser = ([snapshot(fit, fold) for fit in _walk(start, side)] for side in sides)
     return [*denser[::-1], None, *sparser]
 

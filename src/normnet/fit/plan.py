@@ -10,7 +10,7 @@ from joblib import delayed
 from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.parts import as_predictor, as_term, recentred, weighted_sum
+from normnet.fit.parts import as_predictor, as_term, recentred, shifted, weighted_sum
 from normnet.fit.settings import Member
 from normnet.fit.training import Fit, design_for, shape_for
 from normnet.fit.validation import Point, Validation
@@ -98,7 +98,7 @@ def execute(data: Data, plan: Plan) -> Fitted:
     additives = dict(zip(supports, run_jobs(jobs, n_jobs), strict=True))
     copies = [(k, copy) for k, x in enumerate(members) if x.kind != "additive" for copy in range(x.copies)]
     fits = run_jobs(
-        [delayed(_trained)(data, plan, k, copy, additives.get(members[k].columns)) for k, copy in copies],
+        [delayed(trained)(data, plan, k, copy, additives.get(members[k].columns)) for k, copy in copies],
         n_jobs,
     )
 
@@ -107,14 +107,20 @@ def execute(data: Data, plan: Plan) -> Fitted:
         (as_term(fit.part(), members[k], center), members[k].weight / members[k].copies)
         for (k, _), fit in zip(copies, fits, strict=True)
     ]
-    for columns, additive in additives.items():
-        if weight := sum(x.weight for x in members if x.kind != "network" and x.columns == columns):
-            terms.append((additive.part(0, weight), weight))
+    shares = {key: sum(x.weight for x in members if x.kind != "network" and x.columns == key) for key in additives}
+    for key, share in shares.items():
+        if share:
+            terms.append((part := additives[key].part(0, share), share))
+        if share and key == max(shares, key=shares.__getitem__):
+            # Networks level off beyond the training range, so the lines carry their share of a trend too.
+            rest = sum(x.weight for x in members if x.kind == "network")
+            terms.append((shifted(additives[key].trends(part), center), rest))
     predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)
     return Fitted(recentred(data, predictor), fits[0])
 
 
-def _trained(data: Data, plan: Plan, k: int, copy: int, additive: Additive | None) -> Fit:
+def trained(data: Data, plan: Plan, k: int, copy: int, additive: Additive | None) -> Fit:
+    """One copy of the plan's member k, which is a network."""
     member, columns, offsets = plan.members[k], plan.columns_of(plan.members[k]), None
     if additive is not None:
         columns = network_columns(columns, additive, 0)

@@ -29,13 +29,28 @@ ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
 
 # Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
-NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 16, 800, 15
+NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 32, 900, 80
 ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 48, 3000, 12
 SKEWED_KNOTS = 4  # even the smooth network needs a few where a straight line would see only the outliers
 NETWORK_COLUMNS = 1000  # of a wider table a network reads those with the largest additive effects
 NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interact; the rest are only additive
 
 # Training.
+SPARSE_STEPS = (2.0, 10.0)
+SPARSE_ALPHA = 0.3
+PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
+SELECTION = (40, 0.6)
+ROW_POWER = 0.5
+FINAL = 1.0
+FENCE = 1.0
+FENCED=('network','boosted')
+FINAL_ALPHA = (0.5, 0.6)
+SMOOTH_RIDGE=0
+SMOOTH_KNOTS=0
+WIDTH=0.36
+DEEP=0
+BOOST_RIDGE=0
+BOOSTED_KNOTS=1
 VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
 RATE = 0.03
 COPIES = 4  # networks in the final sum, shared out by the members' weights
@@ -47,11 +62,11 @@ LONGER = (
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
 
 # Pruning may cost about these shares of the loss, before training mends most of it.
-NETWORK_PRUNING = 0.01
+NETWORK_PRUNING = 0.007
 ADDITIVE_PRUNING = 0.002
 
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
-PATH_POINTS, PATH_ALPHA, PATH_STEPS = 8, 1.6, 0.08
+PATH_POINTS, PATH_ALPHA, PATH_STEPS = 7, 1.6, 0.06
 
 
 def n_folds(data: Data) -> tuple[int, int]:
@@ -68,7 +83,12 @@ def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
 
 def steps(data: Data) -> int:
     """Minibatch steps for one network."""
-    return round(VISITS * np.sqrt(max(data.n, 100)) / batch_size(data.n, 1, 1))
+    return round(VISITS * np.sqrt(max(data.n, 100) + data.n**2 / 20_000) / batch_size(data.n, 1, 1))
+
+
+def selection_effort(data: Data) -> float:
+    """The share of its full steps that selection takes. It needs them to find interactions among many columns."""
+    return float(np.clip(len(data.usable) / SELECTION[0], SELECTION[1], 1))
 
 
 def learning_rate(n: int, n_inputs: float) -> float:
@@ -78,7 +98,7 @@ def learning_rate(n: int, n_inputs: float) -> float:
 
 def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_knot: int) -> int:
     n_numbers = np.isin(data.scaled.encoding.numbers, columns).sum()
-    count = min(most, data.n // rows_per_knot, pieces // max(n_numbers, 1))
+    count = min(most, max(data.n // rows_per_knot, min(12, data.n // 15)), pieces // max(n_numbers, 1))
     return int(count) if count > 1 and not data.scaled.encoding.rows.is_sparse else 0
 
 
@@ -106,7 +126,7 @@ def network_levels(data: Data) -> int:
 
 def widths(data: Data) -> tuple[int, int]:
     """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows."""
-    first = 16 * int(np.clip(round(0.36 * data.n**0.25), 2, 6))
+    first = 16 * int(np.clip(round(WIDTH * data.n**0.25), 2, 6))
     return first, max(32, 16 * (first // 32))
 
 
@@ -136,18 +156,26 @@ def constrained(data: Data, member: Member) -> Member:
 
 def smooth_member(data: Data) -> Member:
     """The network that every candidate set of columns gets: two layers on the columns as they are."""
-    return constrained(data, Member(widths(data), 0, steps(data)))
+    return constrained(data, Member(widths(data), SMOOTH_KNOTS, steps(data), ridge=SMOOTH_RIDGE / data.n))
 
 
-def further_members(data: Data, columns: np.ndarray) -> list[Member]:
+def sparse_member(data: Data, n_columns: int) -> Member:
+    """One wide layer that is pruned hard: where few columns matter, a few units may be all there is to find."""
+    longer = np.clip((n_columns / 8) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
+    return Member((64,), 0, round(longer * steps(data)), sparse=True)
+
+
+def further_members(data: Data, columns: np.ndarray, few_matter: bool) -> list[Member]:
     """The networks that the most promising set of columns gets as well."""
     settings, smooth = data.settings, Member(widths(data), 0, steps(data))
     knots = network_knots(data, columns)
-    members = [replace(smooth, knots=knots)]
+    members = [replace(smooth, knots=knots, hidden=smooth.hidden+(32,)*DEEP)]
     if settings.has_additive_part:
-        members.append(replace(smooth, knots=knots, kind="boosted"))
+        members.append(replace(smooth, knots=int(knots*BOOSTED_KNOTS), kind="boosted", ridge=BOOST_RIDGE / data.n))
     else:  # a linear model stands in for the additive part
         members.append(replace(smooth, hidden=(), steps=smooth.steps // 2))
+    if few_matter and settings.alpha == "cv" and settings.alphas is None and not settings.exact:
+        members.append(sparse_member(data, len(columns)))
     if settings.max_weights is not None:  # few weights go further in one layer
         members += [replace(smooth, hidden=(48,)), replace(smooth, hidden=(48,), knots=min(knots, 4))]
     allowed = dict.fromkeys(constrained(data, member) for member in members)
@@ -162,7 +190,9 @@ def alpha_grid(data: Data, member: Member, noise: float) -> np.ndarray:
     if settings.alphas is not None:
         return settings.alphas
     grid = np.array(ALPHAS if data.scaled.target.family.has_dispersion else ALPHAS[1:])
-    if settings.max_weights is not None:
+    if member.sparse:
+        grid = np.array([SPARSE_ALPHA])
+    elif settings.max_weights is not None:
         grid = grid[1::2]  # each point is pruned, which costs more and matters more than alpha
     return grid * noise / np.sqrt(data.n) * alpha_unit(data, member)
 
@@ -185,4 +215,4 @@ def for_all_rows(data: Data, member: Member, relative_alpha: float, share: float
     start, power, most = LONGER
     longer = np.clip((start / max(relative_alpha, 1e-9)) ** power, 1, most)
     copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
-    return replace(member, **{"steps": round(longer * member.steps), "copies": copies, **settings.training})
+    return replace(member, **{"steps": round(FINAL * longer * member.steps), "copies": copies, **settings.training})

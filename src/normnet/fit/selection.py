@@ -46,15 +46,15 @@ class Selected(NamedTuple):
     strength: float  # the concave term's, at the end
 
 
-def concave_selection(data: Data, threshold: float) -> Selected:
-    """`threshold` is the concave term's strength if the noise had size 1."""
+def concave_selection(data: Data, threshold: float, effort: float = 1.0) -> Selected:
+    """`threshold` is the concave term's strength if the noise had size 1. `effort` scales the steps."""
     rng, columns = data.settings.rng(1), data.usable
     everything = smooth_design(data, columns)
     whole, source = data.problem(everything, scaled=True), everything.features.source
     residuals = whole.residuals()
     marginal, spread = _evidence(whole, residuals), _size(residuals)
     screened = _screened(data, everything, marginal)
-    columns, residuals, strength = _ramp(data, screened, _RAMP, threshold, spread, rng)
+    columns, residuals, strength = _ramp(data, screened, _RAMP, threshold, spread, rng, effort)
 
     def suspects(scores: np.ndarray, count: int) -> np.ndarray:
         """Columns left out whose evidence would be rare in noise."""
@@ -72,10 +72,10 @@ def concave_selection(data: Data, threshold: float) -> Selected:
         columns = np.union1d(columns, missed)
         curved = columns if len(columns) <= _FEW else missed[:8]
         design = smooth_design(data, columns, curved, 8)
-        residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng)[1]
+        residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng, effort)[1]
     tried = np.setdiff1d(columns, first)
     if design is not None:
-        columns, residuals, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng)
+        columns, residuals, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng, effort)
     if not data.classifies and _size(residuals) < _NOISE_FLOOR * spread:
         # Finer effects are beyond the ramp, but not beyond the evidence.
         faint = suspects(_evidence(whole, residuals), len(tried))
@@ -105,6 +105,7 @@ def _ramp(
     threshold: float,
     noise: float,
     rng: np.random.Generator,
+    effort: float,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The columns that survive, the residuals, and the last strength. `noise` is a first guess."""
     source = design.features.source
@@ -118,9 +119,9 @@ def _ramp(
     for share in shares:
         strength, last = share * threshold * max(noise, floor), share == shares[-1]
         trainer.set_penalty(CONVEX_SHARE * strength, strength, epsilon)
-        trainer.train(_STEPS, 0.02, batch, hold=0.5 if last else 1.0)
+        trainer.train(round(effort * _STEPS), 0.02, batch, hold=0.5 if last else 1.0)
         if share > _RAMP[1]:
-            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=16 * batch)
+            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=round(16 * effort) * batch)
         trainer.compact()
         if share >= _TRUSTED:
             noise = min(_size(trainer.residuals()), ceiling)

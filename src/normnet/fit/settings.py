@@ -27,6 +27,7 @@ class Member:
     copies: int = 1  # networks from different random starts, which are averaged
     ridge: float = 0.0
     relaxed: bool = False  # refit the weights that the penalty kept, with little shrinkage
+    sparse: bool = False  # prune for as long as an information criterion improves, relaxed
     temperature: float = 1.0  # divides a classifier's scores
     size: int | None = None  # prune to at most this many weights, relaxed
 

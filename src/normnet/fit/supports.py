@@ -21,10 +21,10 @@ def within_limit(data: Data, columns: np.ndarray) -> np.ndarray:
     return columns if limit is None else eliminate(data, columns, limit)
 
 
-def find_supports(data: Data, wanted: set[int]) -> dict[int, np.ndarray]:
+def find_supports(data: Data, wanted: set[int], effort: float = 1.0) -> dict[int, np.ndarray]:
     """The columns of each wanted support, found from the data's own rows alone."""
     found = {ALL: offered(data)}
     if wanted - {ALL}:
-        selected = concave_selection(data, universal_threshold(data))
+        selected = concave_selection(data, universal_threshold(data), effort)
         found |= {SELECTED: selected.columns, WITH_RUNNERS_UP: selected.with_runners_up}
     return {support: within_limit(data, found[support]) for support in sorted(wanted)}

@@ -20,6 +20,7 @@ from normnet.solver.problem import Problem, Shape
 from normnet.solver.trainer import Trainer
 
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with
+_PATIENCE = 20.0  # how much worse the information criterion may get before pruning stops
 _SIZES = [round(3 * 1.35**k) for k in range(60, -1, -1)]  # pruning to a size passes through these
 
 
@@ -50,7 +51,7 @@ def smooth_design(data: Data, columns: np.ndarray, curved: Any = (), knots: int 
 def design_for(data: Data, columns: np.ndarray, member: Member) -> Design:
     """A network member's inputs. Beside an additive part, it leaves the rare levels to that."""
     in_sum = data.settings.has_additive_part or any(x.kind != "network" for x in data.settings.members)
-    return data.fitted.encoding.design(columns, member.knots, policy.network_levels(data) if in_sum else None)
+    return data.fitted.encoding.design(columns, member.knots, policy.network_levels(data) if in_sum else None, policy.FENCE * (member.kind in policy.FENCED) * in_sum)
 
 
 def shape_for(data: Data, design: Design, member: Member) -> Shape:
@@ -168,7 +169,9 @@ class Fit:
         self.trim(weight)
         if self.member.size is not None:
             deque(self.prune(alpha, self.member.size), maxlen=0)
-        elif self.member.relaxed:
+        if self.member.sparse:
+            self._prune_by_criterion(alpha)
+        elif self.member.relaxed and self.member.size is None:
             self._relax(alpha)
 
     def trim(self, weight: float = 1.0) -> None:
@@ -202,6 +205,23 @@ class Fit:
                 pruning.drop(self.trainer, alive[np.argsort(masses[alive])[:surplus]])
             self._relax(alpha)
             yield target
+
+    def criterion(self) -> float:
+        """The deviance on the training rows, plus a price for each weight. A heuristic."""
+        n, loss, count = self.data.n * self.trainer.sizes[-1], self.trainer.evaluate()[0], self.n_weights
+        deviance = n * np.log(loss + 1e-12) if self.trainer.problem.family.has_dispersion else 2 * self.data.n * loss
+        return deviance + policy.PRICE_OF_A_WEIGHT * count * n / max(n - count - 1, 1)
+
+    def _prune_by_criterion(self, alpha: float) -> None:
+        """Shrink to the size with the least `criterion` among those that keep every column."""
+        columns, least, best = self.n_columns, self.criterion(), self.trainer.copy()
+        for _ in self.prune(alpha, 1):
+            score = self.criterion()
+            if self.n_columns < columns or score > least + _PATIENCE:
+                break
+            if score < least:
+                least, best = score, self.trainer.copy()
+        self.trainer = best
 
     def _relax(self, alpha: float) -> None:
         pruning.drop(self.trainer)

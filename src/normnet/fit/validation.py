@@ -1,8 +1,8 @@
 """Out-of-fold predictions of the members, and the losses by which they are compared."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,21 +14,29 @@ from normnet.fit.folds import Fold
 from normnet.fit.parts import Part, as_predictor
 from normnet.fit.settings import Member
 from normnet.fit.training import Fit
+from normnet.network import Network
 
-_OUTLIER = 30.0  # a row counts less once even the best member's loss on it is so many times the usual
+_OUTLIER = 100.0  # a row counts less once even the best member's loss on it is so many times the usual
 _WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
 
 
 class Point(NamedTuple):
-    """A member as fitted to one fold's training rows."""
+    """A model as fitted to one fold's training rows. Few are needed again, so they are built on demand."""
 
     scores: np.ndarray  # on the fold's validation rows, with their offsets
-    part: Part
-    design: Design | None = None  # of a network's inputs, so that its training can go on
+    part: Callable[[], Part]
+    inputs: Callable[[], Design] | None = None  # a network's, so that its training can go on
 
 
 def snapshot(fit: Fit, fold: Fold) -> Point:
-    return Point(fit.trainer.scores(fold.held_out), fit.part(), fit.design.take(fit.trainer.inputs))
+    """The network as it is now."""
+    trainer = fit.trainer
+    inputs = partial(fit.design.take, trainer.inputs)
+    return Point(trainer.scores(fold.held_out), partial(_part, inputs, trainer.frozen()), inputs)
+
+
+def _part(inputs: Callable[[], Design], network: Callable[[], Network]) -> Part:
+    return Part(inputs().features, network())
 
 
 def trace(
@@ -44,8 +52,8 @@ def trace(
         else:
             fit.train(alpha, policy.NEXT_ALPHA if i else policy.FIRST_ALPHA, hold=0.3 if i else 0.75)
         finished = fit
-        if member.relaxed or member.size is not None:
-            finished = fit.copy(effort=0.5)
+        if member.relaxed or member.sparse or member.size is not None:
+            finished = fit.copy(effort=0.5 if len(alphas) > 1 else 1.0)
             finished.finish()
         points.append(snapshot(finished, fold))
         losses.append(validation.weights @ validation.losses(points[-1].scores))
@@ -99,7 +107,7 @@ class Validation:
         usual = np.sort(least)[: max(1, len(least) - 1 - len(least) // 100)].mean()
         weights = self.weights
         if usual > 0 and not self.data.classifies:
-            weights = weights / np.maximum(1, least / (_OUTLIER * usual))
+            weights = weights / np.sqrt(np.maximum(1, least / (_OUTLIER * usual)))
         return weights / weights.sum()
 
     def standard_error(self, values: np.ndarray, weights: np.ndarray) -> float:
@@ -110,18 +118,18 @@ class Validation:
             deviations = np.bincount(self.data.groups[rows], deviations)
         return float(np.linalg.norm(deviations))
 
-    def scorer_losses(self, parts: Sequence[Part]) -> np.ndarray:
+    def scorer_losses(self, points: Sequence[Point]) -> np.ndarray:
         """Minus the user's score of each fold's model."""
         scorer = self.data.settings.scorer
         assert scorer is not None
-        pairs = zip(self.folds, parts, strict=True)
-        return np.array([-scorer(as_predictor(fold.train, part), fold.rows) for fold, part in pairs])
+        pairs = zip(self.folds, points, strict=True)
+        return np.array([-scorer(as_predictor(fold.train, x.part()), fold.rows) for fold, x in pairs])
 
     def error(self, points: Sequence[Point]) -> tuple[float, float]:
         """The error, in the user's units, of a model with a point for each fold, and its standard error."""
         target = self.data.fitted.target
         if self.data.settings.scorer is not None:
-            losses = self.scorer_losses([point.part for point in points])
+            losses = self.scorer_losses(points)
             return losses.mean(), losses.std(ddof=1) / np.sqrt(len(losses)) if len(losses) > 1 else np.nan
         losses = self.losses(np.vstack([point.scores for point in points]))
         if target.family.metric == "RMSE":

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.solver.curve_basis import CURVE, LEVEL, CurveBasis
+from normnet.solver.curve_basis import CURVE, LEVEL, LINE, CurveBasis
 from normnet.solver.linear import InputMatrix
 from normnet.solver.problem import Problem
 from normnet.solver.ridge import Ridge
@@ -20,6 +20,7 @@ _STEPS, _LAST_STEPS = 4, 12  # of conjugate gradients at most, between updates a
 _CONVERGED = 0.3  # the gain in log likelihood that is left when the steps stop
 _POOLING = 2.0  # degrees of freedom with which a block's variance is pulled towards that of its kind
 _NEW_CURVATURE = (1, 3, 6)  # rounds that measure the loss's curvature again, where it varies
+_RESCUE = 3  # the round that looks for lines which only work together, such as a difference of near copies
 _WIDE_COST = 2e10  # multiplications that may go on giving each column of a wide table its own variance
 _LONGEST_MOVE = 6.0  # of any score in one step, since under a link Newton's method can overshoot
 
@@ -27,7 +28,6 @@ _LONGEST_MOVE = 6.0  # of any score in one step, since under a link Newton's met
 class AdditiveFit(NamedTuple):
     coefficients: np.ndarray  # the intercept first
     scores: np.ndarray  # on all rows, with the offsets
-    dispersion: np.ndarray  # per fold: the noise's variance, over the loss's mean curvature
 
 
 def fit_additive(
@@ -49,10 +49,11 @@ def fit_additive(
             prior.update(
                 solver.squares(), solver.freedom, solver.n_scores, by_block=k >= _ROUNDS - 2 - refreshes
             )
+        if k == _RESCUE:
+            prior.widen(solver.clear_slopes())
     flat = solver.theta.reshape(len(solver.theta), -1)
     coefficients = solver.basis.to_inputs(flat).reshape(solver.theta.shape)
-    curvature = solver.curvature.sum(axis=0).mean(axis=1) / weights.sum(axis=0)
-    return AdditiveFit(coefficients, solver.scores, solver.dispersion() / curvature)
+    return AdditiveFit(coefficients, solver.scores)
 
 
 class _Prior:
@@ -86,6 +87,11 @@ class _Prior:
         forced = self._forced & (self.kind < CURVE)
         relative[forced] = np.maximum(relative[forced], self._wide / self.shared[self.kind[forced]])
         return relative
+
+    def widen(self, squares: np.ndarray) -> None:
+        """Make the direct inputs' variances at least these (inputs, folds)."""
+        own = self._own[1 : 1 + len(squares)]
+        np.maximum(own, squares / self.shared[LINE], out=own)
 
     def update(self, squares: np.ndarray, freedom: np.ndarray, n_scores: int, by_block: bool) -> None:
         """One evidence update: a variance becomes its coefficients' squares over their degrees of freedom."""
@@ -161,6 +167,19 @@ class _Solver:
 
     def squares(self) -> np.ndarray:
         return np.square(self.theta).sum(axis=2) / self.n_scores
+
+    def clear_slopes(self) -> np.ndarray:
+        """The squares (direct inputs, folds) of the unpenalised slopes that are far beyond noise, and else 0.
+
+        Evidence updates are local: from a narrow prior they never find large slopes that nearly cancel.
+        """
+        gradient = self._transposed_times(self.gradient).reshape(self.theta.shape)[: self._n_direct]
+        squares, threshold = np.zeros((self._n_direct - 1, len(self._n))), 2 * np.log(self._n_direct) + 10
+        for f, ridge in enumerate(self.ridges):
+            if found := ridge.least_squares(self.theta[1 : self._n_direct, f], gradient[:, f]):
+                sizes = np.square(found[0]).mean(axis=1)
+                squares[:, f] = np.where(sizes > threshold * self._dispersion[f] * found[1], sizes, 0)
+        return squares
 
     def set_prior(self, prior: _Prior) -> None:
         """Adopt the prior's variances, and find each coefficient's degrees of freedom under them."""

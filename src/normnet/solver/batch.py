@@ -33,5 +33,5 @@ class Batch(NamedTuple):
         n_lookup = (1 + int((rows.tables[:, N_CELLS] + 2).sum())) * stride[0]
         n_transposed = (table[1:, FAN_IN] * table[1:, FAN_OUT]).max(initial=0)
         lengths = ends[-1], ends[-1], n_inputs, size * len(rows.tables), n_lookup, n_lookup, n_transposed
-        buffers = (aligned_zeros(length, dtype) for length in lengths)
+        buffers = aligned_zeros(lengths, dtype)
         return cls(np.zeros(size, np.int64), np.zeros(size, dtype), ends - size * stride, stride, *buffers)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 _LARGEST = 1500  # a larger matrix takes longer to factorise than the steps that it would save
+_FLAT = 1e9  # a prior so much wider than a lone column's standard error, squared, hardly shrinks
 _CELLS = 1 << 23  # of a tall matrix that are sampled
 
 
@@ -60,6 +61,18 @@ class Ridge:
             probes = np.random.default_rng(0).standard_normal((64, len(self._kernel))) @ self._inverse_root
             self._split = relative * np.square(probes.astype(self._rows.dtype) @ self._rows).sum(axis=0)
         return np.minimum(freedom * self._split / max(self._split.sum(), 1e-300), 1)
+
+    def least_squares(self, slopes: np.ndarray, gradient: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """The slopes without any penalty, and their variances per unit of noise; None if X is wide or large.
+
+        `gradient` is the loss's at the given `slopes`, with the intercept's first.
+        """
+        if self._gram is None:
+            return None
+        root = np.sqrt(_FLAT * (self._diagonal > 1e-9 * self._total) / (self._diagonal + 1e-100))[:, None]
+        inverse_root = _inverse_root(self._gram * root * root.T) * root.T
+        moments = self._gram @ slopes - (gradient[1:] - self._mean[:, None] * gradient[0])
+        return inverse_root.T @ (inverse_root @ moments), np.square(inverse_root).sum(axis=0)
 
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         """u for each column of `gradient`, whose first row is the intercept's."""

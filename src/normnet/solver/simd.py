@@ -5,6 +5,7 @@ kernel say directly that a row of 16 numbers is one register. LLVM maps them to 
 """
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,14 @@ def padded(width: Any, dtype: np.dtype) -> Any:
     return -(-width // step) * step
 
 
-def aligned_zeros(length: int, dtype: np.dtype) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(length + 16, dtype)
-    start = -spare.ctypes.data % 64 // dtype.itemsize
-    return spare[start : start + length]
+def aligned_zeros(lengths: Sequence[int], dtype: np.dtype) -> list[np.ndarray]:
+    """Arrays of zeros that each start on a cache line, so that no vector straddles two."""
+    block = np.zeros(sum(lengths) + 16 * (len(lengths) + 1), dtype)
+    start, arrays = -block.ctypes.data % 64 // dtype.itemsize, []
+    for length in map(int, lengths):
+        arrays.append(block[start : start + length])
+        start += -(-length // 16) * 16
+    return arrays
 
 
 class Vector(types.Type):

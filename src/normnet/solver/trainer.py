@@ -1,8 +1,9 @@
 """A network in training: the kernel's state, driven stage by stage."""
 
 import threading
+from collections.abc import Callable
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -70,7 +71,7 @@ class Trainer:
 
     def _adopt(self, problem: Problem, table: np.ndarray, vectors: list[np.ndarray]) -> None:
         self.problem, self.table = problem, table
-        self.state = State(*(aligned_zeros(len(vector), problem.dtype) for vector in vectors))
+        self.state = State(*aligned_zeros([len(vectors[0])] * len(vectors), problem.dtype))
         for own, given in zip(self.state, vectors, strict=True):
             own[:] = given
         self.terms = self.shape.penalty.terms(table, problem.factor.astype(problem.dtype), problem.column)
@@ -91,6 +92,10 @@ class Trainer:
     @property
     def network(self) -> Network:
         return unpack(self.blocks(self.state.theta), self._like)
+
+    def frozen(self) -> Callable[[], Network]:
+        """A function that builds the network as it is now. It costs little unless it is called."""
+        return partial(unpack, self.blocks(self.state.theta.copy()), self._like)
 
     @property
     def sizes(self) -> list[int]:
