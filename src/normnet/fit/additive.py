@@ -109,8 +109,7 @@ class Additive:
         sizes, curves = self._input_variances(coefficients), self._curves(coefficients)
         signal = sizes.sum() + sum(curve.variance for _, curve in curves)
         budget = (
-            min(policy.ADDITIVE_PRUNING * self._noise(fold), _SIGNAL_PRUNING * signal)
-            / max(weight, 0.1) ** 2
+            min(policy.ADDITIVE_PRUNING * self._noise(fold), _SIGNAL_PRUNING * signal) / max(weight, 0.1) ** 2
         )
         # Half of the budget goes on curves, and half on whole columns and then single inputs.
         simple = [(inputs, curve.simplified(budget / 2 / len(curves))) for inputs, curve in curves]
@@ -129,8 +128,13 @@ class Additive:
     def _noise(self, fold: int) -> float:
         """The variance per output of a change in the scores that would double the loss."""
         target = self.data.scaled.target
-        y, scores = target.values[:_SAMPLE].astype(np.float64), self.fit.scores[:_SAMPLE, fold].astype(np.float64)
-        return 2 * target.family.loss(y, scores).sum() / (target.family.derivatives(y, scores)[1].sum() + 1e-300)
+        y, scores = (
+            target.values[:_SAMPLE].astype(np.float64),
+            self.fit.scores[:_SAMPLE, fold].astype(np.float64),
+        )
+        return (
+            2 * target.family.loss(y, scores).sum() / (target.family.derivatives(y, scores)[1].sum() + 1e-300)
+        )
 
     def trends(self, part: Part) -> Part:
         """What the part's lines add beyond the training range, and 0 within it."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 from joblib import delayed
@@ -54,9 +53,15 @@ def at_noise_level(data: Data, report: Callable[[str, float], None]) -> Plan:
 def _best_member(data: Data, columns: np.ndarray, alpha: float) -> Member:
     """Linear, smooth or with knots: whichever keeps most columns, and then has the least criterion."""
     smooth = policy.sparse_member(data, len(columns))
-    kinds = replace(smooth, hidden=()), smooth, replace(smooth, knots=policy.network_knots(data, columns) // 2)
+    kinds = (
+        replace(smooth, hidden=()),
+        smooth,
+        replace(smooth, knots=policy.network_knots(data, columns) // 2),
+    )
     options = list(dict.fromkeys(policy.constrained(data, kind) for kind in kinds))
-    scores = run_jobs([delayed(_score)(data, Plan(columns, (x,), alpha)) for x in options], data.settings.n_jobs)
+    scores = run_jobs(
+        [delayed(_score)(data, Plan(columns, (x,), alpha)) for x in options], data.settings.n_jobs
+    )
     return options[scores.index(min(scores))]
 
 

@@ -115,8 +115,16 @@ class _Search:
         """Trace each network member on its support over every fold, and add it at its best alpha."""
         folds, jobs = self.validation.folds, []
         # The sparse member has one alpha, which must suit the least noise that any member has left.
-        least = min([self.noise, *(self._residual_size(x.scores) for x in self.candidates if self.data.settings.standardize)])
-        grids = [policy.alpha_grid(self.data, x, max(least, self.noise / 10) if x.sparse else self.noise) for x, _ in entries]
+        least = min(
+            [
+                self.noise,
+                *(self._residual_size(x.scores) for x in self.candidates if self.data.settings.standardize),
+            ]
+        )
+        grids = [
+            policy.alpha_grid(self.data, x, max(least, self.noise / 10) if x.sparse else self.noise)
+            for x, _ in entries
+        ]
         for (member, support), alphas in zip(entries, grids, strict=True):
             additive = self.additives[support]
             for k, fold in enumerate(folds):
@@ -128,7 +136,16 @@ class _Search:
             own = traces[i * len(folds) : (i + 1) * len(folds)]
             # A fold that stopped early stays at its last point, which is already well behind its best.
             points = [[x[min(j, len(x) - 1)] for x in own] for j in range(max(map(len, own)))]
-            self.candidates.append(self._at_best_alpha(member, support, alphas, points))
+            candidate = self._at_best_alpha(member, support, alphas, points)
+            if member.kind != "boosted" or self._improves_on_additive(candidate):
+                self.candidates.append(candidate)
+
+    def _improves_on_additive(self, boosted: Candidate) -> bool:
+        alone = next(
+            x for x in self.candidates if x.member.kind == "additive" and x.support == boosted.support
+        )
+        before, after = (self.validation.weights @ self.validation.losses(x.scores) for x in (alone, boosted))
+        return bool(after < (1 - policy.ALIKE[0]) * before)
 
     def _at_best_alpha(
         self, member: Member, support: int, alphas: np.ndarray, points: list[list[Point]]
@@ -138,9 +155,7 @@ class _Search:
         losses = np.array([validation.losses(x) for x in scores])
         means = losses @ validation.robust_weights(losses)
         if settings.scorer is not None and member.kind == "network":
-            means = np.array(
-                [validation.scorer_losses(row).mean() for row in points]
-            )
+            means = np.array([validation.scorer_losses(row).mean() for row in points])
         if not np.isfinite(means).any():
             raise ValueError("every validation score is NaN or infinite: check `scoring`")
         means = np.nan_to_num(means, nan=np.inf)
@@ -185,50 +200,39 @@ class _Search:
         means = losses @ share
         best = int(means.argmin())
         errors = np.array([validation.standard_error(own - losses[best], share) for own in losses])
-        allowed = np.clip(errors, *(limit * means[best] for limit in policy.ALIKE))
+        allowed = policy.alike(self.data, errors, means[best], share @ validation.losses(validation.constant))
         return stacks[int(np.argmax(means <= means[best] + allowed))]
-
-    def _final_alpha(self, x: Candidate) -> float:
-        if not self.data.settings.has_additive_part or x.member.sparse:
-            return x.alpha
-        unit = self.noise / np.sqrt(self.data.n) * policy.alpha_unit(self.data, x.member)
-        return x.alpha * float(np.clip((x.alpha / unit / policy.FINAL_ALPHA[0]) ** 0.3, policy.FINAL_ALPHA[1], 1))
 
     def plan(self, found: Stack) -> Plan:
         """The stack's members as they will be fitted to all rows, led by the path's network."""
-        data, validation = self.data, self.validation
-        chosen = [
-            (x, float(weight)) for x, weight in zip(found.candidates, found.weights, strict=True) if weight
-        ]
-        networks = [(x, weight) for x, weight in chosen if x.member.kind == "network"]
-        if networks:
-            lead = max(networks, key=lambda pair: pair[1])
-        else:
-            lead = (
-                min((x for x in found.candidates if x.member.kind == "network"), key=lambda x: x.score),
-                0.0,
-            )
-        chosen = [lead, *(pair for pair in chosen if pair[0] is not lead[0])]
-        columns = find_supports(data, {x.support for x, _ in chosen}, policy.selection_effort(data))
-        for support in columns.keys() - {ALL} if len(self.columns) > 1 and data.settings.max_features is None else ():
-            # Selection can miss a column by chance, and what every fold chose is what was validated.
-            columns[support] = np.union1d(columns[support], reduce(np.intersect1d, [x[support] for x in self.columns]))
-        union = np.unique(np.concatenate(list(columns.values())))
-        members, alpha = [], self._final_alpha(lead[0])
+        pairs = [(x, float(weight)) for x, weight in zip(found.candidates, found.weights, strict=True)]
+        lead = max(
+            (pair for pair in pairs if pair[0].member.kind == "network"), key=lambda x: (x[1], -x[0].score)
+        )
+        chosen = [lead, *(pair for pair in pairs if pair[1] and pair is not lead)]
+        columns = self._final_columns({x.support for x, _ in chosen})
+        union, total = np.unique(np.concatenate(list(columns.values()))), max(found.weights.sum(), 1e-9)
+        members, alphas = [], []
         for x, weight in chosen:
-            own = columns[x.support]
-            member = replace(
-                x.member, weight=weight, columns=None if len(own) == len(union) else tuple(own.tolist())
-            )
+            own = None if len(columns[x.support]) == len(union) else tuple(columns[x.support].tolist())
+            member = replace(x.member, weight=weight, columns=own)
             if member.kind != "additive":
-                unit = self.noise / np.sqrt(data.n) * policy.alpha_unit(data, member)
-                member = policy.for_all_rows(
-                    data, member, x.alpha / unit, weight / max(found.weights.sum(), 1e-9)
-                )
-                member = replace(member, alpha_ratio=self._final_alpha(x) / alpha if alpha else 1.0)
+                member, alpha = policy.for_all_rows(self.data, member, x.alpha, self.noise, weight / total)
+                alphas.append(alpha)
+                member = replace(member, alpha_ratio=alpha / alphas[0] if alphas[0] else 1.0)
             members.append(member)
-        validated = Validated(validation, validation.error(self._points(found)), lead[0].points, lead[0].best)
-        return Plan(union, tuple(members), alpha, validated)
+        error = self.validation.error(self._points(found))
+        return Plan(
+            union, tuple(members), alphas[0], Validated(self.validation, error, lead[0].points, lead[0].best)
+        )
+
+    def _final_columns(self, supports: set[int]) -> dict[int, np.ndarray]:
+        """Each support as it is found on all rows. It gains what every fold chose, which chance can lose."""
+        columns = find_supports(self.data, supports, policy.selection_effort(self.data))
+        if len(self.columns) == 1 or self.data.settings.max_features is not None:
+            return columns
+        agreed = {support: reduce(np.intersect1d, [x[support] for x in self.columns]) for support in supports}
+        return {support: np.union1d(own, agreed[support]) for support, own in columns.items()}
 
     def _points(self, found: Stack) -> list[Point]:
         """The stack on each fold. Its model is built only if a scorer will need it."""

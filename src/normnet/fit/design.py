@@ -92,7 +92,9 @@ class Encoding:
             largest = np.maximum(largest, len(codes) / (counts[codes] * len(counts)))
         return 1 + largest
 
-    def design(self, columns: np.ndarray, knots: Any = 0, most_levels: int | None = None, fence: float = 0.0) -> Design:
+    def design(
+        self, columns: np.ndarray, knots: Any = 0, most_levels: int | None = None, fence: float = 0.0
+    ) -> Design:
         """The inputs from these columns, with up to `knots` ramps for each number, or a count per column.
 
         Each category keeps the dummies of its `most_levels` commonest levels. With a `fence`, the line of a
@@ -177,7 +179,9 @@ def _fenced(rows: Rows, lines: Features, which: np.ndarray, fence: float) -> tup
     sample = np.sort(X[:_FENCE_ROWS, which].astype(np.float64), axis=0)
     # As for knots, a repeated value counts for less, so that a mostly zero column has a spread.
     mass = np.cumsum(np.where(np.diff(sample, axis=0, prepend=-np.inf) > 0, 1.0, 0.1), axis=0)
-    first, third = (sample[np.argmax(mass >= share * mass[-1], axis=0), np.arange(len(which))] for share in (0.25, 0.75))
+    first, third = (
+        sample[np.argmax(mass >= share * mass[-1], axis=0), np.arange(len(which))] for share in (0.25, 0.75)
+    )
     reach = np.where(third > first, fence * (third - first), np.inf)
     low, high = first - reach, third + reach
     clipped = sample.clip(low, high)

@@ -89,12 +89,14 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
     if target.offsets is not None:
         scores += target.offsets
     observed, shift = data.weights @ target.values, np.zeros(scores.shape[1])
+    # Labels that the model separates say nothing about its intercept, so there near is enough.
+    tolerance = 1e-9 if predictor.link == "log" else 0.003
     for _ in range(30):
         expected = bare.response(scores + shift)
         if predictor.link == "logistic":
             expected = expected[:, 1:]
         gap = observed - data.weights @ expected
-        if np.all(np.abs(gap) <= 1e-9 * observed):
+        if np.all(np.abs(gap) <= tolerance * observed):
             break
         if predictor.link == "logistic":
             shift += np.clip(gap / (data.weights @ (expected * (1 - expected)) + 1e-300), -1, 1)

@@ -107,7 +107,9 @@ def execute(data: Data, plan: Plan) -> Fitted:
         (as_term(fit.part(), members[k], center), members[k].weight / members[k].copies)
         for (k, _), fit in zip(copies, fits, strict=True)
     ]
-    shares = {key: sum(x.weight for x in members if x.kind != "network" and x.columns == key) for key in additives}
+    shares = {
+        key: sum(x.weight for x in members if x.kind != "network" and x.columns == key) for key in additives
+    }
     for key, share in shares.items():
         if share:
             terms.append((part := additives[key].part(0, share), share))

@@ -11,68 +11,70 @@ import numpy as np
 from normnet.fit.data import Data
 from normnet.fit.settings import Member, Settings
 
-# Validation. One fold's standard error falls with its rows, so larger tables use fewer of the folds.
+# Validation. A fold's standard error falls with its rows, so a larger table uses fewer of the folds.
 FOLDS = 5
 ONE_FOLD_ROWS = 12_000  # a table of n rows validates on sqrt(this / n) folds, rounded up
 MOST_VALIDATION_ROWS = 30_000  # in a fold; more would not change a choice
-FIRST_ALPHA, NEXT_ALPHA = (
-    0.4,
-    0.13,
-)  # shares of a member's steps, at the first alpha of a grid and each later one
+FIRST_ALPHA = 0.4  # the share of a member's steps that a fold takes at the first alpha of the grid
+NEXT_ALPHA = 0.13  # and at each later one, from a warm start
 TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
-# Fewer columns win if they lose under a standard error, which is kept between these shares of the loss.
-ALIKE = (0.002, 0.012)
+# Fewer columns win if they lose under so many standard errors, kept between these shares of the loss.
+ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.1
+NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
 LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
 
-# Alpha's grid, in units of noise / sqrt(rows). Labels are always noisy, so they never need the lowest values.
+# Alpha, in units of noise / sqrt(rows). Labels are always noisy, so they skip the grid's first value.
 ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
+NOISY_ALPHA = 0.4  # a member that validates best below this is limited more by its training than by noise
+LOWER = 0.6  # on all rows and in a sum, such a member gets down to this share of its alpha
+LONGER = 3.0  # and up to so many times its steps
 
 # Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
 NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 32, 900, 80
 ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 48, 3000, 12
-SKEWED_KNOTS = 4  # even the smooth network needs a few where a straight line would see only the outliers
+FEW_KNOTS, ROWS_PER_FIRST_KNOT = 12, 15  # the first knots gain most, so they need fewer rows
+SKEWED_KNOTS = 4  # selection needs a few where a straight line would see only the outliers
+FENCE = 1.0  # beside knots, a network's line stops so many interquartile ranges beyond the quartiles
 NETWORK_COLUMNS = 1000  # of a wider table a network reads those with the largest additive effects
 NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interact; the rest are only additive
 
 # Training.
-SPARSE_STEPS = (2.0, 10.0)
-SPARSE_ALPHA = 0.3
-PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
-SELECTION = (40, 0.6)
-ROW_POWER = 0.5
-FINAL = 1.0
-FENCE = 1.0
-FENCED=('network','boosted')
-FINAL_ALPHA = (0.5, 0.6)
-SMOOTH_RIDGE=0
-SMOOTH_KNOTS=0
-WIDTH=0.36
-DEEP=0
-BOOST_RIDGE=0
-BOOSTED_KNOTS=1
 VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
+STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine structure begins to show
 RATE = 0.03
 COPIES = 4  # networks in the final sum, shared out by the members' weights
-LONGER = (
-    0.3,
-    0.2,
-    3.0,
-)  # below alpha = [0] in the grid's units, steps grow as its power -[1], up to [2] times
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
+SELECTION_COLUMNS, LEAST_SELECTION = 40, 0.6  # with fewer columns selection takes fewer steps, to this share
+
+# The sparse member, for tables where few columns matter.
+SPARSE_ALPHA = 0.3
+SPARSE_STEPS = (2.0, 10.0)  # its least and most steps, in those of another member
+PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
 
 # Pruning may cost about these shares of the loss, before training mends most of it.
-NETWORK_PRUNING = 0.007
+NETWORK_PRUNING = 0.009
 ADDITIVE_PRUNING = 0.002
 
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
-PATH_POINTS, PATH_ALPHA, PATH_STEPS = 7, 1.6, 0.06
+PATH_POINTS, PATH_ALPHA = 7, 1.6
+PATH_STEPS = 0.06  # of a member's steps, for each point
 
 
 def n_folds(data: Data) -> tuple[int, int]:
     """Into how many parts the rows are split, and on how many of them the members are validated."""
     parts = min(data.n_independent, max(FOLDS, data.n // MOST_VALIDATION_ROWS))
     return parts, min(parts, int(np.ceil(np.sqrt(ONE_FOLD_ROWS / data.n_informative))))
+
+
+def alike(data: Data, errors: np.ndarray, best: float, constant: float) -> np.ndarray:
+    """How much more loss than the `best` counts as no more, for differences with these standard errors.
+
+    Where the best leaves little of the `constant` model's loss, a larger share of that little is immaterial.
+    """
+    most = min(ALIKE[1] * np.sqrt(constant / max(best, 1e-300)), MOST_ALIKE)
+    allowed = np.clip(ALIKE_ERRORS * errors, ALIKE[0] * best, max(most, ALIKE[0]) * best)
+    return np.maximum(allowed, (NO_LOG_LOSS if data.classifies else NO_LOSS * constant) - best)
 
 
 def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
@@ -83,12 +85,13 @@ def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
 
 def steps(data: Data) -> int:
     """Minibatch steps for one network."""
-    return round(VISITS * np.sqrt(max(data.n, 100) + data.n**2 / 20_000) / batch_size(data.n, 1, 1))
+    fine = min(1 + (data.n / STEADY_ROWS) ** 2, 200) ** 0.25
+    return round(VISITS * np.sqrt(max(data.n, 100)) * fine / batch_size(data.n, 1, 1))
 
 
 def selection_effort(data: Data) -> float:
-    """The share of its full steps that selection takes. It needs them to find interactions among many columns."""
-    return float(np.clip(len(data.usable) / SELECTION[0], SELECTION[1], 1))
+    """The share of its full steps that selection takes. It needs all to find pairs among many columns."""
+    return float(np.clip(len(data.usable) / SELECTION_COLUMNS, LEAST_SELECTION, 1))
 
 
 def learning_rate(n: int, n_inputs: float) -> float:
@@ -98,7 +101,11 @@ def learning_rate(n: int, n_inputs: float) -> float:
 
 def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_knot: int) -> int:
     n_numbers = np.isin(data.scaled.encoding.numbers, columns).sum()
-    count = min(most, max(data.n // rows_per_knot, min(12, data.n // 15)), pieces // max(n_numbers, 1))
+    count = min(
+        most,
+        max(data.n // rows_per_knot, min(FEW_KNOTS, data.n // ROWS_PER_FIRST_KNOT)),
+        pieces // max(n_numbers, 1),
+    )
     return int(count) if count > 1 and not data.scaled.encoding.rows.is_sparse else 0
 
 
@@ -126,7 +133,7 @@ def network_levels(data: Data) -> int:
 
 def widths(data: Data) -> tuple[int, int]:
     """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows."""
-    first = 16 * int(np.clip(round(WIDTH * data.n**0.25), 2, 6))
+    first = 16 * int(np.clip(round(0.36 * data.n**0.25), 2, 6))
     return first, max(32, 16 * (first // 32))
 
 
@@ -156,11 +163,11 @@ def constrained(data: Data, member: Member) -> Member:
 
 def smooth_member(data: Data) -> Member:
     """The network that every candidate set of columns gets: two layers on the columns as they are."""
-    return constrained(data, Member(widths(data), SMOOTH_KNOTS, steps(data), ridge=SMOOTH_RIDGE / data.n))
+    return constrained(data, Member(widths(data), 0, steps(data)))
 
 
 def sparse_member(data: Data, n_columns: int) -> Member:
-    """One wide layer that is pruned hard: where few columns matter, a few units may be all there is to find."""
+    """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
     longer = np.clip((n_columns / 8) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
     return Member((64,), 0, round(longer * steps(data)), sparse=True)
 
@@ -169,9 +176,9 @@ def further_members(data: Data, columns: np.ndarray, few_matter: bool) -> list[M
     """The networks that the most promising set of columns gets as well."""
     settings, smooth = data.settings, Member(widths(data), 0, steps(data))
     knots = network_knots(data, columns)
-    members = [replace(smooth, knots=knots, hidden=smooth.hidden+(32,)*DEEP)]
+    members = [replace(smooth, knots=knots)]
     if settings.has_additive_part:
-        members.append(replace(smooth, knots=int(knots*BOOSTED_KNOTS), kind="boosted", ridge=BOOST_RIDGE / data.n))
+        members.append(replace(smooth, knots=knots, kind="boosted"))
     else:  # a linear model stands in for the additive part
         members.append(replace(smooth, hidden=(), steps=smooth.steps // 2))
     if few_matter and settings.alpha == "cv" and settings.alphas is None and not settings.exact:
@@ -206,13 +213,16 @@ def alpha_unit(data: Data, member: Member) -> float:
     return float(unit * y_size * np.median(data.scaled.encoding.stored.scale))
 
 
-def for_all_rows(data: Data, member: Member, relative_alpha: float, share: float) -> Member:
-    """The member as it is finally fitted: for longer if it needs little penalty, and in copies by its share.
-
-    `relative_alpha` is in the units of ALPHAS, and `share` is its part of the stack's weight.
-    """
+def for_all_rows(
+    data: Data, member: Member, alpha: float, noise: float, share: float
+) -> tuple[Member, float]:
+    """A validated network member and its alpha as they are finally fitted. `share` is its part of the stack."""
     settings = data.settings
-    start, power, most = LONGER
-    longer = np.clip((start / max(relative_alpha, 1e-9)) ** power, 1, most)
+    room = NOISY_ALPHA * noise / np.sqrt(data.n) * alpha_unit(data, member) / max(alpha, 1e-300)
+    if settings.has_additive_part and not member.sparse:
+        alpha *= float(np.clip(room**-0.3, LOWER, 1))
     copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
-    return replace(member, **{"steps": round(FINAL * longer * member.steps), "copies": copies, **settings.training})
+    longer = float(np.clip(room**0.2, 1, LONGER))
+    return replace(
+        member, **{"steps": round(longer * member.steps), "copies": copies, **settings.training}
+    ), alpha

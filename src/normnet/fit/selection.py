@@ -75,7 +75,9 @@ def concave_selection(data: Data, threshold: float, effort: float = 1.0) -> Sele
         residuals = _ramp(data, design, (0.06, 0.1, 0.1), threshold, _size(residuals), rng, effort)[1]
     tried = np.setdiff1d(columns, first)
     if design is not None:
-        columns, residuals, strength = _ramp(data, design, _SHORT_RAMP, threshold, _size(residuals), rng, effort)
+        columns, residuals, strength = _ramp(
+            data, design, _SHORT_RAMP, threshold, _size(residuals), rng, effort
+        )
     if not data.classifies and _size(residuals) < _NOISE_FLOOR * spread:
         # Finer effects are beyond the ramp, but not beyond the evidence.
         faint = suspects(_evidence(whole, residuals), len(tried))

@@ -8,6 +8,7 @@ from normnet.model.families import Family
 
 # The prior's precisions: of each weight about an equal share, and of their sum about 1.
 _EACH, _SUM, _EXACT_SUM = 10.0, 40.0, 1e7
+_GAIN, _CLEARLY = 0.01, 2.5  # the precision of a member's own gain, and the standard errors that it must pass
 _STEPS = 8
 
 
@@ -20,13 +21,34 @@ def stack(
     `weights` count rows. With `free_sum` the w need not add up to 1, which calibrates the sum.
     """
     moves, kept = scores - base[:, :, None], np.ones(scores.shape[2], bool)
+    gains = np.ones(len(kept))
+    if free_sum:
+        gains[:] = [_gain(family, y, base, moves[:, :, [k]], weights) for k in range(len(kept))]
+    moves *= gains
     while True:
         found = np.zeros(len(kept))
-        found[kept] = _newton(family, y, base, moves[:, :, kept], weights, _SUM if free_sum else _EXACT_SUM)
+        found[kept] = _newton(
+            family,
+            y,
+            base,
+            moves[:, :, kept],
+            weights,
+            _EACH * np.eye(kept.sum()) + (_SUM if free_sum else _EXACT_SUM),
+        )[0]
         small = kept & (found < policy.LEAST_WEIGHT * found.sum())
         if not small.any():
-            return found if free_sum or not found.any() else found / found.sum()
+            return gains * found if free_sum or not found.any() else found / found.sum()
         kept &= found > found[small].min()
+
+
+def _gain(family: Family, y: np.ndarray, base: np.ndarray, moves: np.ndarray, weights: np.ndarray) -> float:
+    """How many times larger one member's scores should be: 1, unless they are clearly too timid.
+
+    A ridge fit to more columns than rows is, since most of a new row lies outside the training rows' span.
+    """
+    found, precision = _newton(family, y, base, moves, weights, np.full((1, 1), _GAIN))
+    excess = max(float(found[0]) - 1, 0.0)
+    return 1 + max(0.0, excess - _CLEARLY**2 / max(excess * float(precision[0, 0]), 1e-300))
 
 
 def _newton(
@@ -35,10 +57,11 @@ def _newton(
     base: np.ndarray,
     moves: np.ndarray,
     weights: np.ndarray,
-    sum_precision: float,
-) -> np.ndarray:
+    prior: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights under a prior of this precision about equal shares, and their precision after the rows."""
     count = moves.shape[2]
-    flat, prior = moves.reshape(-1, count), _EACH * np.eye(count) + sum_precision
+    flat = moves.reshape(-1, count)
     found = equal = np.full(count, 1 / count)
     for _ in range(_STEPS):
         gradient, curvature = family.derivatives(y, base + moves @ found)
@@ -58,4 +81,4 @@ def _newton(
         before, found = found, nnls(root.T, np.linalg.solve(root, hessian @ found - slope))[0]
         if (found - before) @ hessian @ (found - before) < 0.02 * dispersion:
             break
-    return found
+    return found, hessian / dispersion

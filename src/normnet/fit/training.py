@@ -51,7 +51,12 @@ def smooth_design(data: Data, columns: np.ndarray, curved: Any = (), knots: int 
 def design_for(data: Data, columns: np.ndarray, member: Member) -> Design:
     """A network member's inputs. Beside an additive part, it leaves the rare levels to that."""
     in_sum = data.settings.has_additive_part or any(x.kind != "network" for x in data.settings.members)
-    return data.fitted.encoding.design(columns, member.knots, policy.network_levels(data) if in_sum else None, policy.FENCE * (member.kind in policy.FENCED) * in_sum)
+    return data.fitted.encoding.design(
+        columns,
+        member.knots,
+        policy.network_levels(data) if in_sum else None,
+        policy.FENCE if in_sum else 0.0,
+    )
 
 
 def shape_for(data: Data, design: Design, member: Member) -> Shape:
@@ -209,7 +214,9 @@ class Fit:
     def criterion(self) -> float:
         """The deviance on the training rows, plus a price for each weight. A heuristic."""
         n, loss, count = self.data.n * self.trainer.sizes[-1], self.trainer.evaluate()[0], self.n_weights
-        deviance = n * np.log(loss + 1e-12) if self.trainer.problem.family.has_dispersion else 2 * self.data.n * loss
+        deviance = (
+            n * np.log(loss + 1e-12) if self.trainer.problem.family.has_dispersion else 2 * self.data.n * loss
+        )
         return deviance + policy.PRICE_OF_A_WEIGHT * count * n / max(n - count - 1, 1)
 
     def _prune_by_criterion(self, alpha: float) -> None:

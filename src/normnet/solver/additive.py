@@ -15,12 +15,15 @@ from normnet.solver.linear import InputMatrix
 from normnet.solver.problem import Problem
 from normnet.solver.ridge import Ridge
 
-_ROUNDS = 12  # of evidence updates
+_ROUNDS = 14  # of evidence updates
 _STEPS, _LAST_STEPS = 4, 12  # of conjugate gradients at most, between updates and after the last
 _CONVERGED = 0.3  # the gain in log likelihood that is left when the steps stop
 _POOLING = 2.0  # degrees of freedom with which a block's variance is pulled towards that of its kind
-_NEW_CURVATURE = (1, 3, 6)  # rounds that measure the loss's curvature again, where it varies
-_RESCUE = 3  # the round that looks for lines which only work together, such as a difference of near copies
+_NEW_CURVATURE = (1, 4, 8)  # rounds that measure the loss's curvature again, where it varies
+_RESCUE = 1  # the round that looks for lines which only work together, such as a difference of near copies
+_CURVES = 2  # the last round without curves, so that they take only what straight lines cannot
+_NONE = 1e-20  # a variance that leaves a coefficient at 0
+_FIRST_SHARE = 0.3  # of the variance to explain, that the blocks of a kind start with between them
 _WIDE_COST = 2e10  # multiplications that may go on giving each column of a wide table its own variance
 _LONGEST_MOVE = 6.0  # of any score in one step, since under a link Newton's method can overshoot
 
@@ -38,7 +41,7 @@ def fit_additive(
     `allowed` (inputs, folds) says which inputs each may use. `line` and `rise` are as in `CurveBasis`.
     """
     solver = _Solver(problem, weights, CurveBasis(problem.rows, problem.weights, line, rise))
-    prior = _Prior(solver.basis, problem.factor, allowed, solver.score_variance())
+    prior = _Prior(solver.basis, problem.factor, allowed, solver.score_variance(), weights.sum(axis=0))
     refreshes = _WIDE_COST / max(1, sum(ridge.cost for ridge in solver.ridges))
     for k in range(_ROUNDS):
         if k in _NEW_CURVATURE and problem.family.name != "squared":
@@ -51,6 +54,8 @@ def fit_additive(
             )
         if k == _RESCUE:
             prior.widen(solver.clear_slopes())
+        if k == _CURVES:
+            prior.admit_curves(solver.score_variance())
     flat = solver.theta.reshape(len(solver.theta), -1)
     coefficients = solver.basis.to_inputs(flat).reshape(solver.theta.shape)
     return AdditiveFit(coefficients, solver.scores)
@@ -59,27 +64,24 @@ def fit_additive(
 class _Prior:
     """The coefficients' variances (1 + inputs, folds), as `relative` times `shared[kind]`."""
 
-    def __init__(self, basis: CurveBasis, factor: np.ndarray, allowed: np.ndarray, total: np.ndarray) -> None:
+    def __init__(
+        self, basis: CurveBasis, factor: np.ndarray, allowed: np.ndarray, total: np.ndarray, n: np.ndarray
+    ) -> None:
         self.kind, self._block = basis.kind, basis.block
         self._starts = np.flatnonzero(np.append(True, np.diff(basis.block) > 0))
         self._in_kind = 1.0 * (basis.kind == np.arange(basis.kind.max() + 1)[:, None])
         self._in_kind[:, 0] = 0  # the intercept is free
         # A forced input has a wide prior of its own, and a penalty factor narrows the prior.
         self._forced = np.append(False, factor == 0)
-        self._given = (
-            np.vstack([allowed[:1] | True, allowed / np.where(factor > 0, factor, 1)[:, None] ** 2])
-            if len(factor)
-            else np.ones((1, len(total)))
+        self._given = np.vstack(
+            [np.ones(len(total)), allowed / np.where(factor > 0, factor, 1)[:, None] ** 2]
         )
-        self._own = np.ones((len(self._starts), len(total)))
-        self.shared = (
-            np.ones((len(self._in_kind), 1))
-            * 0.3
-            * total
-            / self._given[self._starts].astype(bool).sum(axis=0)
-        )
-        self.shared[CURVE:] *= 0.3 * 0.5 ** np.arange(len(self.shared) - CURVE)[:, None]
-        self._wide = total
+        self._own, self._wide = np.ones((len(self._starts), len(total))), total
+        self._n_blocks = np.count_nonzero(self._given[self._starts], axis=0)
+        self.shared = np.full((len(self._in_kind), len(total)), _NONE)
+        self.shared[:CURVE] = _FIRST_SHARE * total / self._n_blocks
+        # With more columns than rows the evidence cannot tell weak signal from noise, and could drift to 0.
+        self._least_line = total / self._n_blocks * (self._n_blocks / (self._n_blocks + n)) ** 3
 
     @property
     def relative(self) -> np.ndarray:
@@ -87,6 +89,11 @@ class _Prior:
         forced = self._forced & (self.kind < CURVE)
         relative[forced] = np.maximum(relative[forced], self._wide / self.shared[self.kind[forced]])
         return relative
+
+    def admit_curves(self, left: np.ndarray) -> None:
+        """Give the curves a first variance, from the variance that the scores have `left` to explain."""
+        octaves = 0.5 ** np.arange(len(self.shared) - CURVE)[:, None]
+        self.shared[CURVE:] = _FIRST_SHARE * octaves * left / self._n_blocks
 
     def widen(self, squares: np.ndarray) -> None:
         """Make the direct inputs' variances at least these (inputs, folds)."""
@@ -97,7 +104,8 @@ class _Prior:
         """One evidence update: a variance becomes its coefficients' squares over their degrees of freedom."""
         relative = np.maximum(self.relative, 1e-300)
         pooled = self._in_kind @ (squares / relative) + 0.5 * self.shared
-        self.shared = np.maximum(pooled / (self._in_kind @ freedom + 0.5), 1e-20)
+        self.shared = np.maximum(pooled / (self._in_kind @ freedom + 0.5), _NONE)
+        self.shared[LINE] = np.maximum(self.shared[LINE], self._least_line)
         if by_block:
             sizes = squares / np.maximum(self.shared[self.kind] * self._given, 1e-300)
             pooling = _POOLING / n_scores
