@@ -97,8 +97,8 @@ class Encoding:
     ) -> Design:
         """The inputs from these columns, with up to `knots` ramps for each number, or a count per column.
 
-        Each category keeps the dummies of its `most_levels` commonest levels. With a `fence`, the line of a
-        column that has ramps stops so many interquartile ranges beyond its quartiles, and they carry its tails.
+        Each category keeps the dummies of its `most_levels` commonest levels. With a `fence`, the line of
+        a column with ramps stops so many interquartile ranges beyond its quartiles, and they carry its tails.
         """
         source, n_direct = self.stored.source, len(self.rows.picked)
         wanted = np.flatnonzero(np.isin(source, columns))

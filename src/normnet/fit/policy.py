@@ -216,7 +216,7 @@ def alpha_unit(data: Data, member: Member) -> float:
 def for_all_rows(
     data: Data, member: Member, alpha: float, noise: float, share: float
 ) -> tuple[Member, float]:
-    """A validated network member and its alpha as they are finally fitted. `share` is its part of the stack."""
+    """A validated network and its alpha as they are finally fitted. `share` is its part of the stack."""
     settings = data.settings
     room = NOISY_ALPHA * noise / np.sqrt(data.n) * alpha_unit(data, member) / max(alpha, 1e-300)
     if settings.has_additive_part and not member.sparse:
