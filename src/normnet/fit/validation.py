@@ -107,7 +107,8 @@ class Validation:
         usual = np.sort(least)[: max(1, len(least) - 1 - len(least) // 100)].mean()
         weights = self.weights
         if usual > 0 and not self.data.classifies:
-            weights = weights / np.sqrt(np.maximum(1, least / (_OUTLIER * usual)))
+            excess = np.maximum(1, least / (_OUTLIER * usual))
+            weights = weights / np.maximum(np.sqrt(excess), excess / 10)  # a far outlier counts for nothing
         return weights / weights.sum()
 
     def standard_error(self, values: np.ndarray, weights: np.ndarray) -> float:
