@@ -114,6 +114,7 @@ class _Search:
     def validate(self, entries: list[tuple[Member, int]]) -> None:
         """Trace each network member on its support over every fold, and add it at its best alpha."""
         folds, jobs = self.validation.folds, []
+        entries = [(policy.with_ridge(self.data, x, len(self.columns[0][s])), s) for x, s in entries]
         # The sparse member has one alpha, which must suit the least noise that any member has left.
         least = min(
             [

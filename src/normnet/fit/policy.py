@@ -43,6 +43,7 @@ NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interac
 VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
 STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine structure begins to show
 RATE = 0.03
+RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
 COPIES = 4  # networks in the final sum, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
 SELECTION_COLUMNS, LEAST_SELECTION = 40, 0.6  # with fewer columns selection takes fewer steps, to this share
@@ -187,6 +188,19 @@ def further_members(data: Data, columns: np.ndarray, few_matter: bool) -> list[M
         members += [replace(smooth, hidden=(48,)), replace(smooth, hidden=(48,), knots=min(knots, 4))]
     allowed = dict.fromkeys(constrained(data, member) for member in members)
     return [x for x in allowed if x != smooth_member(data) and (x.hidden or x.kind != "boosted")]
+
+
+def with_ridge(data: Data, member: Member, n_columns: int) -> Member:
+    """The member with a ridge term that grows with its columns per row, if it stands beside an additive part.
+
+    Near one column per row a network fits its rows exactly. It would then go on getting sparser for as long
+    as it is trained, and so differ from the one that was validated.
+    """
+    if not data.settings.has_additive_part or member.sparse or "ridge" in data.settings.training:
+        return member
+    return replace(
+        member, ridge=RIDGE * min(min(n_columns, NETWORK_COLUMNS) / data.n / WIDE, 1) ** 2 / data.n
+    )
 
 
 def alpha_grid(data: Data, member: Member, noise: float) -> np.ndarray:
