@@ -13,40 +13,51 @@ from sklearn.utils import Tags
 
 from normnet.estimators.base import NormNet
 from normnet.estimators.batches import response
+from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
 from normnet.model.families import Family, Quantile
 
 
+@with_shared_docs
 class NormNetRegressor(RegressorMixin, NormNet):
-    """A small sparse network that tunes itself and names the columns it uses.
+    """A small sparse network for regression, which tunes itself and names the columns that it uses.
 
-    On standardised columns and target it minimises, like scikit-learn's `Lasso`,
+    On standardised columns and target each network minimises, like scikit-learn's `Lasso`,
 
         mean of |y - network(x)|^2 / 2  +  alpha * penalty(network)
 
-    so `alpha` is glmnet's lambda. X may be an array, a sparse matrix, or a pandas or polars frame with
-    text, dates and gaps. docs/estimators.md describes every parameter and fitted attribute.
+    or the same with another `loss`, so `alpha` is glmnet's lambda. X may be an array, a sparse matrix, or a
+    pandas or polars frame with text, dates and gaps. Parameters name columns by name or by position.
 
     Parameters
     ----------
-    alpha : "cv" (validate), "noise" (the estimated effective noise), "theory" or a number.
-    penalty : "path", "weighted_path", "connection", "connection_product", "connection_sum", "node",
-        "spectral", "variational", or a list with "connection" or "node" for each weight matrix.
-    architecture : "plain" or "residual".
-    hidden : "auto", or a width per hidden layer or block; () is a linear model.
-    activation : "relu", "leaky_relu" or "tanh", or a list with one for each hidden layer.
-    loss : "squared", "huber", "poisson", "gamma", "tweedie" (with `power`) or "quantile" (with `quantile`).
-    noise_level : the noise's standard deviation, for alpha="theory".
-    standardize, knots, selection : what the estimator adds to the papers. With all three False it is
-        `normnet.solve`. `knots` may be a count per column, and `selection` a list of columns or "all".
-    max_features, max_weights : limits on the columns used and on `n_weights_`.
-    feature_groups : lists of columns that enter and leave together, or a label per column.
-    penalty_factor : a number per column, or a dict by column. 0 forces it in; infinity keeps it out.
-    alphas, cv, scoring : the grid, the folds or splitter, and the scorer for alpha="cv".
-    false_alarm : with alpha="noise", the chance of selecting anything when nothing matters.
-    training : the rest of what tuning chooses, as `best_params_` gives it.
-    n_jobs : joblib workers. The model does not depend on it.
-    verbose : "auto" shows a progress bar for a long fit on a terminal.
+    alpha : {"cv", "noise", "theory"} or float, default "cv"
+        The penalty's strength. "cv" validates it, for the best predictions. "noise" sets it at the
+        estimated effective noise, for few false columns. "theory" takes the papers' own value.
+    loss : {"squared", "huber", "poisson", "gamma", "tweedie", "quantile"}, default "squared"
+        "poisson" (counts), "gamma" (positive amounts) and "tweedie" (amounts with zeros) have a log link.
+    power : float, default 1.5
+        The Tweedie loss's variance power, from 1 (Poisson) to 2 (gamma).
+    quantile : float or list of float, default 0.5
+        The quantile loss's level. An increasing list gives a column for each, and they never cross.
+    noise_level : float, optional
+        The noise's standard deviation, which alpha="theory" needs.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> X = {"area": rng.uniform(30, 150, 200), "age": rng.uniform(0, 50, 200)}
+    >>> price = 3 * X["area"] - X["age"] + rng.normal(0, 5, 200)
+    >>> model = NormNetRegressor(monotonic_cst={"area": 1}, random_state=0).fit(X, price)
+    >>> model.get_feature_names_out().tolist()
+    ['area', 'age']
+    >>> model.score(X, price) > 0.95
+    True
     """
 
     def __init__(
@@ -130,11 +141,39 @@ class NormNetRegressor(RegressorMixin, NormNet):
         return tags
 
 
+@with_shared_docs
 class NormNetClassifier(ClassifierMixin, NormNet):
-    """As `NormNetRegressor`, minimising mean cross entropy + alpha * penalty(network).
+    """A small sparse network for classes, which tunes itself and names the columns that it uses.
 
-    `class_weight` is None, "balanced" or a dict by label, and multiplies the rows' weights. There is no
-    alpha="theory", since the papers' theorems are about the squared loss.
+    On standardised columns each network minimises
+
+        mean cross entropy  +  alpha * penalty(network)
+
+    so `alpha` is glmnet's lambda. X may be an array, a sparse matrix, or a pandas or polars frame with text,
+    dates and gaps. Parameters name columns by name or by position. With two classes there is one score, the
+    log odds of `classes_[1]`.
+
+    Parameters
+    ----------
+    alpha : {"cv", "noise"} or float, default "cv"
+        The penalty's strength. "cv" validates it, for the best predictions. "noise" sets it at the
+        estimated effective noise, for few false columns.
+    class_weight : "balanced" or dict, optional
+        A weight for each label, which multiplies its rows' weights. "balanced" makes the classes equal.
+    {parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted.
+    {attributes}
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = NormNetClassifier(random_state=0).fit(X, np.where(X[:, 0] > 0, "yes", "no"))
+    >>> model.predict([[2, 0, 0], [-2, 0, 0]]).tolist()
+    ['yes', 'no']
     """
 
     __metadata_request__predict_proba: ClassVar = {"offset": True}
