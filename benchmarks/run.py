@@ -24,6 +24,8 @@ PARTS = {
     "no-discoveries": ("discovery", "global_null", 0),
     "discovery-times": ("discovery", "times", 0),
     "fresh": ("fresh", "measure", 0),
+    "families": ("families", "measure", 0),
+    "monotone": ("families", "monotone", 0),
     "step": ("step", "measure", 0),
     "large": ("scale", "large", 0),
     "cores": ("scale", "cores", 0),
