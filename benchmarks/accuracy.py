@@ -11,6 +11,7 @@ from normnet import NormNetClassifier, NormNetRegressor
 SPLITS = range(5)
 LARGE = ("kin8nm", "power", "california", "protein")  # RealMLP takes minutes on each, so split 0 alone
 LASSONET = ("yacht", "energy", "concrete", "wine", "mice", "friedman", "absdiff")
+MAX_FEATURES = {"isolet": 50, "allaml": 100, "tox171": 100}
 
 
 @cache
@@ -69,7 +70,8 @@ def regression(suite, peers):
 
 def classification(suite, peers):
     rows = []
-    for name, options in [*((name, {}) for name in suite.CLASSIFICATION), ("isolet", {"max_features": 50})]:
+    budgets = [(name, {"max_features": count}) for name, count in MAX_FEATURES.items()]
+    for name, options in [*((name, {}) for name in suite.CLASSIFICATION), *budgets]:
         mine = [ours(suite, name, s, **options) for s in SPLITS]
         splits = [0] if name == "isolet" else SPLITS  # LightGBM takes a minute on it
         trees = f"{mean(theirs(peers, 'lightgbm', name, s) for s in splits):.3f}" + "*" * (name == "isolet")

@@ -1,11 +1,14 @@
-"""What the benchmarks share: the task suite, clocks and Markdown tables."""
+"""What the benchmarks share: the task suite, clocks, Markdown tables and their place in the docs."""
 
 import importlib
+import re
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def open_suite(folder):
@@ -13,7 +16,7 @@ def open_suite(folder):
     if not (Path(folder) / "suite.py").exists():
         sys.exit(f"no suite.py in {folder}: pass the benchmark suite's folder as --suite")
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(Path(folder).resolve()))
+    sys.path.append(str(Path(folder).resolve()))  # last, so that its files hide none of ours
     return importlib.import_module("suite"), importlib.import_module("peers")
 
 
@@ -40,3 +43,12 @@ def table(header, rows):
 
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(cell, line)) + " |" for line in lines)
+
+
+def publish(marker, text):
+    """Print the text, and write it between `<!-- marker -->` and `<!-- /marker -->` in the docs."""
+    print(f"\n## {marker}\n\n{text}", flush=True)
+    place = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=<!-- /{marker} -->)", re.DOTALL)
+    for page in (ROOT / "docs").glob("*.md"):
+        if found := place.search(old := page.read_text("utf-8")):
+            page.write_text(f"{old[: found.start()]}{text.strip()}\n{old[found.end() :]}", "utf-8")

@@ -1,19 +1,20 @@
 """Run the benchmarks, and write each table between its markers in docs/. Use an otherwise idle machine."""
 
 import argparse
-import re
 import warnings
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
-from common import open_suite
+from common import open_suite, publish
 
 import normnet
 
-DOCS = Path(__file__).parent.parent / "docs"
-# Each part's module, its function, and how many of (suite, peers) that takes.
+# Each part's module, its function, and how many of (suite, peers) that takes. A function returns
+# the Markdown for the marker of its part's name, or a dict of Markdown by marker.
 PARTS = {
+    "ordinary": ("comparison", "measure", 0),
+    "cliffs": ("cliffs", "measure", 0),
+    "wide": ("wide", "measure", 0),
     "regression": ("accuracy", "regression", 2),
     "classification": ("accuracy", "classification", 2),
     "lassonet": ("accuracy", "lassonet", 2),
@@ -23,11 +24,11 @@ PARTS = {
     "discoveries": ("discovery", "planted_effects", 0),
     "no-discoveries": ("discovery", "global_null", 0),
     "discovery-times": ("discovery", "times", 0),
-    "fresh": ("fresh", "measure", 0),
     "families": ("families", "measure", 0),
     "monotone": ("families", "monotone", 0),
     "step": ("step", "measure", 0),
     "large": ("scale", "large", 0),
+    "mixed": ("scale", "beside_trees", 0),
     "cores": ("scale", "cores", 0),
     "start-up": ("scale", "start_up", 0),
     "predicting": ("scale", "predicting", 0),
@@ -42,29 +43,24 @@ PARTS = {
 }
 
 
-def publish(part, text):
-    place = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- /{part} -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
-        if found := place.search(old := page.read_text()):
-            page.write_text(f"{old[: found.start()]}{text.strip()}\n{old[found.end() :]}")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"by default all of: {', '.join(PARTS)}")
-    parser.add_argument("--suite", default="../shared", help="the folder with suite.py, peers.py and data/")
+    parser.add_argument("parts", nargs="*", help=f"by default all that can run, of: {', '.join(PARTS)}")
+    parser.add_argument("--suite", help="the folder with suite.py, peers.py and data/, which some parts need")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
+    possible = [part for part, (_, _, needs) in PARTS.items() if arguments.suite or not needs]
+    if impossible := set(arguments.parts) - set(possible):
+        parser.error(f"--suite is needed for: {', '.join(impossible)}")
+    suite = open_suite(arguments.suite) if arguments.suite else ()
     warnings.simplefilter("ignore")
     normnet.NormNetRegressor().fit(np.arange(20.0)[:, None], np.arange(20.0))  # compiling is timed apart
-    for part in arguments.parts or PARTS:
+    for part in arguments.parts or possible:
         module, function, needs = PARTS[part]
-        text = getattr(import_module(module), function)(
-            *(open_suite(arguments.suite)[:needs] if needs else ())
-        )
-        print(f"\n## {part}\n\n{text}", flush=True)
-        publish(part, text)
+        result = getattr(import_module(module), function)(*suite[:needs])
+        for marker, text in (result if isinstance(result, dict) else {part: result}).items():
+            publish(marker, text)
 
 
 if __name__ == "__main__":

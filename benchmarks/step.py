@@ -5,11 +5,11 @@ from itertools import pairwise
 import numpy as np
 import torch
 from common import fastest, table
-from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_limits
 
 from normnet.model.families import Family
 from normnet.solver.checks import make_shape
+from normnet.solver.kernel import REFRESH
 from normnet.solver.problem import Problem
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
@@ -27,7 +27,7 @@ def our_steps(X, Y, sizes, steps):
 
 
 def torch_steps(X, Y, sizes, steps):
-    """As in the kernel, the penalty's slopes are refreshed every fourth step."""
+    """As in the kernel, the penalty's slopes are refreshed every REFRESH steps."""
     X, Y = torch.from_numpy(X), torch.from_numpy(Y)
     layers = [torch.nn.Linear(a, b) for a, b in pairwise(sizes)]
     model = torch.nn.Sequential(*[part for layer in layers for part in (layer, torch.nn.ReLU())][:-1])
@@ -51,7 +51,7 @@ def torch_steps(X, Y, sizes, steps):
             (0.5 * (model(X[rows]) - Y[rows]).square().sum(1).mean()).backward()
             optimiser.step()
             with torch.no_grad():
-                if step % 4 == 0:
+                if step % REFRESH == 0:
                     current = slopes()
                 for weight, slope in current.items():
                     cut = RATE * ALPHA * slope / (optimiser.state[weight]["exp_avg_sq"].sqrt() + 1e-8)
@@ -61,9 +61,9 @@ def torch_steps(X, Y, sizes, steps):
 
 
 def product_rate():
-    """This machine's float32 matrix-product rate in FLOP/s, with the BLAS that the kernel calls."""
-    a = np.asfortranarray(np.random.default_rng(0).random((1024, 1024), np.float32))
-    return 2 * 1024**3 / fastest(lambda: sgemm(1.0, a, a))
+    """The FLOP/s of one large float32 product in NumPy's BLAS. It is a yardstick: the kernel has its own."""
+    a = np.random.default_rng(0).random((1024, 1024), np.float32)
+    return 2 * 1024**3 / fastest(lambda: a @ a)
 
 
 def measure():
@@ -74,12 +74,12 @@ def measure():
             X, Y = (rng.standard_normal((ROWS, size), np.float32) for size in (sizes[0], sizes[-1]))
             steps = 40 if sizes[1] > 100 else 400
             ours, theirs = (fastest(make(X, Y, sizes, steps)) / steps for make in (our_steps, torch_steps))
-            peak = product_rate()  # beside each step, since the clock speed drifts
+            blas = product_rate()  # beside each step, since the clock speed drifts
             # Three products per layer, but the first needs no gradient for its input.
             products = 2 * BATCH * (3 * sum(a * b for a, b in pairwise(sizes)) - sizes[0] * sizes[1])
-            name, share = "-".join(map(str, sizes)), f"{products / ours / peak:.0%}"
-            rows.append([name, ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", peak / 1e9, share])
-    header = ["Layers", "normnet, µs", "PyTorch, µs", "Faster by", "Peak GFLOP/s", "Share of peak"]
+            name, share = "-".join(map(str, sizes)), f"{products / ours / blas:.0%}"
+            rows.append([name, ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", blas / 1e9, share])
+    header = ["Layers", "normnet, µs", "PyTorch, µs", "Faster by", "BLAS, GFLOP/s", "Share of that"]
     return table(header, rows)
 
 
