@@ -35,7 +35,8 @@ _ROUNDS = 3  # of fitting the model and finding its exposure, at most
 _SETTLED = 0.1  # the relative change in the scores' scale below which another round gains nothing
 _MOST_STRETCH = 2.0  # of the scores in one round; where events can be separated, the best is infinite
 _UNEXPOSED = 25.0  # a row that was never at risk gets so much less log exposure than the least exposed
-_PILOT_KNOTS = 8
+_MOST_OUTPUT = 25.0  # that an exposure allows for, so that its exponential stays within single precision
+_PILOT_KNOTS = 8  # the first exposure needs the size of the effects, and not their detail
 _POLISH_STEPS = 50_000, 1000  # without hidden layers, where it runs to rounding, and with them
 
 
@@ -55,7 +56,8 @@ class SurvivalData(Data):
 
     def exposed_by(self, outputs: np.ndarray) -> Self:
         """The same rows at the exposure that these outputs imply."""
-        offsets = self.offsets_at(outputs - np.average(outputs, weights=self.weights))
+        centred = outputs - np.average(outputs, weights=self.weights)
+        offsets = self.offsets_at(centred.clip(-_MOST_OUTPUT, _MOST_OUTPUT))
         scaled, fitted = (
             view._replace(target=view.target._replace(offsets=offsets.astype(view.target.values.dtype)))
             for view in (self.scaled, self.fitted)
