@@ -73,7 +73,9 @@ path_ : Path
 n_features_in_ : int
     The number of columns in the training table.
 feature_names_in_ : ndarray of str
-    Their names, if they had any.
+    Their names, if they had any."""
+
+_GUARANTEES = """\
 certificate_ : Certificate
     The bound on the error, after `certify`.
 calibration_ : Calibration
@@ -81,10 +83,11 @@ calibration_ : Calibration
 
 
 def with_shared_docs(cls: _Class) -> _Class:
-    """Fill in the lines {parameters} and {attributes} of a class's docstring."""
+    """Fill in the lines {parameters}, {attributes} and {guarantees} of a class's docstring."""
     if cls.__doc__ is None:  # as under python -OO
         return cls
-    for mark, text in (("{parameters}", _PARAMETERS), ("{attributes}", _ATTRIBUTES)):
+    shared = {"{parameters}": _PARAMETERS, "{attributes}": _ATTRIBUTES, "{guarantees}": _GUARANTEES}
+    for mark, text in shared.items():
         margin = cls.__doc__.partition(mark)[0].rpartition("\n")[2]
         cls.__doc__ = cls.__doc__.replace(margin + mark, indent(text, margin))
     return cls

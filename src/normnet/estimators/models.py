@@ -47,6 +47,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
     Attributes
     ----------
     {attributes}
+    {guarantees}
 
     Examples
     --------
@@ -167,6 +168,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
     classes_ : ndarray
         The labels, sorted.
     {attributes}
+    {guarantees}
 
     Examples
     --------

@@ -7,11 +7,13 @@ from sklearn.utils import Tags
 
 from normnet.certify.sample import NOT_FOR_SURVIVAL
 from normnet.estimators.base import NormNet
+from normnet.estimators.docstrings import with_shared_docs
 from normnet.explain.rows import row_weights
 from normnet.model.families import Cox
 from normnet.model.survival import Concordance, RiskSets, read_outcomes
 
 
+@with_shared_docs
 class NormNetSurvival(NormNet):
     """Cox's proportional hazards model, with a small sparse network as the log relative hazard.
 
@@ -26,25 +28,19 @@ class NormNetSurvival(NormNet):
     classical Cox model of the columns as they are.
 
     The target y is scikit-survival's record array, or a frame or dict with "time" and "event". An event is
-    True or 1 where it happened, and False or 0 where the row was censored.
+    True or 1 where it happened, and False or 0 where the row was censored. A splitter in `cv` is given the
+    events as its y, and a constraint of 1 lets the hazard only rise. After fitting, `predictor_.baseline` is
+    Breslow's estimate of the cumulative hazard.
 
     Parameters
     ----------
-    alpha : "cv", "noise" or float, default "cv"
+    alpha : {"cv", "noise"} or float, default "cv"
         The penalty's strength: validated, set at the estimated effective noise, or given.
-    penalty, architecture, hidden, activation, standardize, knots, selection
-        The network and its inputs, as in `NormNetRegressor`.
-    max_features, max_weights, feature_groups, penalty_factor, monotonic_cst
-        Limits on the model, as in `NormNetRegressor`. A constraint of 1 lets the hazard only rise.
-    alphas, cv, scoring, false_alarm, training, n_jobs, verbose, random_state
-        The tuning, as in `NormNetRegressor`. A splitter is given the events as its y.
+    {parameters}
 
     Attributes
     ----------
-    predictor_ : Predictor
-        The fitted function. Its `baseline` is Breslow's estimate of the cumulative hazard.
-    alpha_, best_params_, path_, feature_importances_, left_out_, network_, n_weights_
-        As in `NormNetRegressor`.
+    {attributes}
 
     Examples
     --------
@@ -66,7 +62,7 @@ class NormNetSurvival(NormNet):
         penalty: Any = "path",
         architecture: str = "plain",
         hidden: Any = "auto",
-        activation: str = "relu",
+        activation: Any = "relu",
         standardize: bool = True,
         knots: Any = "auto",
         selection: Any = True,
