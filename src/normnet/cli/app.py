@@ -49,6 +49,9 @@ Exposure = Annotated[
 ]
 Offset = Annotated[str | None, Option(metavar="COLUMN", help="Is added to the score, on the link's scale.")]
 Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+Event = Annotated[
+    str | None, Option(metavar="COLUMN[=VALUE]", help="1 where the target's time ends in the event, else 0.")
+]
 Rising = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never fall as it rises.")]
 Falling = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never rise as it rises.")]
 MaxFeatures = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N columns.")]
@@ -78,7 +81,7 @@ def _file_options(context: typer.Context) -> FileOptions:
 def _roles(context: typer.Context, time: str | None) -> Roles:
     given = context.params
     single = ("target", "task", "group", "group_pattern", "loss", "power", "exposure", "offset", "weight")
-    fields: dict[str, Any] = {name: given[name] for name in single}
+    fields: dict[str, Any] = {name: given[name] for name in (*single, "event")}
     fields |= {name: given.get(name) or () for name in ("drop", "increasing", "decreasing")}
     return Roles(**fields, categories=given["category"] or (), quantiles=given["quantile"] or (), time=time)
 
@@ -120,6 +123,7 @@ def fit(
     exposure: Exposure = None,
     offset: Offset = None,
     weight: Weight = None,
+    event: Event = None,
     increasing: Rising = None,
     decreasing: Falling = None,
     time: Annotated[
@@ -181,6 +185,9 @@ def predict(
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Of intervals (default: 0.9), or of sets of classes.")
     ] = None,
+    at: Annotated[
+        list[float] | None, Option(metavar="TIME", help="Add the chance of no event by then. Repeatable.")
+    ] = None,
     explain: Annotated[int | None, Option(metavar="N", help="Add each row's N main reasons.")] = None,
     exposure: Annotated[
         str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")
@@ -201,7 +208,9 @@ def predict(
     from normnet.cli import predicting
 
     offsets = {"exposure": exposure, "offset": offset}
-    predicting.run(model, table, _file_options(context), out, ids or (), coverage, as_json, explain, offsets)
+    predicting.run(
+        model, table, _file_options(context), out, ids or (), coverage, as_json, explain, offsets, at or ()
+    )
 
 
 @app.command()
@@ -220,6 +229,7 @@ def select(
     exposure: Exposure = None,
     offset: Offset = None,
     weight: Weight = None,
+    event: Event = None,
     false_alarm: Annotated[
         float, Option(metavar="CHANCE", help="Of selecting from pure noise.")
     ] = _FALSE_ALARM,
@@ -246,8 +256,10 @@ def select(
     if fdr is not None:
         if stability or max_features is not None or false_alarm != _FALSE_ALARM:
             raise ValueError("--fdr cannot be used with --false-alarm, --stability or --max-features")
-        if loss or quantile or any(given is not None for given in (power, exposure, offset)):
-            raise ValueError("--fdr cannot be used with --loss, --power, --quantile, --exposure or --offset")
+        if loss or quantile or any(given is not None for given in (power, exposure, offset, event)):
+            raise ValueError(
+                "--fdr cannot be used with --loss, --power, --quantile, --exposure, --offset or --event"
+            )
         selecting.discover(table, _file_options(context), roles, fdr, seed, jobs or -1, as_json)
         return
     params = {

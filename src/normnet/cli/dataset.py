@@ -22,17 +22,24 @@ from normnet.cli.roles import (
     per_row_names,
     sentences,
 )
+from normnet.cli.survival import Event
 from normnet.cli.suspects import missing_codes, refuse_totals
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
 from normnet.model import Column, Table, cells
 from normnet.model.kinds import learn_columns
+from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
 from normnet.report.evaluation import Rows
 from normnet.report.words import listed, plural
 
 _FEWEST = 10  # rows: with fewer, nothing is left to tune and test on
+_ESTIMATORS = {
+    "regression": "NormNetRegressor",
+    "classification": "NormNetClassifier",
+    "survival": "NormNetSurvival",
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +47,7 @@ class Dataset:
     columns: dict[str, Source]
     rules: tuple[Column, ...]  # how each of the columns was read
     target: str
-    y: np.ndarray
+    y: np.ndarray  # for survival, the times
     row_numbers: np.ndarray  # in the file
     groups: np.ndarray | None
     timeline: Timeline | None
@@ -53,12 +60,13 @@ class Dataset:
 
     def rows(self, which: np.ndarray | None = None) -> Rows:
         """The rows at these positions, or all of them."""
+        y = self.y if self.numbers.events is None else as_records(self.y, self.numbers.events)
         if which is None:
             table, numbers = Table(self.columns, self.rules), self.numbers
-            return Rows(table, self.y, self.groups, numbers.weights, numbers.offset)
+            return Rows(table, y, self.groups, numbers.weights, numbers.offset)
         table, numbers = Table(self.columns, self.rules).take(which), self.numbers.take(which)
         groups = None if self.groups is None else self.groups[which]
-        return Rows(table, self.y[which], groups, numbers.weights, numbers.offset)
+        return Rows(table, y[which], groups, numbers.weights, numbers.offset)
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -71,6 +79,10 @@ class Dataset:
     def with_task(self, train: np.ndarray | None = None) -> Self:
         """The same rows with the task settled. Only the rows at `train` have a say in it."""
         task, why = self.task, ""
+        if self.numbers.events is not None:
+            counts = f"{plural(int(self.numbers.events.sum()), 'event')} in {plural(len(self.y), 'row')}"
+            note = " ".join([f"Task: survival, with {counts}.", *sentences(self.roles)])
+            return replace(self, task="survival", notes=[*self.notes, note])
         if task is None:
             rows = self.rows(train)
             task, reason = choose_task(rows.X, rows.y)
@@ -100,14 +112,14 @@ class Dataset:
         return replace(self, y=classes[codes], task=task, notes=[*self.notes, note])
 
     def estimator(self, params: dict[str, Any]) -> Any:
-        kind = normnet.NormNetRegressor if self.task == "regression" else normnet.NormNetClassifier
+        kind = getattr(normnet, _ESTIMATORS[str(self.task)])
         return kind(**params, **self.loss, monotonic_cst=self.directions or None)
 
 
 def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
     """Read a file's rows that have a target."""
     notes, loss = list[str](), loss_parameters(roles)
-    if loss:
+    if loss or roles.event is not None:  # the target must hold numbers
         roles = replace(roles, task="regression")
     with reading(path, notes) as file, terminal.working(f"Reading {path}"):
         wanted = list(filter(None, [roles.target, roles.group, *roles.drop]))
@@ -119,7 +131,8 @@ def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
 def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]) -> Dataset:
     target, group = sheet.find(roles.target), sheet.find(roles.group) if roles.group else None
     time = None if roles.time in (None, "none") else sheet.find(str(roles.time))
-    per_row = per_row_names(sheet, roles, target)
+    event = None if roles.event is None else Event.find(sheet, roles.event)
+    per_row = per_row_names(sheet, roles, target, event)
     dropped = {*sheet.find_all(roles.drop), group, *per_row.values()}
     if target in dropped or target == time:
         raise ValueError(f"the target {target!r} cannot also be dropped or be the group or the time")
@@ -150,10 +163,17 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     for name in signs:
         if rules[name].kind == "category":
             raise ValueError(f"--increasing and --decreasing need an order, but {name!r} is a category")
-    numbers = RowNumbers.read({role: rules[name] for role, name in per_row.items()}, typed, block.rows[known])
+    numeric = {role: rules[name] for role, name in per_row.items() if role != "event"}
+    numbers = RowNumbers.read(numeric, typed, block.rows[known])
+    if event is not None:
+        column, source = rules[event.name], typed[event.name]
+        found = _labels(source, column) if source.array is None else source.array
+        numbers = numbers.with_event(event, column, found, block.rows[known])
     kept = np.flatnonzero(informative_rows(numbers, target, y, loss, block.rows[known]))
     if len(kept) < len(y):
-        zero = " or ".join(dict.fromkeys(name for role, name in per_row.items() if role != "offset"))
+        zero = " or ".join(
+            dict.fromkeys(name for role, name in per_row.items() if role in ("exposure", "weight"))
+        )
         if len(kept) < _FEWEST:
             raise ValueError(f"{zero} is zero in all but {plural(len(kept), 'row')}; it takes {_FEWEST}")
         sheet.note(f"Left out {plural(len(y) - len(kept), 'row')} where {zero} is zero.")

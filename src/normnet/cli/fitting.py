@@ -14,6 +14,7 @@ from normnet.cli.dataset import Dataset, load
 from normnet.cli.holdout import Split, hold_out, outer_folds
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 from normnet.cli.paths import check_outputs
+from normnet.cli.survival import refuse_beside_event
 from normnet.cli.timeline import forward_splits
 from normnet.export import atomic_write
 from normnet.model import Predictor
@@ -104,6 +105,8 @@ def _check_request(testing: Testing, outputs: Outputs) -> None:
 
 
 def _check_target(data: Dataset, testing: Testing) -> None:
+    if data.task == "survival":
+        refuse_beside_event({"--cap": testing.cap, "--y-range": testing.y_range})
     if data.task == "classification" and (testing.cap is not None or testing.y_range is not None):
         raise ValueError("--cap and --y-range are for a regression; pass --task regression if this is one")
     if _has_several_quantiles(data) and (testing.cap is not None or testing.y_range is not None):
@@ -125,16 +128,8 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
     """Train on some rows, and measure, certify and calibrate that very model on the others."""
     train, test = data.rows(split.train), data.rows(split.test)
     model = _confined(_fit(data, params, split.train), testing)
-    loss: dict[str, Any] = {}
-    if testing.y_range:
-        loss = {"y_range": testing.y_range}
-    elif data.task == "regression":
-        loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
-    # A bound on the weighted error would need a limit on the weights that no file can show.
-    unweighted = test._replace(sample_weight=None).given()
-    if not _has_several_quantiles(data):
-        model.certify(**unweighted, **loss)
-    model.calibrate(**unweighted)
+    if data.task != "survival":
+        _guarantee(model, data, train, test, testing)
 
     n_units = len(test.y) if test.groups is None else len(set(test.groups))
     units = "" if test.groups is None else f" ({plural(n_units, 'whole group')})"
@@ -144,7 +139,9 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
             f"Copies of a row stay together, and count once when held out: {n_copies:,} were set aside. "
             "The figures are for a new row that is no copy."
         )
-    if _has_several_quantiles(data):
+    if data.task == "survival":
+        notes.append("There is no guarantee and no interval, since censoring hides some rows' errors.")
+    elif _has_several_quantiles(data):
         notes.append("Several quantiles have no one error to bound, so only the intervals have a guarantee.")
     elif test.sample_weight is not None:
         notes.append("The measured errors are weighted. The guarantee counts every row alike.")
@@ -157,6 +154,20 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
     with terminal.working("Fitting a linear model to compare with"):
         outcome = compare(model, test, train)
     return Fitted(model, train, outcome, f"{plural(len(test.y), 'held-out row')}{units}", notes)
+
+
+def _guarantee(model: Any, data: Dataset, train: Rows, test: Rows, testing: Testing) -> None:
+    """Certify and calibrate the model on the held-out rows."""
+    loss: dict[str, Any] = {}
+    if testing.y_range:
+        loss = {"y_range": testing.y_range}
+    elif data.task == "regression":
+        loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
+    # A bound on the weighted error would need a limit on the weights that no file can show.
+    unweighted = test._replace(sample_weight=None).given()
+    if not _has_several_quantiles(data):
+        model.certify(**unweighted, **loss)
+    model.calibrate(**unweighted)
 
 
 def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
@@ -178,7 +189,7 @@ def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str
         notes.append("The groups go on through time, so the error is for later rows of known groups.")
     if data.task == "classification" and set(train.y.tolist()) != set(data.y.tolist()):
         notes.append("A class first occurs in the latest rows, so there are no prediction sets.")
-    else:
+    elif data.task != "survival":
         floor = None if data.task == "classification" or data.y.min() < 0 else np.zeros(1)
         calibration = calibrate(earlier.predictor_, test.X, test.y, offset=test.offset, heuristic=_FORWARD)
         model.calibration_ = replace(calibration, floor=floor).moved_to(model.predictor_)
@@ -220,6 +231,8 @@ def _fit(data: Dataset, params: dict[str, Any], which: np.ndarray | None = None)
         raise ValueError(
             f"once rows are held out, all that remain are of class {rows.y[0]}; the others are too rare{fix}"
         )
+    if data.task == "survival" and not rows.y["event"].any():
+        raise ValueError("once rows are held out, none that remains has an event; the events are too rare")
     if data.timeline is not None:
         times = data.timeline.times if which is None else data.timeline.times[which]
         params = {**params, "cv": forward_splits(times, rows.groups, _VALIDATED_FROM) or None}

@@ -58,5 +58,6 @@ def _draw_order(data: Dataset, seed: int) -> np.ndarray:
 
 
 def _copies(data: Dataset) -> np.ndarray:
-    y, offset = cells.distinct(data.y)[1], data.numbers.offset
-    return copies(data.rows().X, y if offset is None else np.column_stack([y, offset]))
+    y = cells.distinct(data.y)[1]
+    more = [x for x in (data.numbers.offset, data.numbers.events) if x is not None]
+    return copies(data.rows().X, np.column_stack([y, *more]) if more else y)

@@ -51,6 +51,8 @@ def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_j
 
 def _opening(summary: Summary) -> str:
     of = f" of {summary.target}" if summary.target else ""
+    if summary.task == "survival":
+        return f"A survival model{of}. Its prediction is the log relative hazard."
     into = f" into {listed(summary.classes)}" if summary.classes else ""
     extra = "prediction sets" if summary.classes else "intervals"
     rows = summary.n_calibration_rows

@@ -35,6 +35,7 @@ class Roles:
     exposure: str | None = None
     offset: str | None = None
     weight: str | None = None
+    event: str | None = None  # COLUMN or COLUMN=VALUE; the target is then a censored time
     increasing: Sequence[str] = ()
     decreasing: Sequence[str] = ()
 

@@ -19,6 +19,7 @@ from normnet.cli.options import FileOptions
 from normnet.cli.paths import check_outputs, reading
 from normnet.cli.roles import RowNumbers, offset_columns
 from normnet.cli.surprises import Surprises
+from normnet.cli.survival import check_prediction, survival_columns
 from normnet.export import SavedModel, read_model
 from normnet.model import Column, Predictor, Table
 from normnet.report.reasons import Reasons
@@ -38,11 +39,13 @@ def run(
     as_json: bool,
     explain: int | None,
     offset_names: Mapping[str, str | None],
+    times: Sequence[float],
 ) -> None:
     out = None if str(out) == "-" else out
     check_outputs([out], [model, table])
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
+    check_prediction(saved.predictor, times, coverage)
     coverage, warnings = _coverage(saved, coverage)
     spelling, offsets = saved.notes.get("spelling", {}), offset_columns(saved.notes, offset_names)
     _check_offsets(saved.predictor, offsets)
@@ -60,7 +63,7 @@ def run(
         reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
         offsets = {role: _found(sheet, role, for_files(x, options)) for role, x in offsets.items()}
         blocks = _predictions(
-            saved, sheet, reader, sheet.find_all(ids), offsets, coverage, surprises, reasons
+            saved, sheet, reader, sheet.find_all(ids), offsets, coverage, surprises, reasons, times
         )
 
         def result() -> dict[str, Any]:
@@ -165,6 +168,7 @@ def _predictions(
     coverage: float | None,
     surprises: Surprises,
     reasons: Reasons | None,
+    times: Sequence[float],
 ) -> Iterator[pa.Table]:
     offset_rules = {column.name: column for column in offsets.values()}
     columns = _locate(saved.predictor, sheet, [*ids, *offset_rules])
@@ -192,6 +196,7 @@ def _predictions(
                 results = _numbers(saved, values, response, coverage)
             else:
                 results = _labels(saved, response, coverage)
+            results |= survival_columns(predictor, response, times)
             if reasons:
                 results |= reasons(values, response)
             if clash := set(ids).intersection(results):

@@ -1,4 +1,4 @@
-"""The loss, and the columns that are an exposure, an offset or a weight, or that act in one direction."""
+"""The loss, and the columns that are an exposure, offset, weight or event, or that act in one direction."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ import numpy as np
 from normnet.cli import terminal
 from normnet.cli.files import Sheet
 from normnet.cli.options import Roles
+from normnet.cli.survival import Event, refuse_beside_event
 from normnet.model import Column
 from normnet.model.families import FAMILIES
 from normnet.model.typer.sources import Source
@@ -21,7 +22,7 @@ _SUGGESTED = 20  # rows that an error offers to skip
 
 @dataclass(frozen=True)
 class RowNumbers:
-    """The columns that give each row an exposure, an offset or a weight. Both dicts are keyed by the role."""
+    """The columns that give each row an exposure, an offset, a weight or an event, keyed by the role."""
 
     rules: dict[str, Column] = field(default_factory=dict)
     values: dict[str, np.ndarray] = field(default_factory=dict)
@@ -41,12 +42,23 @@ class RowNumbers:
             values[role] = x
         return cls(rules, values)
 
+    def with_event(self, event: Event, column: Column, found: np.ndarray, rows: np.ndarray) -> Self:
+        """With the events too, from the numbers or labels `found` in their column."""
+        flags = event.flags(found)
+        # Leaving these rows out would bias the model where a gap means that nothing happened.
+        _refuse(np.isnan(flags), rows, f"the event {column.name!r} is missing")
+        return replace(self, rules={**self.rules, "event": column}, values={**self.values, "event": flags})
+
     def take(self, which: np.ndarray) -> Self:
         return replace(self, values={role: x[which] for role, x in self.values.items()})
 
     @property
     def weights(self) -> np.ndarray | None:
         return self.values.get("weight")
+
+    @property
+    def events(self) -> np.ndarray | None:
+        return self.values.get("event")
 
     @property
     def offset(self) -> np.ndarray | None:
@@ -74,6 +86,9 @@ def _refuse(is_bad: np.ndarray, rows: np.ndarray, problem: str) -> None:
 def loss_parameters(roles: Roles) -> dict[str, Any]:
     """Return the regressor's `loss`, `power` and `quantile`, as far as the options give or imply them."""
     loss, parameters = roles.loss, dict[str, Any]()
+    if roles.event is not None:
+        options = {"--task": roles.task, "--loss": loss, "--power": roles.power, "--exposure": roles.exposure}
+        refuse_beside_event({**options, "--quantile": roles.quantiles or None})
     if roles.power is not None:
         if not 1 <= roles.power <= 2:
             raise ValueError(f"--power runs from 1 (Poisson) to 2 (gamma), and cannot be {roles.power:g}")
@@ -108,9 +123,11 @@ def _levels(given: Sequence[str]) -> list[float]:
     return levels
 
 
-def per_row_names(sheet: Sheet, roles: Roles, target: str) -> dict[str, str]:
+def per_row_names(sheet: Sheet, roles: Roles, target: str, event: Event | None) -> dict[str, str]:
     """Return the file's name for the column of each role that is given."""
     names = {role: sheet.find(name) for role in _PER_ROW if (name := getattr(roles, role)) is not None}
+    if event is not None:
+        names["event"] = event.name
     for role, name in names.items():
         if name == target:
             raise ValueError(f"the target {target!r} cannot also be the {role}")
@@ -137,6 +154,8 @@ def informative_rows(
     name = loss.get("loss", "squared")
     if FAMILIES[name].link == "log":
         _refuse(kept & (y < 0), rows, f"the {name} loss allows no negative value, but {target!r} has one")
+    if numbers.events is not None:
+        _refuse(kept & (y < 0), rows, f"the time {target!r} is negative")
     if "exposure" in numbers.values:
         unexposed = numbers.values["exposure"] == 0
         problem = f"the exposure {numbers.rules['exposure'].name!r} is zero, but {target!r} is not"
@@ -150,7 +169,9 @@ def informative_rows(
 
 def sentences(remembered: Mapping[str, Any]) -> list[str]:
     """Say what the columns' roles are, from the dict that a model keeps in its notes."""
-    said = [f"{role.capitalize()}: {remembered[role]}." for role in _PER_ROW if remembered.get(role)]
+    said = [
+        f"{role.capitalize()}: {remembered[role]}." for role in (*_PER_ROW, "event") if remembered.get(role)
+    ]
     for role, verb in (("increasing", "falls"), ("decreasing", "rises")):
         if remembered.get(role):
             said.append(f"The score never {verb} with {listed(remembered[role])}.")
