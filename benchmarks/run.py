@@ -26,6 +26,8 @@ PARTS = {
     "discovery-times": ("discovery", "times", 0),
     "families": ("families", "measure", 0),
     "monotone": ("families", "monotone", 0),
+    "survival": ("survival", "accuracy", 0),
+    "survival-large": ("survival", "large", 0),
     "step": ("step", "measure", 0),
     "large": ("scale", "large", 0),
     "mixed": ("scale", "beside_trees", 0),
