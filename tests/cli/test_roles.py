@@ -103,6 +103,7 @@ def test_select_does_not_take_the_exposure_for_an_effect(cli, claims):
         ("--offset n", None, "cannot also be the offset"),
         ("--exposure years --loss huber", None, "needs --loss poisson, gamma or tweedie"),
         ("--exposure years --y-range 0 99", None, "use --cap"),
+        ("--loss hinge", None, "--loss must be one of squared, huber"),
         ("--loss poisson --task classification", None, "is for a regression"),
         ("--loss gamma --power 1.3", None, "--power is for --loss tweedie"),
         ("--power 3", None, "--power runs from 1"),

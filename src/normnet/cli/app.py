@@ -15,10 +15,9 @@ from normnet.cli import terminal
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
-
-# Plain help, since loading Rich would double the time to show it.
 _FALSE_ALARM = 0.05
 
+# Plain help, since loading Rich would double the time to show it.
 app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -37,8 +36,7 @@ GroupPattern = Annotated[
     str | None, Option(metavar="REGEX", help="The part of --group that names the group.")
 ]
 Loss = Annotated[
-    Literal["squared", "huber", "poisson", "gamma", "tweedie", "quantile"] | None,
-    Option(metavar="NAME", help="squared, huber, poisson, gamma, tweedie or quantile."),
+    str | None, Option(metavar="NAME", help="Such as huber, poisson, gamma, tweedie or quantile.")
 ]
 Power = Annotated[float | None, Option(metavar="P", help="Of the Tweedie loss, 1 to 2. Default: 1.5.")]
 Levels = Annotated[

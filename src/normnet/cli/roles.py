@@ -11,7 +11,7 @@ from normnet.cli.files import Sheet
 from normnet.cli.options import Roles
 from normnet.cli.survival import Event, refuse_beside_event
 from normnet.model import Column
-from normnet.model.families import FAMILIES
+from normnet.model.families import REGRESSION_LOSSES
 from normnet.model.typer.sources import Source
 from normnet.report.words import listed, plural
 
@@ -89,6 +89,8 @@ def loss_parameters(roles: Roles) -> dict[str, Any]:
     if roles.event is not None:
         options = {"--task": roles.task, "--loss": loss, "--power": roles.power, "--exposure": roles.exposure}
         refuse_beside_event({**options, "--quantile": roles.quantiles or None})
+    if loss is not None and loss not in REGRESSION_LOSSES:
+        raise ValueError(f"--loss must be one of {', '.join(REGRESSION_LOSSES)}, not {loss!r}")
     if roles.power is not None:
         if not 1 <= roles.power <= 2:
             raise ValueError(f"--power runs from 1 (Poisson) to 2 (gamma), and cannot be {roles.power:g}")
@@ -98,7 +100,7 @@ def loss_parameters(roles: Roles) -> dict[str, Any]:
         loss, parameters["quantile"] = loss or "quantile", levels if len(levels) > 1 else levels[0]
     if roles.exposure is not None:
         loss = loss or "poisson"
-        if FAMILIES[loss].link != "log":
+        if REGRESSION_LOSSES[loss].link != "log":
             raise ValueError(
                 f"--exposure multiplies the prediction, so it needs --loss poisson, gamma or tweedie, and "
                 f"not {loss}; --offset adds a column to it"
@@ -152,7 +154,7 @@ def informative_rows(
     """Return a mask without the rows of zero weight or exposure. Refuse a target that the loss rules out."""
     kept = np.ones(len(y), bool) if numbers.weights is None else numbers.weights > 0
     name = loss.get("loss", "squared")
-    if FAMILIES[name].link == "log":
+    if REGRESSION_LOSSES[name].link == "log":
         _refuse(kept & (y < 0), rows, f"the {name} loss allows no negative value, but {target!r} has one")
     if numbers.events is not None:
         _refuse(kept & (y < 0), rows, f"the time {target!r} is negative")

@@ -15,7 +15,7 @@ from normnet.estimators.base import NormNet
 from normnet.estimators.batches import response
 from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
-from normnet.model.families import Family, Quantile
+from normnet.model.families import FAMILIES, Family, Quantile
 
 
 @with_shared_docs
@@ -138,7 +138,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         tags = super().__sklearn_tags__()
         loss = self.get_params()["loss"]
         tags.target_tags.multi_output = loss != "quantile"
-        tags.target_tags.positive_only = loss in ("poisson", "gamma", "tweedie")
+        tags.target_tags.positive_only = any(loss == x.name for x in FAMILIES.values() if x.link == "log")
         return tags
 
 

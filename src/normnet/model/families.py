@@ -252,10 +252,12 @@ class Events(Poisson):
     has_dispersion: ClassVar[bool] = False
 
 
-FAMILIES: dict[str, type[Family]] = {
-    family.name: family
-    for family in (Family, Huber, Capped, Tweedie, Poisson, Gamma, Quantile, Logistic, Softmax, Cox)
-}
+def _by_name(*families: type[Family]) -> dict[str, type[Family]]:
+    return {family.name: family for family in families}
+
+
+REGRESSION_LOSSES = _by_name(Family, Huber, Poisson, Gamma, Tweedie, Quantile)  # what `loss` may name
+FAMILIES = REGRESSION_LOSSES | _by_name(Capped, Logistic, Softmax, Cox)
 
 
 def _expit(x: np.ndarray) -> np.ndarray:

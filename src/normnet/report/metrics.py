@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Family
+from normnet.model.families import FAMILIES, Family
 from normnet.model.survival import Concordance, RiskSets
 
 _TINY = 1e-15  # stands in for a probability or an expected count of 0, whose logarithm is infinite
@@ -206,8 +206,6 @@ class Standards(NamedTuple):
     linear: str = "a weighted sum of the columns"  # what the linear model is
 
 
-_NUMBERS = Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average", "prediction")
-_AMOUNTS = Standards((DEVIANCE, BALANCE, RMSE), RMSE, ("deciles",), "the average", "log of the mean", "rate")
 _CLASSES = Standards(
     (LOG_LOSS, AUC, AVERAGE_PRECISION, ERROR_RATE),
     ERROR_RATE,
@@ -216,25 +214,22 @@ _CLASSES = Standards(
     "log odds",
     "probability",
 )
-
-# By the family's name.
-STANDARDS: dict[str, Standards] = {
-    "squared": _NUMBERS,
-    "huber": _NUMBERS,
-    "capped": _NUMBERS,
-    "poisson": _AMOUNTS,
-    "gamma": _AMOUNTS,
-    "tweedie": _AMOUNTS,
-    "quantile": Standards((PINBALL, BELOW), PINBALL, ("scatter",), "the overall quantile", "prediction"),
+_BY_LINK = {
+    "identity": Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average", "prediction"),
+    "log": Standards((DEVIANCE, BALANCE, RMSE), RMSE, ("deciles",), "the average", "log of the mean", "rate"),
+    "sorted": Standards((PINBALL, BELOW), PINBALL, ("scatter",), "the overall quantile", "prediction"),
     "logistic": _CLASSES,
     "softmax": _CLASSES._replace(pictures=("calibration", "confusion"), scale="class score"),
-    "cox": Standards(
-        (CONCORDANCE, LIKELIHOOD_GAIN),
-        CONCORDANCE,
-        ("kaplan-meier",),
-        "the same hazard for every row",
-        "log relative hazard",
-        linear="Cox's model with a weighted sum of the columns",
-    ),
 }
+_SURVIVAL = Standards(
+    (CONCORDANCE, LIKELIHOOD_GAIN),
+    CONCORDANCE,
+    ("kaplan-meier",),
+    "the same hazard for every row",
+    "log relative hazard",
+    linear="Cox's model with a weighted sum of the columns",
+)
+
+# By the family's name.
+STANDARDS = {name: _BY_LINK[family.link] for name, family in FAMILIES.items()} | {"cox": _SURVIVAL}
 METRICS = {metric.name: metric for standards in STANDARDS.values() for metric in standards.metrics}
