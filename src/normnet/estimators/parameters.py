@@ -11,17 +11,15 @@ from normnet.estimators.columns import Names, read_directions, read_factors, rea
 from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Member, Settings
 from normnet.model import Table
-from normnet.model.families import FAMILIES, Family, Quantile, Tweedie
+from normnet.model.families import REGRESSION_LOSSES, Family, Quantile, Tweedie
 from normnet.solver import checks
 
-_LOSSES = ("squared", "huber", "poisson", "gamma", "tweedie", "quantile")
 _MOST_KNOTS = 1000
 # The least value of each number in `training`. Where it is an int, the number must be whole.
 _LEAST = {
     "steps": 1,
     "size": 1,
     "seed": 0,
-    "knots": 0,
     "copies": 1,
     "ridge": 0.0,
     "temperature": 1e-3,
@@ -33,7 +31,7 @@ _LEAST = {
 def read_family(p: dict[str, Any]) -> Family:
     """Return the family that a regressor's `loss`, `power` and `quantile` name."""
     loss = p["loss"]
-    checks.check_choice("loss", loss, _LOSSES)
+    checks.check_choice("loss", loss, tuple(REGRESSION_LOSSES))
     if loss == "tweedie":
         if checks.check_number("power", p["power"], 1) > 2:
             raise ValueError(f"power must be from 1 (Poisson) to 2 (gamma), not {p['power']!r}")
@@ -45,7 +43,7 @@ def read_family(p: dict[str, Any]) -> Family:
                 f"quantile must be a number between 0 and 1, or an increasing list, not {p['quantile']!r}"
             )
         return Quantile(tuple(levels.tolist()))
-    return FAMILIES[loss]()
+    return REGRESSION_LOSSES[loss]()
 
 
 def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outputs: int) -> Settings:
@@ -138,27 +136,27 @@ def _check_together(s: Settings) -> None:
 
 def _check_members(s: Settings) -> None:
     """Refuse a plan from `best_params_` that the other parameters contradict."""
-    lead, networks = s.members[0], [x for x in s.members if x.kind != "additive"]
-    n_offered = len(s.factor) if s.columns is None else len(s.columns)
+    networks = [x for x in s.members if x.kind != "additive"]
+    is_sum = len(s.members) > 1 or s.members[0].copies > 1
     conflicts = {
         "alpha, which must be a number": isinstance(s.alpha, str),
         "hidden": s.hidden is not None and any(x.hidden != s.hidden for x in networks),
         "knots": s.knots is not None and any(x.knots not in (s.knots, 0) for x in networks),
         "selection": not s.selects,
-        "max_features": s.max_features is not None
-        and min(n_offered, np.isfinite(s.factor).sum()) > s.max_features
-        and s.columns is not None
-        and len(s.columns) < len(s.factor),
         "the other keys of training": bool(s.training),
-        "a network that cannot be a sum": (len(s.members) > 1 or lead.copies > 1)
-        and not replace(s, hidden=s.hidden or None).can_sum
-        and s.hidden != (),
+        "a network that cannot be a sum": is_sum and not s.can_sum,
+        "standardize=False": not s.standardize and any(x.kind != "network" for x in s.members),
     }
     for name, conflict in conflicts.items():
         if conflict:
             raise ValueError(
                 f"training['members'] is a whole plan, and conflicts with {name}: remove one of them"
             )
+    for member in s.members:
+        if (last := max(member.columns or [0])) >= len(s.factor):
+            raise ValueError(f"a member reads column {last}, but X has {len(s.factor)} columns")
+        if member.temperature != 1 and s.family is not None:
+            raise ValueError("only a classifier's member takes a temperature")
 
 
 def _is_auto(value: Any) -> bool:
@@ -226,6 +224,8 @@ def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
     given = {key: entry for key, entry in (value or {}).items() if entry is not None}
     for key, entry in given.items():
         label = f"{name}[{key!r}]"
+        if key == "knots" and checks.check_number(label, entry, whole=True) > _MOST_KNOTS:
+            raise ValueError(f"{label} must be at most {_MOST_KNOTS}, not {entry}")
         if key in _LEAST:
             checks.check_number(label, entry, _LEAST[key], whole=isinstance(_LEAST[key], int))
         elif key in ("relaxed", "sparse"):
@@ -235,5 +235,7 @@ def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
         elif key == "hidden":
             given[key] = checks.check_hidden(entry)
         elif key == "columns":
+            if np.ndim(entry) != 1:
+                raise ValueError(f"{label} must be a list of column numbers, not {entry!r}")
             given[key] = tuple(checks.check_number(label, j, whole=True) for j in entry)
     return given

@@ -11,7 +11,7 @@ from normnet.fit.path import make_path
 from normnet.fit.plan import Plan, execute
 from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Settings
-from normnet.fit.supports import offered
+from normnet.fit.supports import offered, within_limit
 from normnet.fit.theory import by_theory, in_theorems_units
 from normnet.model import Path, Table
 from normnet.model.families import Cox
@@ -33,7 +33,7 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
         report("reading the table", 0.0)
         data = (survival.prepare if isinstance(settings.family, Cox) else prepare)(task, settings)
         if settings.members:
-            plan = Plan(offered(data), settings.members, float(settings.alpha))
+            plan = Plan(within_limit(data, offered(data)), settings.members, float(settings.alpha))
         elif settings.alpha == "theory":
             data = in_theorems_units(data)
             plan = by_theory(data)
@@ -53,7 +53,8 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
 
 def _check_room(table: Table, n_outputs: int, settings: Settings) -> None:
     (n, d), knots = table.shape, settings.knots or 0
-    size = settings.shape(hidden_for(settings, (32,)), 32).n_parameters(d * (1 + knots), n_outputs)
+    hidden = hidden_for(settings, max([(32,), *(x.hidden for x in settings.members)], key=sum))
+    size = settings.shape(hidden, 32).n_parameters(d * (1 + knots), n_outputs)
     rows = n * (
         100 + 40 * n_outputs + (0 if table.is_sparse else 4 * d if table.is_numeric_matrix else 12 * d)
     )
