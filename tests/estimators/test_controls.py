@@ -214,7 +214,7 @@ def test_a_scorer_with_a_rare_class(classifier, table):
 
 
 @pytest.mark.parametrize("alpha", [3.0, 100.0])
-def test_a_huge_alpha_leaves_no_dust(regressor, curved, alpha):
+def test_a_huge_alpha_leaves_only_the_intercept(regressor, curved, alpha):
     with pytest.warns(UserWarning, match="constant"):
         assert regressor(alpha=alpha, selection=False, hidden=(16, 8)).fit(*curved).n_weights_ <= 1
 

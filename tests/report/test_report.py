@@ -192,6 +192,12 @@ def test_a_columns_pieces_are_drawn_as_one_input():
     assert (inputs, signs[0].ravel().tolist()) == (["age"], [1, -1, 0])
 
 
+def test_flows_follow_a_skip_connection():
+    # Each input has a path of mass 1 along the skip stream, and the first has 2 x 3 more through the block.
+    network = ResidualNetwork(np.eye(2), [[[2, 0]]], [[[0], [3]]], [1, 1])
+    np.testing.assert_allclose(wiring(Predictor.of_network(network)).flows[0], [[7 / 8, 0], [0, 1 / 8]])
+
+
 def test_a_deep_residual_network_is_drawn_without_overflow(ax):
     big = np.full((2, 2), 1e9)
     network = ResidualNetwork(np.eye(2), [big] * 20, [big] * 20, [1, 1])

@@ -158,7 +158,7 @@ def log_masses(
     network: Network, factor: float, collapsed: bool = False, intercept: bool = False
 ) -> list[np.ndarray]:
     """Return, for each layer, the log of the weighted sum over the paths that end at each of its units."""
-    return _masses(network, factor, collapsed, intercept, _LogSizes())
+    return _masses(network, factor, collapsed, intercept, LogSizes())
 
 
 def exp_or_inf(logarithm: float) -> float:
@@ -183,7 +183,7 @@ class _Sizes(Ops):
         return self.add(self.add.reduce(self.multiply(weight, x), axis=1), bias)
 
 
-class _LogSizes(_Sizes):
+class LogSizes(_Sizes):
     """The same back end, with every number held as its log."""
 
     multiply, add = np.add, np.logaddexp

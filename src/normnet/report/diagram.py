@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from normnet.model import Predictor
-from normnet.network import Network
+from normnet.network import Layer, Network
+from normnet.network.chain import path_masses
+from normnet.norms.paths import LogSizes
 from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label
 from normnet.report.summary import as_saved
 
@@ -38,19 +40,19 @@ def wiring(predictor: Predictor) -> Wiring:
     inputs, first_signs, first_sizes = _merge_pieces(predictor)
     sizes = [first_sizes, *(np.abs(layer.weight) for layer in layers[1:])]
     # Logarithms, since a deep residual network's path sums overflow.
-    with np.errstate(divide="ignore"):
-        logs = [np.log(size) for size in sizes]
-    into, out_of = [np.zeros(len(inputs))], [np.full(size.shape[1], -np.inf) for size in sizes]
-    out_of.append(np.zeros(len(sizes[-1])))
-    for layer, log in zip(layers, logs, strict=True):
-        mass = np.logaddexp.reduce(log + into[-1], axis=1)
-        into.append(np.logaddexp(mass, into[-2]) if layer.skip else mass)
-    for k in reversed(range(len(layers))):
-        out_of[k] = np.logaddexp(out_of[k], np.logaddexp.reduce(logs[k].T + out_of[k + 1], axis=1))
-        if layers[k].skip:
-            out_of[k - 1] = out_of[k + 1]
+    logs, skips = [LogSizes().absolute(size) for size in sizes], [layer.skip for layer in layers]
+    into = _log_masses(logs, skips)
+    # Walked backwards, a skip connection ends one layer sooner.
+    out_of = _log_masses([log.T for log in logs[::-1]], [False, *skips[:0:-1]])[::-1]
     flows = [_shares(out_of[k + 1][:, None] + log + into[k]) for k, log in enumerate(logs)]
     return Wiring(inputs, [first_signs, *(np.sign(layer.weight) for layer in layers[1:])], flows)
+
+
+def _log_masses(logs: Sequence[np.ndarray], skips: Sequence[bool]) -> list[np.ndarray]:
+    """The log of the path mass at the inputs and at each layer, given the logs of the absolute weights."""
+    layers = [Layer(x, np.full(len(x), -np.inf), False, skip) for x, skip in zip(logs, skips, strict=True)]
+    sources = np.zeros(logs[0].shape[1])
+    return [sources, *path_masses(LogSizes(), layers, 0.0, sources)]
 
 
 def _shares(logs: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ class Trainer:
         """Make the outputs rise with the inputs of sign 1, and fall with those of sign -1, from now on.
 
         Hidden units alternately rise and fall with the outputs, and a weight keeps the product of the signs
-        at its ends. So every path from such an input has its sign, and the network can still bend both ways.
+        at its ends. So every path from such an input has its sign, and the network can be convex or concave.
         If `is_warm`, the network already meets the constraint, and each unit keeps the direction that it has.
         """
         blocks, weights = self.blocks(self.state.sign), self.blocks(self.state.theta)
