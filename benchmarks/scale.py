@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -159,5 +160,6 @@ def predicting():
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     called, *given = json.loads(sys.argv[1])
     print(json.dumps({"fit": fit, "fit_mixed": fit_mixed}[called](*given)))

@@ -24,11 +24,28 @@ def stability_selection(
     n_jobs: int | None = None,
     random_state: Any = None,
 ) -> np.ndarray:
-    """For each column, the share of `n_draws` fits that use it, each on half of the rows or groups.
+    """Return how often each column is used by fits to random halves of the rows or groups.
 
     Draws come in complementary pairs, and a classifier's halves are balanced by class. The frequencies
-    describe this estimator on this table; they are not probabilities that a column matters. By default
-    `random_state` is the estimator's. `sample_weight`, `groups` and `offset` are as for `fit`.
+    describe this estimator on this table; they are not probabilities that a column matters.
+
+    Parameters
+    ----------
+    estimator : NormNetRegressor, NormNetClassifier or NormNetSurvival
+        The model to refit. It is cloned, so it need not be fitted and is not changed.
+    X, y, sample_weight, groups, offset
+        As for the estimator's `fit`.
+    n_draws : int, default 20
+        The number of fits.
+    n_jobs : int, optional
+        The number of joblib workers, or -1 for one per core.
+    random_state : int, Generator or RandomState, optional
+        Seeds the halves and the fits. By default it is the estimator's.
+
+    Returns
+    -------
+    ndarray of shape (columns,)
+        The share of the fits that use each column.
     """
     from normnet.solver import checks
     from normnet.solver.parallel import run_jobs

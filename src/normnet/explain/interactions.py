@@ -15,7 +15,15 @@ _ROUNDING = 1e-9  # relative to the network's scores, a smaller strength is a ro
 
 
 class Interaction(NamedTuple):
-    """Two columns, and the standard deviation of the part of the score that needs them both."""
+    """Two columns, and the standard deviation of the part of the score that needs them both.
+
+    Attributes
+    ----------
+    first, second : str
+        The columns' names.
+    strength : float
+        That standard deviation, on the link's scale.
+    """
 
     first: str
     second: str

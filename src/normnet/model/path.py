@@ -10,15 +10,33 @@ from normnet.model.predictor import Predictor
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """One entry per value of alpha, from the densest model to the sparsest."""
+    """A fitted estimator's `path_`: an entry for each model, from the densest to the sparsest.
+
+    Attributes
+    ----------
+    alphas : ndarray
+        The penalty's strength at each point.
+    predictors : tuple of Predictor
+        The models, compacted and fitted to all training rows. The estimator's `at` returns one for use.
+    importances : ndarray of shape (points, input columns)
+        Each model's `feature_importances_`.
+    errors, standard_errors : ndarray
+        The validation errors and their standard errors, or NaN where none was measured.
+    metric : str
+        What `errors` holds, such as "RMSE" or "log loss".
+    best : int
+        The point that `fit` chose.
+    n_weights, n_features : ndarray
+        The numbers of weights and of input columns that each model uses.
+    """
 
     alphas: np.ndarray
-    predictors: tuple[Predictor, ...]  # compacted, and fitted to all training rows
-    importances: np.ndarray  # (points, input columns), as `feature_importances_`
-    errors: np.ndarray  # validation error; NaN where none was measured
-    metric: str  # what `errors` holds, such as "RMSE" or "log loss"
-    best: int  # the point that the estimator returned
-    standard_errors: Any = None  # an array: that of each of `errors`, or NaN where none was measured
+    predictors: tuple[Predictor, ...]
+    importances: np.ndarray
+    errors: np.ndarray
+    metric: str
+    best: int
+    standard_errors: Any = None
 
     def __post_init__(self) -> None:
         if self.standard_errors is None:

@@ -95,7 +95,18 @@ LAYER_NORMS: dict[str, Callable[[ArrayLike], float]] = {"connection": l1_norm, "
 
 
 def norm_per_layer(norm: str | Sequence[str], n_layers: int) -> list[str]:
-    """Return one of the names in `LAYER_NORMS` for each layer, given one name for all or a name for each."""
+    """Return one of the names in `LAYER_NORMS` for each layer, given one name for all or a name for each.
+
+    Parameters
+    ----------
+    norm : {"connection", "node"} or sequence of them
+    n_layers : int
+        The number of weight matrices.
+
+    Returns
+    -------
+    list of str
+    """
     names = [norm] * n_layers if isinstance(norm, str) else list(norm)
     if len(names) != n_layers or not set(names) <= set(LAYER_NORMS):
         raise ValueError(f"norm must be 'connection', 'node' or {n_layers} of them, not {norm!r}")
@@ -142,11 +153,21 @@ def with_bias_columns(network: Network, intercept: bool) -> list[np.ndarray]:
 
 
 class InputNorms(NamedTuple):
-    """The norms of a table of inputs, as `input_norms` returns them."""
+    """The norms of a table of inputs, as `input_norms` returns them.
 
-    v_inf: float  # root mean square of the rows' largest absolute entries
-    v_2: float  # root mean square of the rows' 2-norms
-    max_column: float  # the largest 2-norm of a column
+    Attributes
+    ----------
+    v_inf : float
+        The root mean square of the rows' largest absolute entries.
+    v_2 : float
+        The root mean square of the rows' 2-norms.
+    max_column : float
+        The largest 2-norm of a column.
+    """
+
+    v_inf: float
+    v_2: float
+    max_column: float
 
 
 def input_norms(X: Any, *, constant: bool = False) -> InputNorms:
