@@ -3,7 +3,8 @@
 from functools import cache
 
 import numpy as np
-from common import geometric_mean, table, timed
+from common import ROOT, geometric_mean, table, timed
+from joblib import Memory
 from threadpoolctl import threadpool_limits
 
 from normnet import NormNetClassifier, NormNetRegressor
@@ -26,7 +27,7 @@ def ours(suite, name, split, **options):
     return {**found, "exact": support == task.support}
 
 
-@cache
+@Memory(ROOT / "build" / "suite", verbose=0).cache(ignore=["peers"])  # the peers take most of the time
 def theirs(peers, peer, name, split):
     return peers.run(peer, name, split)
 
