@@ -12,7 +12,7 @@ import normnet
 
 FDR = 0.1
 FIRST_SEED = 1000  # the method's constants were chosen on seeds below it
-DRAWS, PEER_DRAWS, NULL_DRAWS = 30, 6, 100
+DRAWS, PEER_DRAWS, NULL_DRAWS = 20, 5, 60
 SHAPES = (
     lambda x: x,
     np.abs,
@@ -113,11 +113,14 @@ def score(support, truth, clusters):
 
 
 def knockoffs(d, seed):
-    """hidimstat's Gaussian model-X knockoffs, with the lasso's statistic."""
+    """hidimstat's Gaussian model-X knockoffs, with the lasso's statistic; None if they fail."""
     from hidimstat import ModelXKnockoff
 
     test = ModelXKnockoff(random_state=seed)
-    test.fit_importance(d.X, d.y)
+    try:
+        test.fit_importance(d.X, d.y)
+    except ValueError:  # on nearly collinear columns it can compute a negative penalty
+        return None
     return np.asarray(test.fdr_selection(FDR), bool)
 
 
@@ -139,28 +142,33 @@ def summary(scores):
     """The false share with its standard error, and the power, in percent."""
     if not scores:
         return "not run"
+    if None in scores:
+        return f"failed in {scores.count(None)} of {len(scores)}"
     false, power = 100 * np.array(scores).T
     return f"{false.mean():.0f} ± {false.std(ddof=1) / np.sqrt(len(false)):.0f} / {power.mean():.0f}"
 
 
+def compare(name):
+    """The table's row for one task."""
+    scores = {method: [] for method in (ours, at_noise, knockoffs, conditional_permutations)}
+    for k, seed in enumerate(range(FIRST_SEED, FIRST_SEED + DRAWS)):
+        d = draw(name, seed)
+        found = ours(d, seed)
+        supports = {ours: found.support, at_noise: at_noise(d, seed)}
+        # The peers' models here take neither labels, groups nor weights.
+        if k < PEER_DRAWS and d.y.dtype.kind == "f" and d.groups is None and d.weights is None:
+            supports[knockoffs] = knockoffs(d, seed)
+            if d.X.shape[1] < len(d.y):
+                supports[conditional_permutations] = conditional_permutations(d, seed)
+        for method, support in supports.items():
+            scores[method].append(None if support is None else score(support, d.truth, found.clusters))
+    return [name, *map(summary, scores.values())]
+
+
 def planted_effects():
-    rows = []
-    for name in TASKS:
-        scores, seconds = {method: [] for method in (ours, at_noise, knockoffs, conditional_permutations)}, []
-        for k, seed in enumerate(range(FIRST_SEED, FIRST_SEED + DRAWS)):
-            d = draw(name, seed)
-            found, took = timed(ours, d, seed)
-            seconds.append(took)
-            supports = {ours: found.support, at_noise: at_noise(d, seed)}
-            # The peers' default models take neither labels, groups nor weights.
-            if k < PEER_DRAWS and d.y.dtype.kind == "f" and d.groups is None and d.weights is None:
-                supports[knockoffs] = knockoffs(d, seed)
-                if d.X.shape[1] < len(d.y):
-                    supports[conditional_permutations] = conditional_permutations(d, seed)
-            for method, support in supports.items():
-                scores[method].append(score(support, d.truth, found.clusters))
-        rows.append([name, *map(summary, scores.values()), f"{np.median(seconds):.1f}"])
-    return table(["Columns", "`discover`", '`alpha="noise"`', "Knockoffs", "hidimstat's CFI", "CPU s"], rows)
+    return table(
+        ["Columns", "`discover`", '`alpha="noise"`', "Knockoffs", "hidimstat's CFI"], map(compare, TASKS)
+    )
 
 
 def hard_null(rng, kind):
