@@ -16,6 +16,7 @@ from normnet.report.errors import Errors
 from normnet.report.evaluation import Outcome, Rows, outcome_of
 from normnet.report.metrics import STANDARDS
 from normnet.report.plots import PICTURES
+from normnet.report.quantiles import shares_below
 from normnet.storage import SavedModel
 
 
@@ -123,3 +124,33 @@ def test_the_band_covers_the_true_effect_even_of_a_shrunken_model(link):
         true = Dependence(SavedModel(truth), Rows(X, None)).effect("x0").mean[:, j]
         covered.append(np.mean((effect.low[:, j] <= true) & (true <= effect.high[:, j])))
     assert 0.9 < np.mean(covered) < 0.995
+
+
+def test_a_column_that_settles_some_rows_does_not_widen_anothers_band():
+    rng, n = np.random.default_rng(0), 4000
+    X = 1.0 * (rng.random((n, 2)) < 0.5)
+    model = line([0.5, -12.0], link="logistic", classes=np.array([0, 1]))
+    y = (rng.random(n) < model.response(model.scores(X))[:, 1]).astype(int)
+    effect = Dependence(SavedModel(model), Rows(X, y)).effect("x0")
+    # At each value, a quarter of the rows are open, and they move half of the mean.
+    binomial = 2 * 1.96 * np.sqrt(0.25 / (n / 4)) / 2
+    assert (effect.high - effect.low)[:, 1] == pytest.approx([binomial] * 2, rel=0.15)
+
+
+def test_the_band_allows_for_a_curve_that_the_model_missed_in_a_correlated_column():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2)) @ [[1, 0.7], [0, 0.7]]
+    y = X[:, 0] + X[:, 1] ** 2 + rng.normal(size=3000)
+    effect = Dependence(SavedModel(line([1.0, 0.01])), Rows(X, y)).effect("x0")
+    true = effect.grid + np.mean(X[:, 1] ** 2)
+    assert np.abs((effect.low + effect.high)[:, 0] / 2 - true).max() < 0.4
+
+
+def test_quantiles_that_are_too_close_together_show_in_their_picture(draws):
+    rng, X, _ = draws
+    y = X[:, 0] + rng.normal(size=600)
+    network = PlainNetwork([[[1.0], [1.0]]], [[-0.1, 0.1]])
+    model = Predictor.of_network(network, family=Quantile((0.1, 0.9)))
+    middles, shares = shares_below(outcome_of(model, Rows(X, y)))
+    assert len(middles) == 5
+    assert shares.mean(axis=0) == pytest.approx([np.mean(y <= X[:, 0] + b) for b in (-0.1, 0.1)], abs=0.01)

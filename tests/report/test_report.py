@@ -17,6 +17,7 @@ from sklearn.linear_model import LinearRegression
 from normnet import NormNetClassifier, NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork, report
 from normnet.export import SavedModel
 from normnet.model import Column, Features, Path
+from normnet.network import add_networks
 from normnet.report.dependence import Dependence
 from normnet.report.diagram import wiring
 from normnet.report.errors import Errors
@@ -267,3 +268,33 @@ def test_a_date_that_stands_for_never_can_be_drawn(ax, never):
 def test_a_unit_that_no_input_reaches_is_counted_but_not_drawn(ax, first, caption):
     report.plot_network(PlainNetwork([[[first], [0.0]], [[1.0, 1.0]]], [[0.0, 1.0], [0.0]]), ax)
     assert caption in [text.get_text() for text in ax.texts]
+
+
+def test_the_additive_part_is_drawn_once_with_its_own_signs(ax):
+    hinge = PlainNetwork([[[1.0, 1.0]], [[1.0]], [[1.0]]])
+    report.plot_network(add_networks([PlainNetwork([[[2.0, 3.0]]]), hinge]), ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["positive", "a plain sum"]
+    assert "3 units" in {text.get_text() for text in ax.texts}
+
+
+def test_a_dates_effect_averages_over_a_cycle_that_is_too_short_to_draw():
+    day = 86400
+    features = Features.of([0, 0], period=[0, day], scale=[100 * day, day])
+    predictor = Predictor((Column("sent", 0, "date"),), features, PlainNetwork([[[1.0, 5.0]]]), 1, True)
+    seconds = np.random.default_rng(0).integers(0, 100 * day, 200)
+    effect = Dependence(SavedModel(predictor), Rows({"sent": seconds.astype("datetime64[s]")}, None)).effect(
+        "sent"
+    )
+    trend = effect.grid / (100 * day) + 5 * np.mean(seconds % day) / day
+    np.testing.assert_allclose(effect.mean[:, 0], trend, atol=0.005)
+
+
+def test_one_huge_effect_does_not_flatten_the_others():
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    figure = report.plot_effects(
+        Predictor.of_network(PlainNetwork([[[1000.0, 2.0, 1.0]]])), X - X.mean(axis=0)
+    )
+    huge, larger, smaller = (np.ptp(ax.get_ylim()) for ax in figure.axes)
+    pyplot.close(figure)
+    assert huge > 100 * larger
+    assert smaller == pytest.approx(larger, rel=0.05)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Events, Family
+from normnet.model.families import Events, Family, Quantile
 from normnet.model.survival import RiskSets
 
 _NEWTON_STEPS = 12
@@ -13,6 +13,8 @@ _MOST_KNOTS = 16
 _PRIOR_VARIANCE = 4.0  # of a correction to a logarithm, which keeps it finite where a class never occurs
 _ROWS_PER_CONTROL = 20  # each other column that is adjusted for needs this many rows
 _MOST_CONTROLS = 20
+_ROWS_PER_CURVE = 60  # and this many, if its parabola and its product with the column are adjusted for too
+_REACH = 4.0  # standard deviations, at which a control is clipped so that no row decides its curve
 
 
 class Evidence(NamedTuple):
@@ -65,26 +67,41 @@ def controls(others: np.ndarray) -> np.ndarray:
     others = others[:, : min(_MOST_CONTROLS, len(others) // _ROWS_PER_CONTROL)]
     others = others[:, ~np.isnan(others).all(axis=0)]
     centred = np.nan_to_num(others - np.nanmean(others, axis=0))
-    return centred / np.maximum(centred.std(axis=0), 1e-300)
+    return (centred / np.maximum(centred.std(axis=0), 1e-300)).clip(-_REACH, _REACH)
+
+
+def control_terms(cells: np.ndarray, x: np.ndarray, lines: np.ndarray, is_scale: bool) -> np.ndarray:
+    """The controls `lines`, their parabolas, and on a scale their products with the rank of x in `cells`.
+
+    Without the last two, the band would trust the model's curves and interactions in a correlated column.
+    """
+    curved = lines[..., : len(cells) // _ROWS_PER_CURVE]
+    terms = [lines, curved**2]
+    if is_scale:
+        filled = np.sort(cells[~np.isnan(cells)])
+        below = filled.searchsorted(x) + filled.searchsorted(x, side="right")
+        terms.append(np.where(np.isnan(x), 0, below / len(filled) - 1)[..., None] * curved)
+    joined = np.concatenate(terms, axis=-1)
+    return joined / np.sqrt(max(joined.shape[-1], 1))  # together they have one function's prior variance
 
 
 def correction(
-    evidence: Evidence, output: int, basis: np.ndarray, on_grid: np.ndarray, adjusted: np.ndarray
+    evidence: Evidence, output: int, design: np.ndarray, grid: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fit what the model's scores miss, on a column's `basis` and linearly on the `adjusted` columns.
+    """Fit what one output's scores miss, as a weighted sum of the functions in `design` (rows, functions).
 
-    Returns the correction to one output's score on the grid, and its standard error. That is the larger of
-    the usual one and the sandwich estimate by groups. Both are NaN at a value that no row has.
+    Returns the correction where the functions have the values `grid`, and its standard error. That is the
+    larger of the usual one and the sandwich estimate by groups.
     """
     family, weights = evidence.family, evidence.weights / evidence.weights.mean()
-    design, scores = np.hstack([basis, adjusted]), evidence.scores.copy()
+    scores = evidence.scores.copy()
     is_logarithm = family.link in ("log", "logistic", "softmax")
     coefficients = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         gradient, curvature = (x[:, output] for x in family.derivatives(evidence.y, scores))
-        dispersion = 1.0
+        dispersion = evidence.optimism
         if family.has_dispersion:
-            dispersion = (weights**2 @ gradient**2) / (weights @ curvature)
+            dispersion *= (weights**2 @ gradient**2) / (weights @ curvature)
         ridge = dispersion / _PRIOR_VARIANCE if is_logarithm else 1e-9 * (weights @ curvature) / len(design)
         information = (design.T * (weights * curvature)) @ design + max(ridge, 1e-300) * np.eye(
             design.shape[1]
@@ -97,12 +114,13 @@ def correction(
         scores[:, output] += design @ step
         if step @ information @ step <= 1e-3 * dispersion:
             break
-    grid = np.pad(on_grid, ((0, 0), (0, adjusted.shape[1])))
     influence = (design @ (inverse @ grid.T)) * (weights * gradient)[:, None]
     if evidence.groups is not None:
         influence = np.column_stack([np.bincount(evidence.groups, column) for column in influence.T])
     usual = dispersion * np.einsum("gi,ij,gj->g", grid, inverse, grid)
-    variance = np.maximum(usual, np.square(influence).sum(axis=0))
-    variance *= evidence.optimism * len(design) / max(len(design) - design.any(axis=0).sum(), 1)
-    is_seen = np.where(on_grid @ basis.sum(axis=0) > 0, 1.0, np.nan)
-    return grid @ coefficients * is_seen, np.sqrt(variance) * is_seen
+    variance = np.maximum(usual, evidence.optimism * np.square(influence).sum(axis=0))
+    variance *= len(design) / max(len(design) - design.any(axis=0).sum(), 1)
+    shift = grid @ coefficients
+    if isinstance(family, Quantile):  # its derivatives are smoothed, which pushes a quantile outwards
+        shift += family.best_constant(evidence.y, weights, scores)[output]
+    return shift, np.sqrt(variance)

@@ -25,6 +25,8 @@ _PREDICTIONS = 100_000  # for one effect, so that a category of many levels is a
 _GRID, _RUG = 40, 200
 _SERIES = 4  # the outputs that are drawn
 _Z = 1.96
+_NUDGE = 1e-3  # of a score, to find the slope of the response
+_DRAWN_CYCLES = 6  # the most turns of a day, week or year that the grid can follow
 
 
 class Effect(NamedTuple):
@@ -38,6 +40,14 @@ class Effect(NamedTuple):
     high: np.ndarray
     shown: list[int]  # the outputs to draw: those that move most
     rug: np.ndarray  # quantiles of the column, or with `labels` the share of the rows at each value
+
+
+class Varied(NamedTuple):
+    """Typical rows, with one column set to each value of a grid."""
+
+    scores: np.ndarray  # (values, rows, outputs)
+    weights: np.ndarray
+    rows: np.ndarray  # their places in `Dependence.values`
 
 
 class Dependence:
@@ -93,7 +103,8 @@ class Dependence:
             return 1.0
         here = float(family.error(self.weights @ family.loss(y, self.scores)))
         ratio = path.errors[path.best] / here if here > 0 else 1.0
-        return float(np.fmax(ratio**2 if family.metric == "RMSE" else ratio, 1.0))
+        is_in_units = family.metric in ("RMSE", "pinball loss")  # the others grow as a variance does
+        return float(np.fmax(ratio**2 if is_in_units else ratio, 1.0))
 
     def place(self, name: str) -> int:
         """The named column's index among those that the predictor reads."""
@@ -107,8 +118,8 @@ class Dependence:
         """The named column's effect, with its band."""
         k = self.place(name)
         grid, labels, rug = self.grid(k)
-        scores, weights = self.varied(k, grid)
-        curves = self.response(scores)
+        varied = self.varied(k, grid)
+        curves, weights = self.response(varied.scores), varied.weights
         mean = np.einsum("grk,r->gk", curves, weights)
         shown = self.shown(mean)
         main = max(shown, key=lambda j: np.ptp(mean[:, j]))
@@ -117,7 +128,7 @@ class Dependence:
             if self.evidence is None:
                 ends = self._spread(curves[..., main], weights)
             else:
-                ends = self._confidence(self.evidence, k, grid, labels is None, scores, main) @ weights
+                ends = self._confidence(self.evidence, k, grid, labels is None, varied, main) @ weights
             # The first of two classes falls as the score rises, so the ends may come in either order.
             low[:, main], high[:, main] = np.sort(ends, axis=0)
         return Effect(self.predictor.columns[k], grid, labels, mean, low, high, shown, rug)
@@ -143,10 +154,8 @@ class Dependence:
             seen = np.union1d(rug[:: _RUG // _GRID], np.linspace(rug[0], rug[-1], _GRID // 2))
         return np.concatenate([seen, gap]), None, np.unique(rug)
 
-    def varied(
-        self, k: int, grid: np.ndarray, fixed: dict[int, float] | None = None
-    ) -> tuple[np.ndarray, ...]:
-        """Scores (values, rows, outputs) of typical rows with column k at each value, and the weights."""
+    def varied(self, k: int, grid: np.ndarray, fixed: dict[int, float] | None = None) -> Varied:
+        """Score typical rows with column k at each value, and the `fixed` columns at theirs."""
         rows, weights, typical = np.arange(len(self.values)), self.weights, self.values.copy()
         for j, value in {k: grid[len(grid) // 2], **(fixed or {})}.items():
             typical[:, j] = value
@@ -157,12 +166,23 @@ class Dependence:
             order = np.argsort(others[:, 0], kind="stable")
             rows = order[np.searchsorted(np.cumsum(weights[order]), (np.arange(most) + 0.5) / most)]
             weights = np.full(most, 1 / most)
-        typical, scores = typical[rows], []
+        typical, scores, cycle = typical[rows], [], self._averaged_cycle(k, grid)
         for some in np.array_split(grid, 1 + len(grid) * typical.size // _READ_CELLS):
             values = np.tile(typical, (len(some), 1))
             values[:, k] = np.repeat(some, len(rows))
+            if cycle:  # each row moves by whole cycles, so it keeps its own weekday and hour
+                away = np.tile(self.values[rows, k], len(some)) - values[:, k]
+                values[:, k] += np.nan_to_num((away + cycle / 2) % cycle - cycle / 2)
             scores.append(scores_without_offset(self.predictor, values))
-        return np.concatenate(scores).reshape(len(grid), len(rows), -1) + self.offset[rows], weights
+        stacked = np.concatenate(scores).reshape(len(grid), len(rows), -1)
+        return Varied(stacked + self.offset[rows], weights, rows)
+
+    def _averaged_cycle(self, k: int, grid: np.ndarray) -> float:
+        """The longest of date k's periods that is too short to draw on the grid, or 0."""
+        features, filled = self.predictor.features, grid[~np.isnan(grid)]
+        periods = features.period[features.source == k]
+        span = np.ptp(filled) if len(filled) else 0.0
+        return float(periods[_DRAWN_CYCLES * periods < span].max(initial=0))
 
     def response(self, scores: np.ndarray) -> np.ndarray:
         """Predictions or probabilities from scores (values, rows, outputs)."""
@@ -182,16 +202,29 @@ class Dependence:
         return ends if self.predictor.classes is None else ends.clip(0, 1)
 
     def _confidence(
-        self, evidence: bands.Evidence, k: int, grid: np.ndarray, is_scale: bool, scores: np.ndarray, j: int
+        self, evidence: bands.Evidence, k: int, grid: np.ndarray, is_scale: bool, varied: Varied, j: int
     ) -> np.ndarray:
         """The rows' curves (2, values, rows) of output j, with the score's correction at each of its ends."""
-        cells = self.values[:, k]
+        cells, scores = self.values[:, k], varied.scores
         if self._only_gaps[k]:
             cells = np.where(np.isnan(cells), np.nan, grid[0])
-        basis = bands.spline_basis(evidence, cells, grid) if is_scale else bands.level_basis(cells, grid)
-        adjusted = bands.controls(self.values[:, [other for other in self._numeric if other != k]])
+        basis, on_grid = (
+            bands.spline_basis(evidence, cells, grid) if is_scale else bands.level_basis(cells, grid)
+        )
+        lines = bands.controls(self.values[:, [other for other in self._numeric if other != k]])
         output = min(j, scores.shape[-1] - 1)  # two classes have one score
-        shift, se = bands.correction(evidence, output, *basis, adjusted)
-        moved = np.array([scores, scores])
-        moved[..., output] += np.array([shift - _Z * se, shift + _Z * se])[..., None]
-        return np.array([self.response(end)[..., j] for end in moved])
+
+        def moved(shift: np.ndarray | float) -> np.ndarray:
+            shifted = scores.copy()
+            shifted[..., output] += np.reshape(shift, (-1, 1))
+            return self.response(shifted)[..., j]
+
+        # A change in another column's effect moves the mean through the rows whose response can move.
+        pull = (np.abs(moved(_NUDGE) - moved(0.0)) + 1e-300) * varied.weights
+        typical = np.broadcast_to(lines[varied.rows], (*pull.shape, lines.shape[1]))
+        terms = bands.control_terms(cells, grid[:, None], typical, is_scale)
+        centres = np.einsum("gr,grt->gt", pull / pull.sum(axis=1, keepdims=True), terms)
+        design = np.hstack([basis, bands.control_terms(cells, cells, lines, is_scale)])
+        shift, se = bands.correction(evidence, output, design, np.hstack([on_grid, centres]))
+        shift[on_grid @ basis.sum(axis=0) == 0] = np.nan  # no row has that value
+        return np.array([moved(shift - _Z * se), moved(shift + _Z * se)])

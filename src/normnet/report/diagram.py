@@ -1,6 +1,7 @@
 """The network itself, with named inputs and signed, weighted edges."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from scipy.linalg import block_diag
 
 from normnet.model import Predictor
-from normnet.network import Layer, Network
+from normnet.network import Layer, Network, PlainNetwork, split_linear
 from normnet.network.chain import path_masses
 from normnet.norms.paths import LogSizes
 from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label
@@ -53,6 +55,28 @@ def _log_masses(logs: Sequence[np.ndarray], skips: Sequence[bool]) -> list[np.nd
     layers = [Layer(x, np.full(len(x), -np.inf), False, skip) for x, skip in zip(logs, skips, strict=True)]
     sources = np.zeros(logs[0].shape[1])
     return [sources, *path_masses(LogSizes(), layers, 0.0, sources)]
+
+
+def _with_plain_sums(predictor: Predictor) -> tuple[Predictor, int]:
+    """The wiring to draw, and how many nodes at the start of each hidden layer are plain sums.
+
+    A network passes its additive part on through two mirrored units in each layer, which would show every
+    column with both signs. Here one node stands for the pair.
+    """
+    network = predictor.network
+    if not isinstance(network, PlainNetwork) or not network.hidden:
+        return predictor, 0
+    linear, rest = split_linear(network)
+    used = np.count_nonzero(linear.weights[0], axis=1) > 0
+    if not used.any():
+        return predictor, 0
+    first, *middle, last = rest.weights
+    weights = [
+        np.vstack([linear.weights[0][used], first]),
+        *(block_diag(np.eye(used.sum()), weight) for weight in middle),
+        np.hstack([np.eye(len(used))[:, used], last]),
+    ]
+    return replace(predictor, network=PlainNetwork(weights)), int(used.sum())
 
 
 def _shares(logs: np.ndarray) -> np.ndarray:
@@ -97,6 +121,11 @@ def _strongest(flows: list[np.ndarray], most: Sequence[int]) -> list[np.ndarray]
     """The nodes to draw in each layer, ordered to sit near their sources, so that few edges cross."""
     through = [flows[0].sum(axis=0), *(flow.sum(axis=1) for flow in flows)]
     shown = [np.argsort(-mass, kind="stable")[:n] for mass, n in zip(through, most, strict=True)]
+    for k in reversed(range(1, len(flows))):
+        # Each drawn node's main source comes first, so that none seems to have no input.
+        into = flows[k][shown[k + 1]]
+        is_main = ((into == into.max(axis=1, keepdims=True, initial=0)) & (into > 0)).any(axis=0)
+        shown[k] = np.lexsort((-through[k], ~is_main))[: most[k]]
     for k, flow in enumerate(flows[:-1]):
         shown[k + 1] = shown[k + 1][through[k + 1][shown[k + 1]] > 0]  # a unit with only a bias has no edge
         pull = flow[np.ix_(shown[k + 1], shown[k])] ** 2
@@ -107,6 +136,8 @@ def _strongest(flows: list[np.ndarray], most: Sequence[int]) -> list[np.ndarray]
 def _output_names(predictor: Predictor, target: str | None) -> list[str]:
     if predictor.classes is not None:
         return [str(name) for name in predictor.classes[-predictor.network.n_outputs :]]
+    if levels := getattr(predictor.family, "levels", None):
+        return [f"quantile {level:g}" for level in levels]
     n = predictor.network.n_outputs
     return [(target or "prediction") + (f" {j + 1}" if n > 1 else "") for j in range(n)]
 
@@ -144,7 +175,8 @@ def plot_network(
     if isinstance(model, Network):
         model = Predictor.of_network(model)
     predictor = as_saved(model).predictor
-    inputs, signs, flows = wiring(predictor)
+    merged, n_sums = _with_plain_sums(predictor)
+    inputs, signs, flows = wiring(merged)
     shown = _strongest(flows, [max_inputs, *[max_units] * len(flows)])
     tallest = max(3, *map(len, shown))
     ax = axes(ax, 7.5, 1.2 + 0.3 * tallest)
@@ -153,7 +185,8 @@ def plot_network(
     for k, (sign, flow) in enumerate(zip(signs, flows, strict=True)):
         between = np.ix_(shown[k + 1], shown[k])
         drawn |= _draw_edges(ax, k, heights, sign[between], flow[between])
-    _draw_nodes(ax, heights, [len(inputs), *map(len, flows)], predictor.network, tallest)
+    is_sum = [(nodes < n_sums) & (0 < k < len(flows)) for k, nodes in enumerate(shown)]
+    _draw_nodes(ax, heights, is_sum, len(inputs), predictor.network, tallest)
     outputs = _output_names(predictor, target)
     for k, names, side in ((0, inputs, -1), (len(flows), outputs, 1)):
         place: Any = {"textcoords": "offset points", "ha": "left" if side > 0 else "right", "va": "center"}
@@ -162,9 +195,11 @@ def plot_network(
     keys = [
         Line2D([], [], color=color, lw=2.5, label=name) for name, color in _SIGNS.items() if name in drawn
     ]
+    if any(map(np.any, is_sum)):
+        keys.append(Line2D([], [], color=INK, marker="s", mfc="white", ls="", label="a plain sum"))
     if keys:
         ax.legend(
-            handles=keys, ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, fontsize=9
+            handles=keys, ncols=4, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False, fontsize=9
         )
     ax.set(xlim=(-0.04 * len(flows), 1.04 * len(flows)), ylim=(-tallest / 2 - 0.9, tallest / 2))
     ax.set_axis_off()
@@ -195,16 +230,24 @@ def _draw_edges(ax: Axes, k: int, heights: list[np.ndarray], signs: np.ndarray, 
 
 
 def _draw_nodes(
-    ax: Axes, heights: list[np.ndarray], totals: list[int], network: Network, tallest: int
+    ax: Axes,
+    heights: list[np.ndarray],
+    is_sum: list[np.ndarray],
+    n_inputs: int,
+    network: Network,
+    tallest: int,
 ) -> None:
-    is_deep = len(heights) > 7
+    is_deep, totals = len(heights) > 7, [n_inputs, *(len(layer.bias) for layer in network.layers)]
     nouns = ["input", *("unit" if layer.activated else "sum" for layer in network.layers[:-1]), "output"]
     for k, (y, total, noun) in enumerate(zip(heights, totals, nouns, strict=True)):
         is_end = k in (0, len(heights) - 1)
         size = 70 if is_end or not is_deep else 400 / len(heights)
-        ax.scatter([k] * len(y), y, size, INK if is_end else "white", edgecolors=INK, zorder=3, clip_on=False)
+        look: Any = {"c": INK if is_end else "white", "edgecolors": INK, "zorder": 3, "clip_on": False}
+        for marker, some in (("o", y[~is_sum[k]]), ("s", y[is_sum[k]])):
+            ax.scatter([k] * len(some), some, size, marker=marker, **look)
         if is_end or not is_deep:
-            count = f"{len(y)} of {total:,}" if len(y) < total else str(total)
+            n_drawn = len(y) + is_sum[k].sum()  # a plain sum takes two units
+            count = f"{n_drawn} of {total:,}" if n_drawn < total else str(total)
             caption = f"{count} {noun}{'' if total == 1 else 's'}"
             ax.text(k, -tallest / 2 - 0.3, caption, ha="center", va="top", color=GREY, size=9)
     for k, layer in enumerate(network.layers):

@@ -15,6 +15,7 @@ from normnet.report.style import GREY, INK, SERIES, axes, figure_of, label, lege
 from normnet.report.summary import as_saved, used_columns
 
 _NARROW_LEVELS = 16  # a category with more labels than this gets a wide picture
+_SHARED_SCALE = 30  # on the scale of an effect that is more times larger, this one would be a flat line
 _UNSORTED_LEVELS = 8  # more levels than this are put in the order of their effects
 
 
@@ -24,18 +25,28 @@ def is_wide(effect: Effect) -> bool:
 
 
 def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
-    """Draw an effect with its band and rug, on a scale that also fits the effects `beside` it."""
+    """Draw an effect with its band and rug, on a scale that also fits those `beside` it of a like size."""
     names = ["" if len(effect.shown) == 1 else output_name(predictor, j) for j in effect.shown]
     # A class keeps its colour in every picture, if there are colours enough.
     has_own_colors = len(effect.shown) > 1 and effect.mean.shape[1] <= len(SERIES)
     colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
     draw_curves(effect, names, colors, ax, predictor.classes is not None)
     for other in beside:
-        heights = np.array([other.low, other.mean, other.high])[..., other.shown]
-        ax.update_datalim([(0, np.nanmin(heights)), (0, np.nanmax(heights))], updatex=False)
+        if _SHARED_SCALE * _height(effect) >= _height(other):
+            ax.update_datalim([(0, end) for end in _extent(other)], updatex=False)
     ax.set_ymargin(0.12)  # room for the rug
     ax.autoscale_view(scalex=False)
     (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
+
+
+def _extent(effect: Effect) -> tuple[float, float]:
+    heights = np.array([effect.low, effect.mean, effect.high])[..., effect.shown]
+    return np.nanmin(heights), np.nanmax(heights)
+
+
+def _height(effect: Effect) -> float:
+    low, high = _extent(effect)
+    return high - low
 
 
 def output_name(predictor: Predictor, j: int) -> str:
@@ -167,7 +178,7 @@ def plot_effects(
     sample_weight: Any = None,
     offset: Any = None,
 ) -> Figure:
-    """Draw `plot_effect` for each of the most important columns, on one scale, in a new pyplot figure.
+    """Draw `plot_effect` for each of the most important columns, on a shared scale, in a new pyplot figure.
 
     Parameters
     ----------

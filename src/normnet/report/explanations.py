@@ -215,7 +215,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
         k, other = other, k
     (grid, labels, rug), (held, names) = dependence.grid(k), _held_values(dependence, other)
     varied = [dependence.varied(k, grid, {other: value}) for value in held]
-    means = np.stack([np.einsum("grk,r->gk", dependence.response(x), w) for x, w in varied], axis=1)
+    means = np.stack([x.weights @ dependence.response(x.scores) for x in varied], axis=1)
     # Of several outputs, the one whose curves are least parallel.
     crossing = (means - means.mean(axis=0)).std(axis=1).mean(axis=0)
     j = dependence.rarer if predictor.family.link == "logistic" else int(crossing.argmax())
@@ -241,4 +241,8 @@ def _held_values(dependence: Dependence, k: int) -> tuple[np.ndarray, list[str]]
     held = np.unique(np.nanquantile(dependence.values[:, k], _HELD_AT, method="inverted_cdf"))
     if len(held) == 1:
         held = np.unique([np.nanmin(grid), held[0], np.nanmax(grid)])
-    return held, [label(text[:10]) for text in cell_texts(dependence.predictor.columns[k], held)]
+    column = dependence.predictor.columns[k]
+    rounded = np.array([float(f"{x:.3g}") for x in held])
+    if column.kind == "number" and np.allclose(rounded, held, rtol=0, atol=np.ptp(held) / 100):
+        held = rounded
+    return held, [label(text[:10]) for text in cell_texts(column, held)]

@@ -217,7 +217,7 @@ _CLASSES = Standards(
 _BY_LINK = {
     "identity": Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average", "prediction"),
     "log": Standards((DEVIANCE, BALANCE, RMSE), RMSE, ("deciles",), "the average", "log of the mean", "rate"),
-    "sorted": Standards((PINBALL, BELOW), PINBALL, ("scatter",), "the overall quantile", "prediction"),
+    "sorted": Standards((PINBALL, BELOW), PINBALL, ("quantiles",), "the overall quantile", "prediction"),
     "logistic": _CLASSES,
     "softmax": _CLASSES._replace(pictures=("calibration", "confusion"), scale="class score"),
 }

@@ -32,7 +32,7 @@ from normnet.report.templates import fill
 
 _EFFECTS = 9
 _PAIRS, _DRAWN_PAIRS = 5, 2
-_WEAK = 0.03  # of the spread of the scores: a weaker interaction is not worth a reader's time
+_WEAK = 0.05  # of the spread of the scores: a weaker interaction is not worth a reader's time
 
 
 def write_report(
@@ -109,7 +109,7 @@ def render(
     return fill(
         "page.html",
         summary=summary,
-        target=summary.target or "the target",
+        target=summary.target or ("survival" if summary.task == "survival" else "the target"),
         notes=notes,
         version=__version__,
         comparison=comparison,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from normnet.model import Path
 from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label, short_ticks
@@ -56,14 +56,18 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
     positive = path.alphas[path.alphas > 0]
     if len(positive) == len(path):
         ax.set_xscale("log")
+        decades = np.ptp(np.log10(positive))
+        ax.xaxis.set_major_locator(
+            LogLocator(subs=(1,) if decades > 2.5 else (1, 3) if decades > 1 else (1, 2, 3, 5))
+        )
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
     elif len(positive):
         ax.set_xscale("symlog", linthresh=positive.min())
     chosen = path.alphas[path.best]
     ax.axvline(chosen, color=INK, linestyle=":", linewidth=1)
-    ax.text(
-        chosen, 0.97, "chosen", transform=ax.get_xaxis_transform(), rotation=90, ha="right", va="top", size=8
-    )
+    upright: Any = {"textcoords": "offset points", "rotation": 90, "va": "center", "size": 8}
+    ax.annotate("chosen", (chosen, 0.55), (3, 0), xycoords=ax.get_xaxis_transform(), **upright)
     ax.set_xlabel("alpha, the strength of the penalty")
     _name_entries(path, ax)
     return figure_of(ax)

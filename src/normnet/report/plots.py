@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from normnet.model.families import Cox
 from normnet.report.evaluation import Outcome, Rows, outcome_of
 from normnet.report.metrics import rarer_class
+from normnet.report.quantiles import draw_shares_below
 from normnet.report.style import (
     BLUE,
     GREY,
@@ -266,6 +267,11 @@ class Picture(NamedTuple):
 PICTURES = {
     "scatter": Picture(
         _scatter, "Predicted against actual", "Each dot is a row. A perfect one lies on the line."
+    ),
+    "quantiles": Picture(
+        draw_shares_below,
+        "Share below each quantile",
+        "The rows are grouped by their prediction. A true quantile stays near its dashed line.",
     ),
     "deciles": Picture(
         _deciles,
