@@ -72,11 +72,19 @@ def command_line(model, X):
         ]
 
 
-def measure():
-    rng, accuracy, times = np.random.default_rng(0), [], []
+def models():
+    """Each target's name, default model, training rows and new rows."""
+    rng = np.random.default_rng(0)
     for name, target in TARGETS.items():
         X, new = rng.normal(size=(3000, COLUMNS)), rng.normal(size=(ROWS, COLUMNS))
         model = NormNetRegressor(random_state=0).fit(X, target(X) + rng.normal(0, 0.3, len(X)))
+        model.explain(new[:2000])  # compiling is not timed
+        yield name, model, X, new
+
+
+def accuracy():
+    rows = []
+    for name, model, _, new in models():
         background = np.zeros((len(model.background_.values), COLUMNS))
         background[:, model.background_.positions] = model.background_.values
         explanation, seconds = timed(model.explain, new)
@@ -84,25 +92,23 @@ def measure():
         error = np.linalg.norm(explanation.values[:CHECKED] - truth) / np.linalg.norm(truth)
         theirs, per_row = shap_at(error, model.predict, new[:CHECKED], background, truth)
         speed_up = f"{per_row * ROWS / seconds:,.0f}"
-        accuracy.append(
+        rows.append(
             [name, model.n_weights_, f"{error:.1%}", seconds, f"{theirs:.1%}", per_row * ROWS, speed_up]
         )
+    header = ["Target", "Weights", "Error", "10,000 rows, s", "shap's error", "shap, s", "Times faster"]
+    return table(header, rows)
+
+
+def times():
+    rows = []
+    for name, model, X, new in models():
         with tempfile.TemporaryDirectory() as folder:
-            page = timed(report.write_report, model, Path(folder) / "page.html", new, target(new))[1]
+            page = timed(report.write_report, model, Path(folder) / "page.html", new, TARGETS[name](new))[1]
         one_row, pairs = timed(model.explain, new[:1])[1], timed(model.interactions, X)[1]
-        times.append(
-            [name, one_row, pairs, page, command_line(model, new[:10])[1], *command_line(model, new)]
-        )
-    first = ["Target", "Weights", "Error", "10,000 rows, s", "shap's error", "shap, s", "Times faster"]
-    second = [
-        "Target",
-        "One row, s",
-        "`interactions`, s",
-        "`write_report`, s",
-        "`predict --explain 3`, 10 rows, s",
-    ]
-    second += ["`predict`, 10,000 rows, s", "with `--explain 3`, s"]
-    return f"{table(first, accuracy)}\n\n{table(second, times)}"
+        rows.append([name, one_row, pairs, page, command_line(model, new[:10])[1], *command_line(model, new)])
+    in_python = ["One row, s", "`interactions`, s", "`write_report`, s"]
+    commands = ["`predict --explain 3`, 10 rows, s", "`predict`, 10,000 rows, s", "with `--explain 3`, s"]
+    return table(["Target", *in_python, *commands], rows)
 
 
 def true_score(X):
@@ -166,4 +172,4 @@ def bands(seeds=range(1000, 1020)):
 
 
 if __name__ == "__main__":
-    print(measure(), bands(), sep="\n\n")
+    print(accuracy(), times(), bands(), sep="\n\n")

@@ -39,7 +39,8 @@ PARTS = {
     "interfaces": ("interfaces", "measure", 0),
     "sql": ("queries", "measure", 0),
     "bands": ("explanations", "bands", 0),
-    "explanations": ("explanations", "measure", 0),
+    "explanations": ("explanations", "accuracy", 0),
+    "explanation-times": ("explanations", "times", 0),
     "guarantees": ("guarantees", "measure", 1),
     "promises": ("promises", "measure", 0),
 }
