@@ -1,6 +1,6 @@
 """Single cells as gaps, labels, numbers and ISO dates. `typer` builds on these."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from itertools import count
 from typing import Any
 
@@ -41,6 +41,11 @@ def seconds(cell: Any) -> float:
     if not isinstance(moment, datetime):
         moment = datetime(moment.year, moment.month, moment.day)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def duration(cell: timedelta | np.timedelta64) -> float:
+    """A Python or NumPy duration in seconds."""
+    return cell.total_seconds() if isinstance(cell, timedelta) else float(as_seconds(np.asarray(cell)))
 
 
 def as_seconds(times: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ _FALSE_SPLIT = 0.002  # about the chance of keeping apart spellings that mean th
 def label_of(cell: Any) -> str:
     """A cell's text as a label, which is empty for a gap."""
     if isinstance(cell, np.timedelta64 | timedelta) and not cells.is_missing(cell):
-        cell = timedelta(seconds=float(cell / np.timedelta64(1, "s")))  # each library prints it its own way
+        cell = timedelta(seconds=cells.duration(cell))  # each library prints it its own way
     if isinstance(cell, bytes):
         cell = cell.decode(errors="backslashreplace")
     return cell if isinstance(cell, str) else cells.label(cell) or ""
@@ -150,7 +150,7 @@ def _alike(keys: list[str], totals: np.ndarray, labels: list[str]) -> list[list[
 def _with_one_target(
     alike: list[list[int]], spelling: np.ndarray, counts: np.ndarray, y: np.ndarray
 ) -> list[list[int]]:
-    """Those sets of spellings between which a chi-squared test finds no difference in the target."""
+    """Return the sets of spellings between which a chi-squared test finds no difference in the target."""
     from scipy.special import chdtrc
 
     tests = np.zeros((len(alike), 2))

@@ -38,7 +38,7 @@ def read_cell(cell: Any, kind: str, convention: str) -> Cell | None:
     if isinstance(cell, time):
         return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6, CLOCK
     if isinstance(cell, timedelta | np.timedelta64):
-        return float(cell / np.timedelta64(1, "s")), CLOCK
+        return cells.duration(cell), CLOCK
     return (cells.number(cell), None) if isinstance(cell, Number | np.bool_) else None
 
 
