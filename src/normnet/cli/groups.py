@@ -52,7 +52,7 @@ def read_groups(
 
 
 def _stems(labels: Sequence[Any] | np.ndarray) -> np.ndarray | None:
-    """For labels that all differ, but only in a last part that counts the repeats: the rest of each."""
+    """Return each label without its ending, if all differ only by an ending that counts repeats."""
     if len(set(labels)) < len(labels):
         return None
     matches = [re.match(_STEM, label if isinstance(label, str) else "") for label in labels]

@@ -43,7 +43,7 @@ class RowNumbers:
         return cls(rules, values)
 
     def with_event(self, event: Event, column: Column, found: np.ndarray, rows: np.ndarray) -> Self:
-        """With the events too, from the numbers or labels `found` in their column."""
+        """Return a copy that also holds the events, read from the values `found` in their column."""
         flags = event.flags(found)
         # Leaving these rows out would bias the model where a gap means that nothing happened.
         _refuse(np.isnan(flags), rows, f"the event {column.name!r} is missing")

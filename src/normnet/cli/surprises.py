@@ -71,7 +71,7 @@ class Surprises:
 
 
 def _limits(predictor: Predictor, k: int) -> tuple[float, float]:
-    """Where the model stops responding to its column k."""
+    """Return the values of column k below and above which the model's predictions are level."""
     features = predictor.features
     own = (features.source == k) & ~features.is_flag & (features.period == 0)
     return (features.low[own].min(), features.high[own].max()) if own.any() else (-inf, inf)

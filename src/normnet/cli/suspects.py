@@ -71,7 +71,7 @@ def refuse_totals(name: str, y: np.ndarray, rows: np.ndarray) -> None:
 
 
 def _subtotals(y: np.ndarray) -> list[int]:
-    """Where runs end with their sum, if y is nothing but such runs, and not one run repeated."""
+    """Return the rows that sum the run before them, if y is only such runs and their sums differ."""
     ends, running, largest = [], 0.0, 0.0
     for i, value in enumerate(y.tolist()):
         if abs(value) > largest and isclose(value, running, rel_tol=_ROUNDING):

@@ -47,7 +47,7 @@ def read_family(p: dict[str, Any]) -> Family:
 
 
 def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outputs: int) -> Settings:
-    """From `get_params`. The splits and the scorer are added by the caller."""
+    """Check the parameters from `get_params`, and return them as settings without splits or a scorer."""
     alpha, theory = p["alpha"], isinstance(p["alpha"], str) and p["alpha"] == "theory"
     if isinstance(alpha, str):
         checks.check_choice("alpha, if not a number,", alpha, ("cv", "noise", "theory"))

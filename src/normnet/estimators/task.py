@@ -31,7 +31,7 @@ def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
 
 
 def _inputs(table: Table, rows: np.ndarray) -> np.ndarray:
-    """These rows as centred numbers: clipped and scaled values, flags for gaps, and the commonest dummies."""
+    """Return these rows as centred numbers: clipped values, flags for gaps and the commonest dummies."""
     parts = [np.zeros(len(rows))]
     for column in learn_columns(table, np.ones(table.shape[0])):
         x = table.values([column], [column.position])[rows, 0]

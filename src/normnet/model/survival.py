@@ -163,7 +163,7 @@ class Baseline:
 
     @classmethod
     def of(cls, times: np.ndarray, log_hazards: np.ndarray) -> Self:
-        """With every step if they are few, and else with those that keep all survival curves closest.
+        """Return the baseline with these steps. Of many, it keeps those that best preserve the curves.
 
         Steps are merged while the log hazard stays within 1 / 1023 of its whole range. A survival
         probability is then too high by at most that distance over e.

@@ -51,7 +51,7 @@ class CurveBasis:
         self.variance[self._places] = values[self._valid]
 
     def _covariances(self, rows: Rows, tables: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Those of each table's ramps of height 1, from three sums per cell."""
+        """Return the covariances of each table's ramps of height 1, from three sums per cell."""
         size, share = self._valid.shape[1], weights / weights.sum()
         sums = np.zeros((3, len(tables), size + 1))
         for k, source in enumerate(rows.tables[tables, SOURCE]):
@@ -67,7 +67,7 @@ class CurveBasis:
         return products - mean[:, :, None] * mean[:, None]
 
     def _padded(self, per_ramp: np.ndarray) -> np.ndarray:
-        """With a row for each table, filled up with zeros."""
+        """Arrange values per ramp in a row for each table, filled up with zeros."""
         padded = np.zeros((*self._valid.shape, *per_ramp.shape[1:]))
         padded[self._valid] = per_ramp
         return padded

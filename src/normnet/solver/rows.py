@@ -57,7 +57,7 @@ class Rows(NamedTuple):
         )
 
     def with_tables(self, positions: Any, n_cells: Any, interpolates: Any, low: Any, height: Any) -> "Rows":
-        """With these lookup tables in place of any others, and a piece for every cell."""
+        """Return the rows with these lookup tables in place of any others, and a piece for every cell."""
         dtype, source = self.dense.dtype, np.arange(len(n_cells))
         tables = np.column_stack([source, n_cells, interpolates]).astype(np.int64)
         table = np.repeat(source, tables[:, N_CELLS])

@@ -68,7 +68,7 @@ class Sheet(ABC):
 
     @property
     def names(self) -> list[str]:
-        """Those of the data. A column of row names can still be asked for, as pandas calls it."""
+        """The names of the data's columns, without a column of row names, which `find` still finds."""
         return [name for name in self.places if not _ROW_INDEX.fullmatch(name)]
 
     @cached_property

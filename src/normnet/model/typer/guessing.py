@@ -85,7 +85,7 @@ def _sample(source: Source, counts: np.ndarray | None, gaps: Sequence[str], size
 
 
 def _readable(sample: Sample, kind: str) -> dict[Any, Cell]:
-    """Those cells that are of this kind under some convention, with their values and units."""
+    """Return the cells that are of this kind under some convention, with their values and units."""
     likely = [cell for cell in sample if not isinstance(cell, str) or _MAY_READ.search(cell)]
     read = [read_anyhow(cell, kind) for cell in likely]
     read = unify(read) if kind == "number" else read

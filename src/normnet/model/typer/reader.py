@@ -143,7 +143,7 @@ class Reader:
             self._respelt.add(column.kind)
 
     def _settle(self, column: Column, source: Source, readings: dict[str, Parsed]) -> str:
-        """For a column that fits two conventions: the user's, the training table's, or its neighbours'."""
+        """Choose among the conventions that fit a column: the user's, the trained one or its neighbours'."""
         trained, agreed = column.convention if self._as_trained else "", self._agreed(column.kind)
         hints = [agreed, trained] if column.kind in self._respelt else [trained, agreed]
         choice = next((x for x in [self._given.get(column.kind), *hints] if x in readings), None)

@@ -26,7 +26,7 @@ class Source:
 
     @classmethod
     def of(cls, name: str, column: Any) -> "Source":
-        """From a pandas or polars series, an Arrow array, or anything that NumPy takes."""
+        """Return the source for a pandas or polars series, an Arrow array, or anything that NumPy takes."""
         if isinstance(column, Source):
             return column
         if hasattr(column, "factorize"):
