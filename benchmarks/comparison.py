@@ -57,7 +57,7 @@ def cpu_limit(seconds):
 def load_kernels(classify):
     """Fit normnet once, untimed. Compiling and loading its kernels is measured in the start-up table."""
     X, y, *_ = tables.load("german" if classify else "saratoga")
-    MODELS["normnet"][1](X, classify).fit(X[:300], y[:300]).predict(X)
+    MODELS["normnet"][1](X, classify).fit(X[:300], y[:300])
 
 
 def error_of(model, X, y, classify):
@@ -70,7 +70,9 @@ def error_of(model, X, y, classify):
 
 def predicting_time(model, X, classify):
     rows = X.sample(PREDICTED_ROWS, replace=True, random_state=0, ignore_index=True)
-    return timed(model.predict_proba if classify else model.predict, rows)[1]
+    predict = model.predict_proba if classify else model.predict
+    predict(rows[: PREDICTED_ROWS // 10])  # a process's first large batch loads compiled code
+    return timed(predict, rows)[1]
 
 
 def run(fit, limit=SLOW_LIMIT):
