@@ -298,3 +298,10 @@ def test_one_huge_effect_does_not_flatten_the_others():
     pyplot.close(figure)
     assert huge > 100 * larger
     assert smaller == pytest.approx(larger, rel=0.05)
+
+
+@pytest.mark.parametrize(("sign", "words"), [(1, "share the credit"), (-1, "mostly cancel")])
+def test_twins_whose_effects_cancel_are_told_from_twins_that_share_one(sign, words):
+    x, noise, y = np.random.default_rng(0).normal(size=(3, 200))
+    summary = findings({"a": x, "b": sign * x + noise / 100}, y, ["a", "b"])
+    assert all(words in column.remark for column in summary.columns)

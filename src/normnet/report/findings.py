@@ -21,7 +21,7 @@ _MOST_ROWS, _MOST_CELLS = 4000, 10**7
 _PROBED_ROWS = 500
 _FEW_VALUES = 20
 _SUSPECTS = 50  # the likeliest twins of a column, which are checked row by row
-_NEGLIGIBLE = 0.1  # of a column's effect, the share below which its values hardly matter beside its gaps
+_NEGLIGIBLE = 0.1  # of a column's effect, the share below which what is left of it hardly matters
 
 
 def only_gaps(predictor: Predictor) -> np.ndarray:
@@ -71,23 +71,34 @@ class Survey:
         suspects = np.flatnonzero(self.is_category if self.is_category[j] else likeness > 0.8)
         suspects = suspects[np.argsort(-likeness[suspects], kind="stable")[:_SUSPECTS]]
         if twins := [i for i in suspects.tolist() if i != j and self._are_twins(j, i)]:
-            fate = "so they share the credit" if set(twins) <= set(self.places) else "which would do as well"
-            return f"near-identical to {listed((self.columns[i].name for i in twins), 3)}, {fate}"
+            names = listed((self.columns[i].name for i in twins), 3)
+            return f"near-identical to {names}, {self._fate(k, twins)}"
         if self._counts_rows(self.columns[j]):
             return "only numbers the rows, so their order tells the target"
         return ""
+
+    def _fate(self, k: int, twins: list[int]) -> str:
+        """What the model does with used column k and its twins, which are places in the table."""
+        if not set(twins) <= set(self.places):
+            return "which would do as well"
+        every, together = np.arange(len(self.used)), [k, *np.flatnonzero(np.isin(self.places, twins))]
+        if self._moved(every, together) < _NEGLIGIBLE * self._moved(every, [k]):
+            return "and their effects mostly cancel, so drop one before you read them"
+        return "so they share the credit"
+
+    def _moved(self, rows: np.ndarray, columns: list[int]) -> float:
+        """The sum of the squared changes in the scores when these rows swap their cells in these columns."""
+        shuffled, cells = self.used.copy(), np.ix_(rows, columns)
+        shuffled[cells] = np.roll(self.used[cells], 1, axis=0)  # the rows are in random order
+        before, after = (scores_without_offset(self.predictor, x) for x in (self.used, shuffled))
+        return float(np.square(after - before).sum())
 
     def _is_mostly_gaps(self, k: int) -> bool:
         """Whether shuffling a used column moves the predictions far less if its gaps stay in place."""
         filled = np.flatnonzero(~np.isnan(self.used[:, k]))
         if len(filled) == len(self.used):
             return False
-        moved, scores = [], scores_without_offset(self.predictor, self.used)
-        for rows in (filled, np.arange(len(self.used))):
-            shuffled = self.used.copy()
-            shuffled[rows, k] = np.roll(self.used[rows, k], 1)  # the rows are in random order
-            moved.append(np.square(scores_without_offset(self.predictor, shuffled) - scores).sum())
-        return bool(moved[0] < _NEGLIGIBLE * moved[1])
+        return self._moved(filled, [k]) < _NEGLIGIBLE * self._moved(np.arange(len(self.used)), [k])
 
     def _are_twins(self, j: int, k: int) -> bool:
         pair = self.values[:, [j, k]]

@@ -7,7 +7,7 @@ import numpy as np
 from normnet.explain.explanation import cell_texts
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
-from normnet.model.families import Cox
+from normnet.model.families import Cox, Quantile
 from normnet.report.words import number
 from normnet.storage import SavedModel
 
@@ -38,8 +38,8 @@ class Reasons:
             subjects = np.array([f"the score of {name}" for name in np.asarray(predictor.classes)], object)
             return self._columns(values, effects, subjects[best], "")
         results: dict[str, np.ndarray] = {}
-        subjects = np.full(len(values), _subject(predictor), object)
         for j in range(shapley.shape[2]):
+            subjects = np.full(len(values), _subject(predictor, j), object)
             suffix = f"_{j + 1}" if shapley.shape[2] > 1 else ""
             results |= self._columns(values, shapley[..., j], subjects, suffix)
         return results
@@ -69,7 +69,9 @@ class Reasons:
         return f"{'raises' if size > 0 else 'lowers'} {subject} by {number(abs(size))}"
 
 
-def _subject(predictor: Predictor) -> str:
+def _subject(predictor: Predictor, output: int) -> str:
+    if isinstance(predictor.family, Quantile):
+        return f"the {predictor.family.levels[output]:g} quantile"
     if isinstance(predictor.family, Cox):
         return "the hazard"
     return "the prediction" if predictor.classes is None else f"the log odds of {predictor.classes[1]}"
