@@ -16,6 +16,7 @@ from normnet.solver.rows import INTERPOLATES, Rows
 
 _CELLS = 1 << 16  # scaled at a time
 _INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
+_MARGIN = 1.0  # standard deviations that a line goes on beyond the training range, unless wild values lie there
 _FENCE_ROWS = 2000  # that quartiles are taken from
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)  # a date's cycles
@@ -214,7 +215,9 @@ def learn_encoding(
     kind = np.array([column.kind for column in columns])
     j = np.flatnonzero((kind != "category") & varies)
     if standardize:
-        numbers = Features.of(j, low=s.low[j], high=s.high[j], center=s.center[j], scale=s.scale[j])
+        low = s.low - _MARGIN * s.scale * (s.wild_low == s.low)
+        high = s.high + _MARGIN * s.scale * (s.wild_high == s.high)
+        numbers = Features.of(j, low=low[j], high=high[j], center=s.center[j], scale=s.scale[j])
         wild = _wild_flags(s, j)
     else:
         numbers, wild = Features.of(j, fill=s.center[j]), Features.of([])
