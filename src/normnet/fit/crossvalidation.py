@@ -194,7 +194,8 @@ class _Search:
         stacks = [self._stack(support) for support in self.supports]
         if settings.scorer is not None and not settings.can_sum:
             return min(stacks, key=lambda x: x.candidates[x.weights.argmax()].score)
-        if settings.has_additive_part and not len(self.data.with_groups()):
+        may_be_empty = settings.has_additive_part and not len(self.data.with_groups())
+        if may_be_empty:
             stacks.insert(0, stacks[0]._replace(weights=0 * stacks[0].weights, scores=validation.constant))
         losses = np.array([validation.losses(x.scores) for x in stacks])
         share = validation.robust_weights(losses)
@@ -202,6 +203,8 @@ class _Search:
         best = int(means.argmin())
         errors = np.array([validation.standard_error(own - losses[best], share) for own in losses])
         allowed = policy.alike(self.data, errors, means[best], share @ validation.losses(validation.constant))
+        if may_be_empty:
+            allowed[0] = max(allowed[0], policy.EMPTY_ERRORS * errors[0])
         return stacks[int(np.argmax(means <= means[best] + allowed))]
 
     def plan(self, found: Stack) -> Plan:

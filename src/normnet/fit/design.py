@@ -238,7 +238,7 @@ def learn_encoding(
 
 
 def _wild_flags(s: Scaling, numeric: np.ndarray) -> Features:
-    """A ramp across each gap before wild values. It takes their effect, so that they bend nothing else."""
+    """A ramp across each gap before wild values. It takes their effect, so that they move nothing else."""
     below, above = (
         numeric[s.wild_low[numeric] < s.low[numeric]],
         numeric[s.wild_high[numeric] > s.high[numeric]],

@@ -20,6 +20,7 @@ NEXT_ALPHA = 0.13  # and at each later one, from a warm start
 TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
 # Fewer columns win if they lose under so many standard errors, kept between these shares of the loss.
 ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.1
+EMPTY_ERRORS = 1.0  # any model must beat the constant by so many standard errors
 NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
 LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
 
@@ -157,6 +158,7 @@ def constrained(data: Data, member: Member) -> Member:
         member,
         hidden=hidden_for(settings, member.hidden),
         knots=0 if data.scaled.encoding.rows.is_sparse else knots,
+        beside_additive=settings.has_additive_part,
         size=settings.max_weights,
     )
     return replace(member, **settings.training)

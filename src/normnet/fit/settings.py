@@ -25,6 +25,7 @@ class Member:
     alpha_ratio: float = 1.0  # its alpha over the model's
     columns: tuple[int, ...] | None = None  # those of the model's columns that it reads; None is all
     copies: int = 1  # networks from different random starts, which are averaged
+    beside_additive: bool = False  # it leaves rare levels and long tails to an additive part
     ridge: float = 0.0
     relaxed: bool = False  # refit the weights that the penalty kept, with little shrinkage
     sparse: bool = False  # prune for as long as an information criterion improves, relaxed

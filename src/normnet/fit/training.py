@@ -50,13 +50,8 @@ def smooth_design(data: Data, columns: np.ndarray, curved: Any = (), knots: int 
 
 def design_for(data: Data, columns: np.ndarray, member: Member) -> Design:
     """A network member's inputs. Beside an additive part, it leaves the rare levels to that."""
-    in_sum = data.settings.has_additive_part or any(x.kind != "network" for x in data.settings.members)
-    return data.fitted.encoding.design(
-        columns,
-        member.knots,
-        policy.network_levels(data) if in_sum else None,
-        policy.FENCE if in_sum else 0.0,
-    )
+    levels, fence = (policy.network_levels(data), policy.FENCE) if member.beside_additive else (None, 0.0)
+    return data.fitted.encoding.design(columns, member.knots, levels, fence)
 
 
 def shape_for(data: Data, design: Design, member: Member) -> Shape:

@@ -39,8 +39,7 @@ def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarra
     merged = Canonical(row, np.append(0, np.cumsum(keys[row][1:] != keys[row][:-1])), weights[row])
     source, counts = merged.source, np.ones(len(row), np.int64)
     if len(row) >= 1.02 * len(source):
-        shares_inputs = len(np.unique(patterns[source])) < 0.9 * len(source)
-        if not (shares_inputs or _twins_by_chance(values[source[:1000]], len(row), 0.05)):
+        if not _repeats_by_chance(values, y, source, patterns[source], len(row)):
             return merged
     elif np.ptp(weights[row]) > 0 and _is_table_of_counts(values, y, source, patterns[source]):
         counts = _counts(weights[row])
@@ -53,9 +52,20 @@ def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarra
     )
 
 
+def _repeats_by_chance(values: Any, y: np.ndarray, rows: np.ndarray, patterns: np.ndarray, n: int) -> bool:
+    """Whether n independent rows could plausibly have had only these different `rows` among them."""
+    if _repeat(patterns):  # the targets are noisy, so they must be coarse enough to agree by chance too
+        return _repeat(hash_rows(y[rows]))
+    return _twins_by_chance(values[rows[:1000]], n, max(0.05, (n / len(rows) - 1) / 3))
+
+
+def _repeat(hashes: np.ndarray) -> bool:
+    return len(np.unique(hashes)) < 0.9 * len(hashes)
+
+
 def _is_table_of_counts(values: Any, y: np.ndarray, rows: np.ndarray, patterns: np.ndarray) -> bool:
     """Whether these different rows list each input's outcomes once, where single cases would repeat."""
-    if hasattr(values, "tocsr") or len(np.unique(patterns)) >= 0.9 * len(rows):
+    if hasattr(values, "tocsr") or not _repeat(patterns):
         return False
     return _twins_by_chance(np.column_stack([values[rows[:1000]], y[rows[:1000]]]), len(rows), 0.25)
 
