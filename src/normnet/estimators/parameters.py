@@ -228,7 +228,7 @@ def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
             raise ValueError(f"{label} must be at most {_MOST_KNOTS}, not {entry}")
         if key in _LEAST:
             checks.check_number(label, entry, _LEAST[key], whole=isinstance(_LEAST[key], int))
-        elif key in ("relaxed", "sparse"):
+        elif key in ("relaxed", "sparse", "beside_additive"):
             _flag(label, entry)
         elif key == "kind":
             checks.check_choice(label, entry, ("network", "additive", "boosted"))

@@ -75,6 +75,14 @@ class Additive:
                         (slopes - least) * features.scale[inputs],
                     )
             own[1:][sign[:, None] * own[1:] < 0] = 0
+        return self._with(coefficients)
+
+    def only(self, columns: Sequence[np.ndarray]) -> "Additive":
+        """With the effects of each fold's given columns, and no others. They are not fitted again."""
+        kept = np.column_stack([np.append(True, np.isin(self.design.features.source, own)) for own in columns])
+        return self._with(self.fit.coefficients * kept[:, :, None])
+
+    def _with(self, coefficients: np.ndarray) -> "Additive":
         change = (coefficients - self.fit.coefficients).reshape(len(coefficients), -1)
         scores = self.fit.scores + InputMatrix(self.design.rows, change.shape[1]).times(change).reshape(
             self.fit.scores.shape

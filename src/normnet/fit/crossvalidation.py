@@ -226,9 +226,9 @@ class _Search:
                 member = replace(member, alpha_ratio=alpha / alphas[0] if alphas[0] else 1.0)
             members.append(member)
         error = self.validation.error(self._points(found))
-        return Plan(
-            union, tuple(members), alphas[0], Validated(self.validation, error, lead[0].points, lead[0].best)
-        )
+        first = lead[0]
+        validated = Validated(self.validation, error, first.points, first.best, self.additives[first.support])
+        return Plan(union, tuple(members), alphas[0], validated)
 
     def _final_columns(self, supports: set[int]) -> dict[int, np.ndarray]:
         """Each support as it is found on all rows. It gains what every fold chose, which chance can lose."""

@@ -26,22 +26,29 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     return columns
 
 
-def keep_strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int) -> np.ndarray:
+def keep_strongest(
+    data: Data, trainer: Trainer, source: np.ndarray, count: int, least: np.ndarray | None = None
+) -> np.ndarray:
     """Remove all but `count` columns from the trainer, in whole groups, and return those kept.
 
-    `source` is the column of each of the trainer's inputs.
+    `source` is the column of each of the trainer's inputs. `least` is the variance of each of the table's
+    columns' effect in another part of the model, whose columns are ranked too.
     """
-    columns, column = np.unique(source, return_inverse=True)
+    variances = np.zeros(len(data.columns)) if least is None else least * trainer.sizes[-1]
+    read, column = np.unique(source, return_inverse=True)
+    columns = np.union1d(read, np.flatnonzero(variances))
     if len(columns) <= count:
         return columns
+    if len(read):
+        variances[read] = np.maximum(variances[read], _squared_effects(trainer, column))
     group, factor = data.settings.group, data.settings.factor[columns]
-    power = np.where(factor > 0, _squared_effects(trainer, column) / np.maximum(factor, 1e-12) ** 2, np.inf)
+    power = np.where(factor > 0, variances[columns] / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group)
     ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]
     ranked = ranked[sizes[ranked] <= count]
-    kept = np.isin(group[source], ranked[np.cumsum(sizes[ranked]) <= count])
-    trainer.keep_inputs(kept)
-    return np.unique(source[kept])
+    kept = np.isin(group, ranked[np.cumsum(sizes[ranked]) <= count])
+    trainer.keep_inputs(kept[source])
+    return columns[kept[columns]]
 
 
 def _squared_effects(trainer: Trainer, column: np.ndarray) -> np.ndarray:

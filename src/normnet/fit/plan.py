@@ -28,6 +28,7 @@ class Validated(NamedTuple):
     error: tuple[float, float]  # the model's, and its standard error
     points: Sequence[Sequence[Point]]  # the leading member's, for each alpha reached and each fold
     best: int  # among those alphas
+    additive: Additive  # on the leading member's columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,7 @@ class Fitted(NamedTuple):
     predictor: Predictor
     lead: Fit  # the first member's network
     stationarity: float | None = None  # where the model was solved to convergence
+    additive: Additive | None = None  # the model's main additive part, if it has one
 
 
 def network_columns(columns: np.ndarray, additive: Additive, fold: int) -> np.ndarray:
@@ -110,15 +112,16 @@ def execute(data: Data, plan: Plan) -> Fitted:
     shares = {
         key: sum(x.weight for x in members if x.kind != "network" and x.columns == key) for key in additives
     }
+    main = None
     for key, share in shares.items():
         if share:
             terms.append((part := additives[key].part(0, share), share))
         if share and key == max(shares, key=shares.__getitem__):
             # Networks level off beyond the training range, so the lines carry their share of a trend too.
-            rest = sum(x.weight for x in members if x.kind == "network")
-            terms.append((shifted(additives[key].trends(part), center), rest))
+            main, rest = additives[key], sum(x.weight for x in members if x.kind == "network")
+            terms.append((shifted(main.trends(part), center), rest))
     predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)
-    return Fitted(recentred(data, predictor), fits[0])
+    return Fitted(recentred(data, predictor), fits[0], additive=main)
 
 
 def trained(data: Data, plan: Plan, k: int, copy: int, additive: Additive | None) -> Fit:

@@ -61,6 +61,8 @@ ADDITIVE_PRUNING = 0.002
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
 PATH_POINTS, PATH_ALPHA = 7, 1.6
 PATH_STEPS = 0.06  # of a member's steps, for each point
+PATH_SHARES = (1.0, 0.0, 0.5)  # of the additive part in a point, from the smallest model to the largest
+PATH_ALIKE = 0.02  # the first of them wins whose loss exceeds the least by at most this share
 
 
 def n_folds(data: Data) -> tuple[int, int]:

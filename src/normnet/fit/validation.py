@@ -28,11 +28,11 @@ class Point(NamedTuple):
     inputs: Callable[[], Design] | None = None  # a network's, so that its training can go on
 
 
-def snapshot(fit: Fit, fold: Fold) -> Point:
-    """The network as it is now."""
+def snapshot(fit: Fit, rows: np.ndarray) -> Point:
+    """The network as it is now, with its scores on these rows."""
     trainer = fit.trainer
     inputs = partial(fit.design.take, trainer.inputs)
-    return Point(trainer.scores(fold.held_out), partial(_part, inputs, trainer.frozen()), inputs)
+    return Point(trainer.scores(rows), partial(_part, inputs, trainer.frozen()), inputs)
 
 
 def _part(inputs: Callable[[], Design], network: Callable[[], Network]) -> Part:
@@ -55,7 +55,7 @@ def trace(
         if member.relaxed or member.sparse or member.size is not None:
             finished = fit.copy(effort=0.5 if len(alphas) > 1 else 1.0)
             finished.finish()
-        points.append(snapshot(finished, fold))
+        points.append(snapshot(finished, fold.held_out))
         losses.append(validation.weights @ validation.losses(points[-1].scores))
         if i and losses[-1] > max(losses[-2], policy.TURNED * min(losses)) and data.settings.scorer is None:
             break
