@@ -30,8 +30,10 @@ class Additive:
     fit: AdditiveFit
 
     @classmethod
-    def of(cls, folds: Sequence[Data], columns: Sequence[np.ndarray], knots: int) -> "Additive":
-        """Fit each fold's rows on its own columns."""
+    def of(
+        cls, folds: Sequence[Data], columns: Sequence[np.ndarray], knots: int, sampled: bool = False
+    ) -> "Additive":
+        """Fit each fold's rows on its own columns. If `sampled`, a long table's first rows stand for all."""
         data = folds[0]
         design = data.scaled.encoding.design(np.unique(np.concatenate(columns)), knots)
         features = design.features
@@ -41,7 +43,14 @@ class Additive:
         line = np.where(features.period[ramps] > 0, -1, _line_of(design, features.source[ramps]))
         rise = np.where(line < 0, 0, features.scale[ramps] / features.scale[line])
         problem = data.problem(design, scaled=True).weighted(weights.sum(axis=1))
-        additive = cls(data, design, fit_additive(problem, weights, allowed, line, rise))
+        n = policy.additive_rows(len(features)) if sampled else len(weights)
+        if n >= len(weights) or not weights[:n].any(axis=0).all():
+            fit = fit_additive(problem, weights, allowed, line, rise)
+        else:
+            coefficients = fit_additive(problem.head(n), weights[:n], allowed, line, rise).coefficients
+            offsets = 0 if problem.offsets is None else problem.offsets[:, None]
+            fit = AdditiveFit(coefficients, _scores(design, coefficients) + offsets)
+        additive = cls(data, design, fit)
         return additive._monotone() if data.settings.direction[features.source].any() else additive
 
     def _curves(self, coefficients: np.ndarray) -> list[tuple[np.ndarray, Curve]]:
@@ -79,15 +88,14 @@ class Additive:
 
     def only(self, columns: Sequence[np.ndarray]) -> "Additive":
         """With the effects of each fold's given columns, and no others. They are not fitted again."""
-        kept = np.column_stack([np.append(True, np.isin(self.design.features.source, own)) for own in columns])
+        kept = np.column_stack(
+            [np.append(True, np.isin(self.design.features.source, own)) for own in columns]
+        )
         return self._with(self.fit.coefficients * kept[:, :, None])
 
     def _with(self, coefficients: np.ndarray) -> "Additive":
-        change = (coefficients - self.fit.coefficients).reshape(len(coefficients), -1)
-        scores = self.fit.scores + InputMatrix(self.design.rows, change.shape[1]).times(change).reshape(
-            self.fit.scores.shape
-        )
-        return replace(self, fit=self.fit._replace(coefficients=coefficients, scores=scores))
+        change = _scores(self.design, coefficients - self.fit.coefficients)
+        return replace(self, fit=AdditiveFit(coefficients, self.fit.scores + change))
 
     def variances(self, fold: int) -> np.ndarray:
         """Roughly the variance of each of the table's columns' effect."""
@@ -168,6 +176,12 @@ class Additive:
             low=features.low - np.where(below, reach, 0),
             high=features.high + np.where(above, reach, 0),
         )
+
+
+def _scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
+    """(1 + inputs, folds, outputs) to (rows, folds, outputs)."""
+    flat = coefficients.reshape(len(coefficients), -1)
+    return InputMatrix(design.rows, flat.shape[1]).times(flat).reshape(-1, *coefficients.shape[1:])
 
 
 def _line_of(design: Design, columns: np.ndarray) -> np.ndarray:

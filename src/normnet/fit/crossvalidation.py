@@ -102,7 +102,7 @@ class _Search:
     def _additive(self, support: int) -> Additive:
         columns = [found[support] for found in self.columns]
         knots = policy.additive_knots(self.data, np.unique(np.concatenate(columns)))
-        return Additive.of([fold.train for fold in self.validation.folds], columns, knots)
+        return Additive.of([fold.train for fold in self.validation.folds], columns, knots, sampled=True)
 
     def _residual_size(self, scores: np.ndarray) -> float:
         """The root mean square of the loss's gradient, without its outliers."""

@@ -43,6 +43,7 @@ NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interac
 # Training.
 VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
 STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine structure begins to show
+MOST_STEPS = 25_000  # beyond which a network of these widths gains little
 RATE = 0.03
 RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
 COPIES = 4  # networks in the final sum, shared out by the members' weights
@@ -90,7 +91,12 @@ def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
 def steps(data: Data) -> int:
     """Minibatch steps for one network."""
     fine = min(1 + (data.n / STEADY_ROWS) ** 2, 200) ** 0.25
-    return round(VISITS * np.sqrt(max(data.n, 100)) * fine / batch_size(data.n, 1, 1))
+    return _levelled(VISITS * np.sqrt(max(data.n, 100)) * fine / batch_size(data.n, 1, 1))
+
+
+def _levelled(count: float) -> int:
+    """About `count` steps if they are few, and never more than MOST_STEPS."""
+    return round(count / np.hypot(1, count / MOST_STEPS))
 
 
 def selection_effort(data: Data) -> float:
@@ -120,6 +126,11 @@ def additive_knots(data: Data, columns: np.ndarray) -> int:
         if fixed is None
         else fixed
     )
+
+
+def additive_rows(n_inputs: int) -> int:
+    """The most rows that an additive model is fitted to in validation. More would not change a choice."""
+    return 100_000 + 50 * n_inputs
 
 
 def network_knots(data: Data, columns: np.ndarray) -> int:
@@ -174,7 +185,7 @@ def smooth_member(data: Data) -> Member:
 def sparse_member(data: Data, n_columns: int) -> Member:
     """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
     longer = np.clip((n_columns / 8) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
-    return Member((64,), 0, round(longer * steps(data)), sparse=True)
+    return Member((64,), 0, _levelled(longer * steps(data)), sparse=True)
 
 
 def further_members(data: Data, columns: np.ndarray, few_matter: bool) -> list[Member]:
@@ -242,5 +253,5 @@ def for_all_rows(
     copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
     longer = float(np.clip(room**0.2, 1, LONGER))
     return replace(
-        member, **{"steps": round(longer * member.steps), "copies": copies, **settings.training}
+        member, **{"steps": _levelled(longer * member.steps), "copies": copies, **settings.training}
     ), alpha

@@ -33,11 +33,9 @@ def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:
     for j in range(0, X.shape[1], step):
         x, into = X[:, j : j + step].astype(np.float32), best[:, j : j + step]
         for against, shape, discount in _trials(x, signed, sizes):
-            np.maximum(
-                into,
-                discount * _pooled(np.float32(np.sqrt(n)) * (against.T @ _unit_columns(shape)), m),
-                out=into,
-            )
+            # The vectors are centred, so the shape need not be.
+            z = (against.T @ shape) * _inverse_spreads(shape)
+            np.maximum(into, discount * _pooled(z, m), out=into)
     return best
 
 
@@ -51,11 +49,18 @@ def _trials(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
     """The rarer kinds of effect are discounted, so that they cost the common ones little power."""
     yield signed, x, 1.0
-    yield signed, np.abs(x), 1.0
-    yield sizes, np.abs(x), 0.9
+    yield signed, (size := np.abs(x)), 1.0
+    yield sizes, size, 0.9
     angle = (np.clip(x, -1.8, 1.8) + 1.8) * (np.pi / 3.6)
     for k in WAVES:
         yield signed, np.cos(k * angle), 0.9
+
+
+def _inverse_spreads(matrix: np.ndarray) -> np.ndarray:
+    """1 over each column's standard deviation, or 0 if rounding hides it."""
+    squares = np.einsum("ij,ij->j", matrix, matrix) / len(matrix)
+    variances = squares - np.square(np.full(len(matrix), 1 / len(matrix), matrix.dtype) @ matrix)
+    return (variances > 1e-4 * squares) / np.sqrt(np.maximum(variances, 1e-30))
 
 
 def _unit_columns(matrix: np.ndarray) -> np.ndarray:

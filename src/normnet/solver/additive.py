@@ -15,9 +15,10 @@ from normnet.solver.linear import InputMatrix
 from normnet.solver.problem import Problem
 from normnet.solver.ridge import Ridge
 
-_ROUNDS = 14  # of evidence updates
+_ROUNDS, _LEAST_ROUNDS = 14, 5  # of evidence updates
+_AMPLE_ROWS = 50.0  # per input, at which half of the spare rounds are taken: the prior matters less and less
 _STEPS, _LAST_STEPS = 4, 12  # of conjugate gradients at most, between updates and after the last
-_CONVERGED = 0.3  # the gain in log likelihood that is left when the steps stop
+_CONVERGED = 0.3, 3e-5  # the gain in log likelihood at which the steps stop: in all, and per row
 _POOLING = 2.0  # degrees of freedom with which a block's variance is pulled towards that of its kind
 _NEW_CURVATURE = (1, 4, 8)  # rounds that measure the loss's curvature again, where it varies
 _RESCUE = 1  # the round that looks for lines which only work together, such as a difference of near copies
@@ -43,15 +44,16 @@ def fit_additive(
     solver = _Solver(problem, weights, CurveBasis(problem.rows, problem.weights, line, rise))
     prior = _Prior(solver.basis, problem.factor, allowed, solver.score_variance(), weights.sum(axis=0))
     refreshes = _WIDE_COST / max(1, sum(ridge.cost for ridge in solver.ridges))
-    for k in range(_ROUNDS):
+    rows_per_input = weights.sum(axis=0).mean() / (1 + problem.rows.n_inputs)
+    rounds = _LEAST_ROUNDS + round((_ROUNDS - _LEAST_ROUNDS) / (1 + rows_per_input / _AMPLE_ROWS))
+    for k in range(rounds):
         if k in _NEW_CURVATURE and problem.family.name != "squared":
             solver.measure_curvature()
         solver.set_prior(prior)
-        solver.descend(_STEPS if k < _ROUNDS - 1 else _LAST_STEPS)
-        if k < _ROUNDS - 1:
-            prior.update(
-                solver.squares(), solver.freedom, solver.n_scores, by_block=k >= _ROUNDS - 2 - refreshes
-            )
+        solver.descend(_STEPS if k < rounds - 1 else _LAST_STEPS)
+        if k < rounds - 1:
+            by_block = k >= rounds - 2 - refreshes
+            prior.update(solver.squares(), solver.freedom, solver.n_scores, by_block)
         if k == _RESCUE:
             prior.widen(solver.clear_slopes())
         if k == _CURVES:
@@ -236,7 +238,7 @@ class _Solver:
             self.theta += step[:, None] * direction
             self.scores += step[:, None].astype(move.dtype) * move
             self._differentiate()
-            if np.all(step * slope / 2 < _CONVERGED * self._dispersion):
+            if np.all(step * slope / 2 < (_CONVERGED[0] + _CONVERGED[1] * self._n) * self._dispersion):
                 return
 
     def _curvature_along(self, move: np.ndarray) -> np.ndarray:

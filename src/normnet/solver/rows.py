@@ -86,7 +86,10 @@ class Rows(NamedTuple):
         return len(self.picked) + len(self.tables) + int(self.tables[:, INTERPOLATES].sum())
 
     def _csr(self) -> Any:
-        return csr_array((self.data, self.indices, self.indptr), (len(self.dense), len(self.picked)))
+        stored = np.s_[: self.indptr[-1]]
+        return csr_array(
+            (self.data[stored], self.indices[stored], self.indptr), (len(self.dense), len(self.picked))
+        )
 
     def direct(self, which: Any = np.s_[:]) -> Any:
         """The inputs of these rows that are not pieces, as a dense or CSR matrix."""
@@ -103,6 +106,10 @@ class Rows(NamedTuple):
         past = self.positions[which][:, source] - self.cell.astype(self.low.dtype)
         pieces = np.where(interpolates, past.clip(0, 1), past == 0)
         return np.hstack([self.direct(which), self.low + self.height * pieces])
+
+    def head(self, n: int) -> "Rows":
+        """The first n rows, without a copy."""
+        return self._replace(dense=self.dense[:n], positions=self.positions[:n], indptr=self.indptr[: n + 1])
 
     def take(self, inputs: np.ndarray) -> "Rows":
         """The same rows with only these inputs, given in increasing order. Dense rows are not copied."""
