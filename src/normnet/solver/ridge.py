@@ -91,7 +91,7 @@ class Ridge:
 
 
 class _Centred:
-    """The rows of X that have curvature, centred and times its root. The folds share X, which is not copied."""
+    """The rows of X that have curvature, centred and times its root. X is shared, and not copied."""
 
     def __init__(self, X: np.ndarray, curvature: np.ndarray) -> None:
         self._X, self.rows = X, np.flatnonzero(curvature)
