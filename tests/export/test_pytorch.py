@@ -43,7 +43,7 @@ def test_it_can_be_pickled_and_exported(build, table):
     module = PredictorModule(build("residual"))
     x = module.encode(table)
     assert torch.equal(pickle.loads(pickle.dumps(module))(table), module(x))
-    assert torch.equal(torch.export.export(module, (x,)).module()(x), module(x))
+    assert torch.equal(torch.export.export(module, (x,), strict=False).module()(x), module(x))
 
 
 def test_it_leaves_the_random_state_alone(build):
