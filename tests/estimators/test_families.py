@@ -133,6 +133,12 @@ def test_a_zero_exposure_without_a_claim_is_a_removed_row(regressor):
         model.fit(X, y, offset=offset)
 
 
+def test_an_exposure_in_place_of_its_logarithm_is_refused(regressor):
+    X, y, offset = draw("poisson")
+    with pytest.raises(ValueError, match="logarithm of the exposure"):
+        regressor(loss="poisson").fit(X, y, offset=365 * np.exp(offset))
+
+
 def test_searches_scorers_and_stability_selection_get_the_offset(regressor):
     X, y, offset = draw("poisson")
     search = GridSearchCV(regressor(loss="poisson", **LINEAR), {"alpha": [1e-3, 0.3]}, cv=2)

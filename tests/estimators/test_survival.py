@@ -166,3 +166,7 @@ def test_refusals_say_why(trial, model):
         NormNetSurvival().fit(X, y[:9])
     with pytest.raises(ValueError, match="for regression"):
         NormNetSurvival("theory").fit(X, y)
+    with pytest.raises(ValueError, match="which NormNetSurvival fits"):
+        normnet.NormNetRegressor().fit(X, y)
+    with pytest.raises(ValueError, match="no test for censored times"):
+        normnet.discover(X, pd.DataFrame(y))

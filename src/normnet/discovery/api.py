@@ -15,6 +15,7 @@ from normnet.estimators.progress import progress
 from normnet.estimators.task import choose_task
 from normnet.fit.data import Data, Task, prepare
 from normnet.model import Table
+from normnet.model.survival import is_censored
 from normnet.solver import checks
 from normnet.solver.parallel import one_blas_thread
 
@@ -81,6 +82,10 @@ def discover(
         raise ValueError(f"fdr is a share between 0 and 1, such as 0.1, not {fdr!r}")
     if y is None:
         raise ValueError("discover needs a target, but y is None")
+    if is_censored(y):
+        raise ValueError(
+            'discover has no test for censored times; NormNetSurvival(alpha="noise") selects columns'
+        )
     table = Table.of(X)
     checks.check_size(table.shape)
     if table.is_sparse and table.shape[0] * table.shape[1] > _MOST_CELLS:

@@ -16,6 +16,7 @@ from normnet.estimators.batches import response
 from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
 from normnet.model.families import FAMILIES, Family, Quantile
+from normnet.model.survival import is_censored
 
 
 @with_shared_docs
@@ -125,6 +126,8 @@ class NormNetRegressor(RegressorMixin, NormNet):
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, None, np.ndarray]:
         from normnet.solver import checks
 
+        if isinstance(y, np.ndarray) and is_censored(y):
+            raise ValueError("y is a record array of times and events, which NormNetSurvival fits")
         target, family = checks.check_targets(y, len(weights)), self._family()
         family.check(target[weights > 0])
         is_flat = np.asarray(y).ndim == 1

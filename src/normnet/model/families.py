@@ -95,7 +95,9 @@ class Tweedie(Family):
 
     def check(self, y: np.ndarray) -> None:
         if self.power == 2 and y.min() <= 0:
-            raise ValueError(f"loss {self.name!r} needs y > 0, but y holds {y.min():g}; 'tweedie' allows 0")
+            raise ValueError(
+                f"the gamma loss needs y > 0, but y holds {y.min():g}; 'tweedie' below power 2 allows 0"
+            )
         if y.min() < 0 or not y.any():
             found = f"holds {y.min():g}" if y.any() else "is 0 in every row"
             raise ValueError(f"loss {self.name!r} needs y >= 0, and not all zero, but y {found}")

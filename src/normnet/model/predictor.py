@@ -21,6 +21,7 @@ _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays i
 # So small a first layer is multiplied out in less time than the calls that tables need.
 _FEW_ROWS, _FEW_PRODUCTS = 16, 1 << 16
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
+_MOST_LOG_EXPOSURE = 50.0  # an exposure of 5e21, which no unit gives
 _USUAL_FAMILY = {family.link: family for family in (Family(), Poisson(), Logistic(), Softmax())}
 
 
@@ -275,4 +276,9 @@ def offset_matrix(offset: Any, n_rows: int, n_offsets: int, link: str) -> np.nda
         row, k = np.argwhere(~is_valid)[0]
         allowed = "finite, or -inf for a zero exposure" if link == "log" else "finite"
         raise ValueError(f"offset must be {allowed}, but row {row} (from 0) is {matrix[row, k]}")
+    if link == "log" and matrix.size and matrix.max() > _MOST_LOG_EXPOSURE:
+        raise ValueError(
+            f"offset reaches {matrix.max():g}, which would multiply a prediction by exp({matrix.max():g}): "
+            "pass the logarithm of the exposure, and not the exposure itself"
+        )
     return matrix

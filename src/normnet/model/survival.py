@@ -38,11 +38,21 @@ def read_outcomes(y: Any) -> np.ndarray:
     return np.column_stack([time + 0.0, event + 0.0])  # adding 0 turns -0.0 into 0.0
 
 
+def is_censored(y: Any) -> bool:
+    """Whether y can only be meant as a survival target: it names a time and an event, or is a record pair."""
+    names = _names(y)
+    return {"time", "event"} <= set(names) or (isinstance(y, np.ndarray) and len(names) == 2)
+
+
+def _names(y: Any) -> list[Any]:
+    if isinstance(y, np.ndarray):
+        return list(y.dtype.names or ())
+    return list(y if isinstance(y, dict) else getattr(y, "columns", ()))
+
+
 def _columns(y: Any) -> tuple[np.ndarray, np.ndarray]:
     """The time and the event: by their names or, of two other columns, with the Boolean one as the event."""
-    names = list(y if isinstance(y, dict) else getattr(y, "columns", ()))
-    if isinstance(y, np.ndarray):
-        names = list(y.dtype.names or ())
+    names = _names(y)
     if "time" in names and "event" in names:
         return np.asarray(y["time"]), np.asarray(y["event"])
     if len(names) == 2:
