@@ -10,6 +10,7 @@ import numpy as np
 
 from normnet.fit.data import Data
 from normnet.fit.settings import Member, Settings
+from normnet.model.families import Events
 
 # Validation. A fold's standard error falls with its rows, so a larger table uses fewer of the folds.
 FOLDS = 5
@@ -21,6 +22,7 @@ TURNED = 1.04  # a fold stops along the grid once its loss is this far above its
 # Fewer columns win if they lose under so many standard errors, kept between these shares of the loss.
 ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.1
 EMPTY_ERRORS = 1.0  # any model must beat the constant by so many standard errors
+SURVIVAL_ALIKE = 0.02  # most of the events' loss is chance, so there the limit is a share of the model's gain
 NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
 LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
 
@@ -78,6 +80,8 @@ def alike(data: Data, errors: np.ndarray, best: float, constant: float) -> np.nd
     Where the best leaves little of the `constant` model's loss, a larger share of that little is immaterial.
     """
     most = min(ALIKE[1] * np.sqrt(constant / max(best, 1e-300)), MOST_ALIKE)
+    if isinstance(data.fitted.target.family, Events) and constant - best > most * best:
+        most = min(most, SURVIVAL_ALIKE * (constant - best) / best)
     allowed = np.clip(ALIKE_ERRORS * errors, ALIKE[0] * best, max(most, ALIKE[0]) * best)
     return np.maximum(allowed, (NO_LOG_LOSS if data.classifies else NO_LOSS * constant) - best)
 
