@@ -16,9 +16,7 @@ from normnet.solver.rows import INTERPOLATES, Rows
 
 _CELLS = 1 << 16  # scaled at a time
 _INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
-_MARGIN = (
-    1.0  # standard deviations that a line goes on beyond the training range, unless wild values lie there
-)
+_MARGIN = 1.0  # standard deviations that a line goes on past the training range, if no wild value is there
 _FENCE_ROWS = 2000  # that quartiles are taken from
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)  # a date's cycles

@@ -18,9 +18,7 @@ class Member:
     hidden: tuple[int, ...] = ()
     knots: int = 0
     steps: int = 1000
-    kind: str = (
-        "network"  # or "additive", solved exactly; or "boosted": that, plus a network on its residuals
-    )
+    kind: str = "network"  # or "additive", solved exactly; or "boosted": that and a network on its residuals
     weight: float = 1.0  # multiplies its scores' distance from the best constant
     alpha_ratio: float = 1.0  # its alpha over the model's
     columns: tuple[int, ...] | None = None  # those of the model's columns that it reads; None is all

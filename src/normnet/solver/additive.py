@@ -25,6 +25,7 @@ _RESCUE = 1  # the round that looks for lines which only work together, such as 
 _CURVES = 2  # the last round without curves, so that they take only what straight lines cannot
 _NONE = 1e-20  # a variance that leaves a coefficient at 0
 _FIRST_SHARE = 0.3  # of the variance to explain, that the blocks of a kind start with between them
+_MARGIN = 0.4  # times the columns per row, by which the least variance of a wide classifier's slopes grows
 _WIDE_COST = 2e10  # multiplications that may go on giving each column of a wide table its own variance
 _LONGEST_MOVE = 6.0  # of any score in one step, since under a link Newton's method can overshoot
 
@@ -42,7 +43,7 @@ def fit_additive(
     `allowed` (inputs, folds) says which inputs each may use. `line` and `rise` are as in `CurveBasis`.
     """
     solver = _Solver(problem, weights, CurveBasis(problem.rows, problem.weights, line, rise))
-    prior = _Prior(solver.basis, problem.factor, allowed, solver.score_variance(), weights.sum(axis=0))
+    prior = _Prior(solver.basis, problem, allowed, solver.score_variance(), weights.sum(axis=0))
     refreshes = _WIDE_COST / max(1, sum(ridge.cost for ridge in solver.ridges))
     rows_per_input = weights.sum(axis=0).mean() / (1 + problem.rows.n_inputs)
     rounds = _LEAST_ROUNDS + round((_ROUNDS - _LEAST_ROUNDS) / (1 + rows_per_input / _AMPLE_ROWS))
@@ -67,9 +68,9 @@ class _Prior:
     """The coefficients' variances (1 + inputs, folds), as `relative` times `shared[kind]`."""
 
     def __init__(
-        self, basis: CurveBasis, factor: np.ndarray, allowed: np.ndarray, total: np.ndarray, n: np.ndarray
+        self, basis: CurveBasis, problem: Problem, allowed: np.ndarray, total: np.ndarray, n: np.ndarray
     ) -> None:
-        self.kind, self._block = basis.kind, basis.block
+        self.kind, self._block, factor = basis.kind, basis.block, problem.factor
         self._starts = np.flatnonzero(np.append(True, np.diff(basis.block) > 0))
         self._in_kind = 1.0 * (basis.kind == np.arange(basis.kind.max() + 1)[:, None])
         self._in_kind[:, 0] = 0  # the intercept is free
@@ -84,6 +85,9 @@ class _Prior:
         self.shared[:CURVE] = _FIRST_SHARE * total / self._n_blocks
         # With more columns than rows the evidence cannot tell weak signal from noise, and could drift to 0.
         self._least_line = total / self._n_blocks * (self._n_blocks / (self._n_blocks + n)) ** 3
+        if problem.family.link in ("logistic", "softmax"):
+            # Such labels can always be separated, and the widest margin needs large scores.
+            self._least_line *= np.hypot(1, _MARGIN * self._n_blocks / n)
 
     @property
     def relative(self) -> np.ndarray:

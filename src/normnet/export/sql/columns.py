@@ -11,9 +11,7 @@ from normnet.model.table import UNSEEN
 
 SOURCE = "source"  # the alias of the user's table
 _MOST_CASES = 12  # a value that sets apart more labels than these is found by a join, not by a CASE
-_MOST_ROWS = (
-    1000  # in one VALUES list: SQLite misjudges the size of a very long one, and then does not index it
-)
+_MOST_ROWS = 1000  # in one VALUES list: SQLite misjudges the size of a longer one, and does not index it
 
 
 class Category:
