@@ -107,6 +107,7 @@ def test_exact_mode_is_scikit_learns_glm(loss, power):
     np.testing.assert_allclose(ours.predict(X, offset=0.0), theirs.predict(X), rtol=1e-4)
 
 
+@pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 def test_exact_mode_is_quantile_regression():
     X, y, _ = draw("quantiles")
     ours = NormNetRegressor(0.0, loss="quantile", quantile=0.8, **LINEAR).fit(X, y)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from normnet.model.families import Quantile
 from normnet.solver.kernel import LINEARISE, SHRINK
 from normnet.solver.trainer import Trainer
 
@@ -57,9 +58,9 @@ def polish(trainer: Trainer, steps: int) -> None:
 def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150) -> float:
     """Return the length of the shortest subgradient found, divided by the objective's scale `size`.
 
-    At a ReLU's kink no single gradient is small, so gradients from within KINK_RADIUS are mixed
-    (Goldstein's subdifferential). Each round adds the one from where the current mix points. The result
-    is an upper bound on the true distance, and the search ends once it is at most `enough`.
+    At the kink of a ReLU or of the pinball loss no single gradient is small, so gradients from within
+    KINK_RADIUS are mixed (Goldstein's subdifferential). Each round adds the one from where the current mix
+    points. The result is an upper bound on the true distance, and the search ends once it is `enough`.
     """
     state = trainer.state
     point, scale = state.theta.copy(), state.rate_scale
@@ -77,8 +78,8 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
         [shortest],
         np.full((rounds + 1, rounds + 1), shortest @ shortest),
     )
-    is_smooth = not trainer.shape.hidden or (
-        trainer.shape.activation == "tanh" and not len(trainer.terms.linear)
+    is_smooth = not isinstance(trainer.problem.family, Quantile) and (
+        not trainer.shape.hidden or (trainer.shape.activation == "tanh" and not len(trainer.terms.linear))
     )
     for k in range(1, 0 if is_smooth else rounds + 1):
         length = np.linalg.norm(shortest)
