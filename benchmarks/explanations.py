@@ -168,7 +168,7 @@ def bands(seeds=range(1000, 1020)):
     for kind in KINDS:
         shares = 100 * np.array([coverage(kind, *fitted(kind, seed)) for seed in seeds])
         rows.append([kind, f"{shares.mean():.0f} ± {shares.std(ddof=1) / np.sqrt(len(seeds)):.0f}"])
-    return table(["Target", f"Coverage of the 95% band in percent, over {len(seeds)} tables"], rows)
+    return table(["Target", f"Coverage in percent, over {len(seeds)} tables"], rows)
 
 
 if __name__ == "__main__":

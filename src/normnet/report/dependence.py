@@ -9,7 +9,7 @@ from normnet.certify.sample import read_groups
 from normnet.explain.explanation import cell_texts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
 from normnet.model import Column, dense
-from normnet.model.families import Cox
+from normnet.model.families import Cox, Quantile
 from normnet.report import bands
 from normnet.report.evaluation import Rows, family_targets
 from normnet.report.findings import only_gaps
@@ -78,9 +78,10 @@ class Dependence:
         """What the band covers."""
         if self.evidence is None:
             return "the spread of 80% of the rows' own curves, not a confidence interval"
-        return (
-            f"approximate 95% pointwise confidence band, re-estimated from {plural(len(self.values), 'row')}"
-        )
+        # A quantile's standard error needs the noise's density, whose estimate costs some coverage.
+        level = 90 if isinstance(self.predictor.family, Quantile) else 95
+        rows = plural(len(self.values), "row")
+        return f"approximate {level}% pointwise confidence band, re-estimated from {rows}"
 
     def measure(self, target: str | None = None) -> str:
         """What the height of an effect is, such as "mean predicted price"."""

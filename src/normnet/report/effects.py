@@ -140,8 +140,9 @@ def plot_effect(
     column : str
     ax : matplotlib.axes.Axes, optional
     y : array-like, optional
-        With the rows' targets, the band is an approximate 95% pointwise confidence band. Without them it
-        holds 80% of the rows' own curves, and is wide where the column interacts. A caption says which.
+        With the rows' targets, the band is an approximate 95% pointwise confidence band (90% for a
+        quantile). Without them it holds 80% of the rows' own curves, and is wide where the column interacts.
+        A caption says which.
     groups, sample_weight, offset : array-like, optional
         As for `fit`.
 
