@@ -88,7 +88,7 @@ class Survey:
 
     def _moved(self, rows: np.ndarray, columns: list[int]) -> float:
         """The sum of the squared changes in the scores when these rows swap their cells in these columns."""
-        shuffled, cells = self.used.copy(), np.ix_(rows, columns)
+        shuffled, cells = self.used.copy(), (rows[:, None], columns)
         shuffled[cells] = np.roll(self.used[cells], 1, axis=0)  # the rows are in random order
         before, after = (scores_without_offset(self.predictor, x) for x in (self.used, shuffled))
         return float(np.square(after - before).sum())
