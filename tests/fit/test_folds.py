@@ -30,9 +30,10 @@ def test_every_row_is_validated_once_and_never_by_a_fold_that_trained_on_it(prep
         assert share == pytest.approx(weights[fold.rows].sum() / weights.sum(), rel=1e-5)
 
 
-def test_a_copy_of_a_row_is_on_its_twins_side(prepared, rng):
-    X, y = rng.normal(size=(60, 3)), rng.normal(size=60)
-    original = np.append(np.arange(60), rng.integers(60, size=90))
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_copy_of_a_row_is_on_its_twins_side(prepared, rng, discrete):
+    X, y = rng.integers(5, size=(300, 5)) if discrete else rng.normal(size=(300, 3)), rng.normal(size=300)
+    original = np.append(np.arange(300), rng.integers(300, size=900))
     for fold in make_folds(prepared(X[original], y[original])):
         assert len(fold.rows) and not set(original[fold.rows]) & set(original[trained_on(fold)])
 

@@ -87,3 +87,10 @@ def test_the_first_releases_best_params_are_refused_with_the_upgrade_step(table)
         NormNetRegressor(**options, training=old).fit(*table)
     del old["twins"]
     assert NormNetRegressor(**options, training=old, random_state=0).fit(*table).score(*table) > 0.5
+
+
+def test_a_pure_interaction_with_knots_replays(rng):
+    X = rng.normal(size=(400, 2))
+    y = X[:, 0] * X[:, 1] + 0.1 * rng.normal(size=400)
+    model = NormNetRegressor(knots=6, random_state=0).fit(X, y)
+    assert np.array_equal(NormNetRegressor(**model.best_params_).fit(X, y).predict(X), model.predict(X))
