@@ -38,6 +38,13 @@ def test_a_copy_of_a_row_is_on_its_twins_side(prepared, rng, discrete):
         assert len(fold.rows) and not set(original[fold.rows]) & set(original[trained_on(fold)])
 
 
+def test_rows_drawn_from_a_price_list_are_learnt_by_every_fold(prepared, rng):
+    product = rng.integers(30, size=1000)
+    price = rng.normal(size=30)[product] + 0.1 * (product < 5) * rng.integers(2, size=1000)
+    for fold in make_folds(prepared(np.column_stack([product, product % 5]), price)):
+        assert set(product[trained_on(fold)]) == set(range(30))
+
+
 def test_no_fold_splits_a_group(prepared, rng):
     groups = rng.integers(17, size=200)
     for fold in make_folds(prepared(rng.normal(size=(200, 3)), rng.normal(size=200), groups=groups)):

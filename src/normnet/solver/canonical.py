@@ -11,6 +11,7 @@ import numpy as np
 from normnet.model.hashing import hash_rows, scramble
 
 _COPIES = (500, 100_000)  # the fewest and most rows that a table of counts stands for
+_MANY = 10  # repeats of the typical row: more than stacking or resampling a table usually makes
 
 
 class Canonical(NamedTuple):
@@ -39,7 +40,8 @@ def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarra
     merged = Canonical(row, np.append(0, np.cumsum(keys[row][1:] != keys[row][:-1])), weights[row])
     source, counts = merged.source, np.ones(len(row), np.int64)
     if len(row) >= 1.02 * len(source):
-        if not _repeats_by_chance(values, y, source, patterns[source], len(row)):
+        is_lookup = _is_few_codes(values[source[:1000]], np.bincount(merged.slot))
+        if not (is_lookup or _repeats_by_chance(values, y, source, patterns[source], len(row))):
             return merged
     elif np.ptp(weights[row]) > 0 and _is_table_of_counts(values, y, source, patterns[source]):
         counts = _counts(weights[row])
@@ -50,6 +52,16 @@ def canonical(values: Any, y: np.ndarray, weights: np.ndarray, groups: np.ndarra
     return Canonical(
         np.repeat(row, counts)[order], np.arange(len(order)), np.repeat(weights[row] / counts, counts)[order]
     )
+
+
+def _is_few_codes(sample: Any, counts: np.ndarray) -> bool:
+    """Whether the rows are whole numbers only, and most are drawn many times and unequally often.
+
+    A price list is like that. Its columns depend on each other, so twins are likelier than they suggest.
+    """
+    if hasattr(sample, "tocsr") or np.nan_to_num(sample % 1).any():
+        return False
+    return bool(np.median(counts) >= _MANY and np.ptp(counts) > 0)
 
 
 def _repeats_by_chance(values: Any, y: np.ndarray, rows: np.ndarray, patterns: np.ndarray, n: int) -> bool:
