@@ -15,14 +15,16 @@ from normnet.solver.linear import InputMatrix
 from normnet.solver.problem import Problem
 from normnet.solver.ridge import Ridge
 
-_ROUNDS, _LEAST_ROUNDS = 14, 5  # of evidence updates
+_ROUNDS, _LEAST_ROUNDS = 14, 7  # of evidence updates
 _AMPLE_ROWS = 50.0  # per input, at which half of the spare rounds are taken: the prior matters less and less
 _STEPS, _LAST_STEPS = 4, 12  # of conjugate gradients at most, between updates and after the last
 _CONVERGED = 0.3, 3e-5  # the gain in log likelihood at which the steps stop: in all, and per row
 _POOLING = 2.0  # degrees of freedom with which a block's variance is pulled towards that of its kind
 _NEW_CURVATURE = (1, 4, 8)  # rounds that measure the loss's curvature again, where it varies
-_RESCUE = 1  # the round that looks for lines which only work together, such as a difference of near copies
 _CURVES = 2  # the last round without curves, so that they take only what straight lines cannot
+# The round that looks for lines which only work together, such as a difference of near copies. It follows
+# the first curves, or two huge slopes that cancel would stand in for one column's kink.
+_RESCUE = 4
 _NONE = 1e-20  # a variance that leaves a coefficient at 0
 _FIRST_SHARE = 0.3  # of the variance to explain, that the blocks of a kind start with between them
 _MARGIN = 0.4  # times the columns per row, by which the least variance of a wide classifier's slopes grows
