@@ -1,4 +1,4 @@
-"""Whether the guarantees hold, how tight they are and what they cost: the tables of docs/guarantees.md."""
+"""Whether the guarantees hold, how tight they are and what they cost: tables of docs/benchmarks.md."""
 
 from collections.abc import Iterator
 from typing import Any
