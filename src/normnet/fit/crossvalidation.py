@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -231,12 +231,14 @@ class _Search:
         return Plan(union, tuple(members), alphas[0], validated)
 
     def _final_columns(self, supports: set[int]) -> dict[int, np.ndarray]:
-        """Each support as it is found on all rows. It gains what every fold chose, which chance can lose."""
+        """Each support as it is found on all rows. It gains what most folds chose, which chance can lose."""
         columns = find_supports(self.data, supports, policy.selection_effort(self.data))
         if len(self.columns) == 1 or self.data.settings.max_features is not None:
             return columns
-        agreed = {support: reduce(np.intersect1d, [x[support] for x in self.columns]) for support in supports}
-        return {support: np.union1d(own, agreed[support]) for support, own in columns.items()}
+        for support, own in columns.items():
+            votes = np.bincount(np.concatenate([found[support] for found in self.columns]))
+            columns[support] = np.union1d(own, np.flatnonzero(votes > policy.MAJORITY * len(self.columns)))
+        return columns
 
     def _points(self, found: Stack) -> list[Point]:
         """The stack on each fold. Its model is built only if a scorer will need it."""

@@ -7,6 +7,8 @@ from normnet.fit.training import learning_rate, one_layer, smooth_design
 from normnet.solver.trainer import Trainer
 
 _KEPT = 0.7  # the share of the columns that each round keeps
+_ALPHA = 0.2  # in units of noise / sqrt(rows); without it a network ranks columns by the noise that they fit
+_CLOSE = 12  # columns about the cut, whose effects are measured exactly
 _SAMPLE = 256  # rows that the columns' effects are measured on, if they are dense
 
 
@@ -17,7 +19,8 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     design = smooth_design(data, columns)
     # Far fewer rows than columns can support no more than a linear ranking.
     trainer = one_layer(data, design, 0 if len(columns) > 4 * data.n else 32, data.settings.rng(2))
-    trainer.set_penalty(1e-4, ridge=min(2.0 / data.n, 0.02))
+    noise = trainer.problem.residuals().std() / np.sqrt(data.n)
+    trainer.set_penalty(1e-4 + (_ALPHA * noise if trainer.shape.hidden else 0), ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
     while len(columns) > count:
         source = design.features.source[trainer.inputs]
@@ -40,7 +43,7 @@ def keep_strongest(
     if len(columns) <= count:
         return columns
     if len(read):
-        variances[read] = np.maximum(variances[read], _squared_effects(trainer, column))
+        variances[read] = np.maximum(variances[read], _effect_variances(trainer, column, count))
     group, factor = data.settings.group, data.settings.factor[columns]
     power = np.where(factor > 0, variances[columns] / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group)
@@ -49,6 +52,29 @@ def keep_strongest(
     kept = np.isin(group, ranked[np.cumsum(sizes[ranked]) <= count])
     trainer.keep_inputs(kept[source])
     return columns[kept[columns]]
+
+
+def _effect_variances(trainer: Trainer, column: np.ndarray, count: int) -> np.ndarray:
+    """How much each column moves the scores. Those near the cut after `count` are measured by removal.
+
+    The gradient overrates a wiggly effect, but removing a column takes a pass over the rows.
+    """
+    n_columns = column.max() + 1
+    if trainer.problem.rows.is_sparse:  # a sample of its rows would miss most columns
+        return _squared_effects(trainer, column)
+    if n_columns <= _CLOSE:
+        variances, close = np.zeros(n_columns), np.arange(n_columns)
+    else:
+        variances = _squared_effects(trainer, column)
+        close = np.argsort(-variances)[max(0, count - _CLOSE // 2) : count + _CLOSE // 2]
+    rows, weights = trainer.problem.order[:_SAMPLE], trainer.blocks(trainer.state.theta)[0][1:]
+    scores = trainer.scores(rows)
+    for j in close:
+        own = column == j
+        saved, weights[own] = weights[own], 0  # the inputs are centred, so this holds them at their means
+        variances[j] = (trainer.scores(rows) - scores).var(axis=0).sum()
+        weights[own] = saved
+    return variances
 
 
 def _squared_effects(trainer: Trainer, column: np.ndarray) -> np.ndarray:

@@ -34,8 +34,8 @@ LOWER = 0.6  # on all rows and in a sum, such a member gets down to this share o
 LONGER = 3.0  # and up to so many times its steps
 
 # Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
-NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 32, 900, 80
-ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 48, 3000, 12
+NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 48, 900, 55
+ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 40, 3000, 12
 FEW_KNOTS, ROWS_PER_FIRST_KNOT = 12, 15  # the first knots gain most, so they need fewer rows
 SKEWED_KNOTS = 4  # selection needs a few where a straight line would see only the outliers
 FENCE = 1.0  # beside knots, a network's line stops so many interquartile ranges beyond the quartiles
@@ -43,18 +43,19 @@ NETWORK_COLUMNS = 1000  # of a wider table a network reads those with the larges
 NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interact; the rest are only additive
 
 # Training.
-VISITS = 2000  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
+VISITS = 1450  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
 STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine structure begins to show
 MOST_STEPS = 25_000  # beyond which a network of these widths gains little
-RATE = 0.03
+RATE = 0.036
 RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
 COPIES = 4  # networks in the final sum, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
-SELECTION_COLUMNS, LEAST_SELECTION = 40, 0.6  # with fewer columns selection takes fewer steps, to this share
+SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.3  # with fewer columns selection takes fewer steps, to this share
+MAJORITY = 0.6  # of the folds, beyond which their choice of a column holds for the model too
 
 # The sparse member, for tables where few columns matter.
 SPARSE_ALPHA = 0.3
-SPARSE_STEPS = (2.0, 10.0)  # its least and most steps, in those of another member
+SPARSE_STEPS = (2.5, 14.0)  # its least and most steps, in those of another member
 PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
 
 # Pruning may cost about these shares of the loss, before training mends most of it.
@@ -188,7 +189,7 @@ def smooth_member(data: Data) -> Member:
 
 def sparse_member(data: Data, n_columns: int) -> Member:
     """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
-    longer = np.clip((n_columns / 8) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
+    longer = np.clip((n_columns / 7) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
     return Member((64,), 0, _levelled(longer * steps(data)), sparse=True)
 
 
