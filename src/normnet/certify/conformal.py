@@ -15,7 +15,9 @@ from normnet.certify.width import fit_width, fixed_width, widths
 from normnet.model import Predictor
 from normnet.network import Network
 
-_ADAPTIVE_FROM = 150  # units; with fewer, giving some up to learn widths costs more than it gains
+# Widths are learnt from this many rows or groups on. With fewer, setting some aside to learn them costs more
+# than it gains.
+_ADAPTIVE_FROM = 150
 _WIDTH_SHARE = 0.5
 _MAX_WIDTH_ROWS = 5000
 _ROUNDING = 1e-14  # added to scores, or rounding could push a new row that ties with one outside
@@ -81,7 +83,8 @@ def calibrate(
         calibration = _for_sets(predictor, response, y, index)
     else:
         floor = _floor(predictor, training)
-        if heuristic:  # these rows will train the refitted model, so a negative one lifts the floor
+        # These rows will train the refitted model, so a negative target among them removes the floor.
+        if heuristic:
             floor[y.min(axis=0) < 0] = -np.inf
         calibration = _for_intervals(predictor, values, response, y, index, floor)
     is_weighted = sample.weights is not None or (training is not None and training.is_weighted)

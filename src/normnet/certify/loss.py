@@ -124,7 +124,8 @@ def _capped_center_of_one(y: np.ndarray, weights: np.ndarray, cap: float) -> flo
     y = np.sort(y)
     median = y[len(y) // 2]
     y = ((y - median) / cap).clip(-1e6, 1e6)
-    # Sums over slices of the sorted targets. The loss is flat near its least, so windows of slices do.
+    # Sums over slices of the sorted targets. The loss is flat near its minimum, so windows made of whole
+    # slices are precise enough.
     starts = np.arange(0, len(y), 1 + len(y) // _SLICES)
     weighted = weights * y
     sums = np.zeros((3, len(starts) + 1))

@@ -90,7 +90,7 @@ class Sketch:
     def is_tiled(self, hashes: np.ndarray) -> bool:
         """Return whether these rows are a table repeated whole: all their counts share a factor."""
         if 2 * self.equal_pairs < self.n_rows:
-            return False  # the training rows were not, so `is_oversampled` sees it
+            return False  # the training rows were not tiled, so `is_oversampled` catches this
         counts = np.unique(hashes, return_counts=True)[1]
         return bool(0.5 ** (len(counts) - 2) < _FALSE_ALARM and np.gcd.reduce(counts) > 1)
 
@@ -170,7 +170,7 @@ class TrainingRows:
             try:
                 hashes = hash_sample(predictor, sketch.columns, sample, sketch.is_exact)
             except ValueError:
-                continue  # a table need hold, and get right, only the columns that the predictor reads
+                continue  # the table may lack, or misspell, a column that the predictor does not read
             if sketch.columns == () and predictor.classes is not None:
                 continue  # labels alone repeat, and a stratified split balances them
             if held_out and sketch.overlaps(hashes):

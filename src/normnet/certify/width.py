@@ -167,7 +167,7 @@ class _Additive:
         self.values = (inputs @ self.coefficients[kept]).clip(-_MAX_LOG_WIDTH, _MAX_LOG_WIDTH)
 
     def _next_column(self, residual: np.ndarray) -> list[int]:
-        """Return the column that explains most of the residual in a list, which is empty if noise could."""
+        """Return a list of the column that explains most of the residual, or [] if noise could do as well."""
         others = np.setdiff1d(self._source, self._chosen).tolist()
         if not others or not residual.var():
             return []

@@ -322,7 +322,7 @@ def main() -> NoReturn:
     # Told to stop, unwind as for Ctrl-C, so that a file being written is cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     streams: list[Any] = [sys.stdout, sys.stderr]
-    for stream in filter(None, streams):  # a closed one is None
+    for stream in filter(None, streams):  # a closed stream is None
         stream.reconfigure(errors="backslashreplace")  # a name may be beyond the terminal's alphabet
     status = run(sys.argv[1:])
     if status == _INTERRUPTED:

@@ -34,7 +34,7 @@ from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
 from normnet.report.evaluation import Rows
 from normnet.report.words import listed, plural
 
-_FEWEST = 10  # rows: with fewer, nothing is left to tune and test on
+_FEWEST = 10  # with fewer rows, nothing is left to tune and test on
 _ESTIMATORS = {
     "regression": "NormNetRegressor",
     "classification": "NormNetClassifier",

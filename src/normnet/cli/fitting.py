@@ -23,7 +23,7 @@ from normnet.report.summary import Summary, summarize
 from normnet.report.words import listed, plural
 
 _FEW_HELD_OUT = 30
-_VALIDATED_FROM = [0.55, 0.7, 0.85]  # in time order, where each fold of tuning starts
+_VALIDATED_FROM = [0.55, 0.7, 0.85]  # the share of the rows, in time order, before each tuning fold
 _FORWARD = (
     "They are forward errors of a model trained on earlier rows, and the future may differ from the past."
 )
@@ -71,7 +71,8 @@ def run(
     }
     notes = (*data.notes, *fitted.notes)
     try:
-        _write(fitted, summary, notes, outputs)  # before printing, which a closed pipe can end
+        # Write the files before printing, since a closed pipe can end the run.
+        _write(fitted, summary, notes, outputs)
     finally:
         tell([*terminal.paragraphs(fitted.notes), *summaries.model_lines(summary)])
     written = {kind: str(path) for kind, path in vars(outputs).items() if path}
@@ -198,7 +199,7 @@ def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str
 
 
 def fit_all_rows(data: Dataset, params: dict[str, Any]) -> Fitted:
-    """The error is that of the whole procedure, tuning included, repeated without each fold."""
+    """Fit to every row, and measure the error by repeating the whole fit, with its tuning, on each fold."""
     folds, outcomes = outer_folds(data, params["random_state"]), []
     for k, fold in enumerate(folds, 1):
         terminal.step(f"Cross-validating: fold {k} of {len(folds)}")
@@ -245,7 +246,7 @@ def _ranges(predictor: Predictor, train: Rows) -> dict[str, list[float]]:
 
 
 def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Outputs) -> None:
-    """The model first: it took longest."""
+    """Write the files that were asked for. The model comes first, since it is the costliest to lose."""
     if outputs.model:
         fitted.model.save(outputs.model)
     if outputs.onnx:

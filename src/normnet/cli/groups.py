@@ -14,7 +14,7 @@ from normnet.model.typer.sources import Source
 from normnet.report.words import plural
 
 _FEWEST = 10  # subjects that a pattern of names must show; half as many groups are enough to fit on
-_STEM = r"^(.+)[-_./#][^-_./#]+$"  # of "309_1", a mouse's first measurement, it takes "309"
+_STEM = r"^(.+)[-_./#][^-_./#]+$"  # takes "309" from "309_1", the first measurement of subject 309
 
 
 def suspected_groups(categories: Mapping[str, Source]) -> list[str]:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class FileOptions:
-    """How a table file is written, where it does not show."""
+    """The options that say how a table file is written, for when that cannot be detected."""
 
     separator: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     decimal: str | None = None  # "." or ","
-    dates: str | None = None  # "dmy" or "mdy"
+    dates: str | None = None  # "dmy", "mdy" or "ymd"
     missing: Sequence[str] = ()  # more words that mean a gap
     skip_rows: Sequence[int] = ()  # counted from 1, as a spreadsheet shows them
 

@@ -131,7 +131,8 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
 def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
     """The model's columns, by their names in the file."""
     others = [name for name in sheet.names if name not in ids]
-    # A model of an array calls its columns x0, x1, ...; in a file that counts from 1, x1 is not that x1.
+    # A model of an array calls its columns x0, x1, ... A file that has x1 but no x0 may count from 1, so its
+    # names cannot be trusted to mean the same columns.
     if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.columns}:
         return _by_name(predictor, sheet)
     names = sheet.names if len(sheet.names) == predictor.n_columns else others

@@ -15,7 +15,7 @@ _LISTED = 25
 
 
 def as_notes(summary: Summary) -> dict[str, Any]:
-    """What only the data could tell."""
+    """Return the parts of the summary that need the rows, and so must be saved with the model."""
     return {
         "errors": summary.errors and asdict(summary.errors),
         "remarks": {column.name: column.remark for column in summary.columns if column.remark},
@@ -44,7 +44,7 @@ def error_lines(summary: Summary) -> list[str]:
 
 
 def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] | None = None) -> list[str]:
-    """Of a long list, the most important columns and those with a remark."""
+    """List the columns. A long list is cut to the most important ones and those with a remark."""
     heading = f"Columns {verb}: {len(summary.columns):,} of {summary.n_columns:,}"
     limit = _LISTED if verb == "used" else len(summary.columns)
     shown = [column for i, column in enumerate(summary.columns) if i < limit or column.remark]

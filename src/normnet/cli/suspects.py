@@ -12,7 +12,7 @@ from normnet.report.words import listed
 
 _ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
 _REPEATS = 3  # a far value that occurs less often is an outlier, not a code
-_MOST_CODES = 3  # at one end of a column, as with a survey's 97, 98 and 99
+_MOST_CODES = 3  # the most codes at one end of a column, as with a survey's 97, 98 and 99
 _NINES = re.compile(r"-?9+[6-9](?:\.9+)?|-9")
 
 

@@ -18,17 +18,20 @@ from normnet.model.typer.spellings import fold
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
 _DATE_WORDS = {"date", "datetime", "timestamp"}  # numbers under such a name are dates
-# Under these, so are Unix times and a spreadsheet's serial days.
+# Under these names, only Unix times and a spreadsheet's serial days are dates.
 _TIME_WORDS = {"time", "ts", "epoch", "unix", "created", "at", "day", "week", "month", "period"}
 _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_IN_ORDER = 0.9  # of the steps between rows; the rest allow for late entries, or a series per shop
-_CORRELATION = 0.95  # between a row's place and its time's rank, which also shows an order
+# The share of the steps between rows that must go one way. The rest allow for late entries, or for a separate
+# series for each shop.
+_IN_ORDER = 0.9
+# A correlation this high between the row number and the time's rank also shows an order.
+_CORRELATION = 0.95
 
 
 class Timeline(NamedTuple):
     name: str
     times: np.ndarray  # each row's, as a number; -inf for a gap, so that such a row is only trained on
-    is_named: bool  # by --time
+    is_named: bool  # whether --time named the column
 
 
 def find_timeline(

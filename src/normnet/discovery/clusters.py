@@ -7,7 +7,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from normnet.discovery.bases import Bases, standardised
 
-_ROWS = 4000  # that neighbours are sought on; the canonical order is random
+_ROWS = 4000  # rows on which neighbours are sought; the canonical order is random
 _NEIGHBOURS = 64  # main functions of other columns, among which a column's predictors are chosen
 _CELLS = 1 << 23  # correlations held at a time
 # Near copies leave under _UNEXPLAINED / sqrt(rows) of each other's variance unexplained, so more rows tell

@@ -15,8 +15,8 @@ from normnet.fit.data import Data
 # Each test's share of the level: a line, a smooth curve, a product with another column, a learnt effect.
 _SHARES = np.array([0.1, 0.65, 0.2, 0.05])
 _PARTNERS = 100  # columns, with the largest effects of their own, whose products with a cluster are tested
-_MEMBERS = 32  # of a large cluster, evenly spaced, whose bases are tested
-_FUNCTIONS = 48  # of a cluster: more are replaced by so many principal components
+_MEMBERS = 32  # columns of a large cluster, evenly spaced, whose bases are tested
+_FUNCTIONS = 48  # a cluster with more functions is reduced to so many principal components
 _OWN = 1e-6  # the least variance of a function's own part that is more than rounding
 
 

@@ -9,7 +9,7 @@ from normnet.solver.compiled import entry
 
 _PENALTY = 1.0  # times the largest correlation that noise would have with any column
 _SWEEPS, _SETTLED = 200, 1e-4
-_LEAST_SPREAD = 0.03  # that the penalty assumes of the residuals, so that an exact fit still has one
+_LEAST_SPREAD = 0.03  # the least spread that the penalty assumes, so that an exact fit is still penalised
 _FACTORS = 6  # of the closest columns, and as many that affect the target, whose products are tried
 _TIED = 3.0  # standard deviations above chance at which a function counts as tied to a long category
 

@@ -20,7 +20,7 @@ from normnet.solver.parallel import run_jobs
 
 FOLDS = 5
 _FIRST_TESTED = 2  # the first fold on which a direction is tested; it is learnt from the folds before it
-_KNOTS = 12  # at most, for an additive curve
+_KNOTS = 12  # the most knots of an additive curve
 _NETWORK_COLUMNS = 64  # at most: taking out each one costs passes through the whole network
 _ALPHA = 0.1  # a network's, in units of noise / sqrt(rows)
 _DONORS = 8  # rows whose values of a cluster stand in for a row's own

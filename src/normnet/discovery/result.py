@@ -1,4 +1,4 @@
-"""What `discover` found, and how it is told."""
+"""The result of `discover`, and the sentences that print it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,5 +134,5 @@ class Discovery:
 
 
 def _chance(p: float) -> str:
-    """Eight characters. The approximation says nothing about the digits of a very small chance."""
+    """Format a chance in eight characters. A tiny one gets no digits, since they would not be accurate."""
     return f"{'<1e-12' if p < 1e-12 else format(p, '.2g'):>8}"

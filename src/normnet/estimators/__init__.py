@@ -1,4 +1,4 @@
-"""The scikit-learn face. Importing it does not import Numba: only `fit` does."""
+"""The scikit-learn estimators. Importing them does not import Numba: only `fit` does."""
 
 from normnet.estimators.loading import load
 from normnet.estimators.models import NormNetClassifier, NormNetRegressor

@@ -27,7 +27,7 @@ from normnet.network import Network
 
 
 class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator):
-    """Subclasses store the parameters and read the target."""
+    """The base of the estimators. Subclasses store the parameters and read the target."""
 
     path_: Path
 
@@ -91,11 +91,11 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             splits=self._splits(parameters["cv"], target, groups),
             scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, offsets),
         )
-        # A scorer meets the levels that are too rare in training, which is no news.
+        # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
         with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
             tuned = tune(task, settings, report)
-        # Only now, so that a fit that fails leaves the earlier one whole.
+        # The earlier fit is cleared only now, so that a fit that fails leaves it whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         self.path_, self.best_params_, self.n_features_in_ = tuned.path, tuned.parameters, table.shape[1]

@@ -1,4 +1,4 @@
-"""The parameters that say something about columns, resolved against the table's names and positions."""
+"""Read the parameters that name columns, such as `penalty_factor`, by the table's names or positions."""
 
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -33,7 +33,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _keyed(value: Any) -> Any:
-    """A pandas Series is read by its index, as a dict is."""
+    """Return a pandas Series as a dict by its index, and a list or an array unchanged."""
     return dict(value.items()) if hasattr(value, "items") else value
 
 

@@ -13,11 +13,13 @@ penalty : str or list of str, default "path"
 architecture : {"plain", "residual"}, default "plain"
     A chain of layers, or blocks with skip connections.
 hidden : "auto" or tuple of int, default "auto"
-    The width of each hidden layer or block, before dead units are removed. With () there is none.
+    The width of each hidden layer or block, before dead units are removed. With () the model is
+    additive, and linear if `knots` is False too.
 activation : {"relu", "leaky_relu", "tanh"} or list of these, default "relu"
     The hidden units' activation, or one for each hidden layer.
 standardize : bool, default True
-    Whether to clip, centre and scale the numeric columns and a regression's target.
+    Whether to centre and scale the numeric columns and a regression's target, and to set wild
+    values apart.
 knots : "auto", int or False, default "auto"
     The number of piecewise-linear pieces for each numeric column, up to 1,000.
 selection : bool, "all" or list of columns, default True
@@ -39,7 +41,8 @@ alphas : array-like, optional
 cv : int, splitter or list of splits, optional
     The folds to validate on. By default there are five, of which a large table uses fewer.
 scoring : str or callable, optional
-    A scikit-learn scorer to validate by, in place of the loss.
+    A scikit-learn scorer. It chooses each network's alpha, and `path_.errors` reports it. The loss
+    still weights the members of a sum.
 false_alarm : float, default 0.05
     With alpha="noise", the chance of selecting any column when none matters.
 training : dict, optional
@@ -65,11 +68,12 @@ feature_importances_ : ndarray of shape (n_features_in_,)
 left_out_ : dict
     The columns that are not used, by name, each with the reason.
 alpha_ : float
-    The penalty's strength in the fitted model.
+    The penalty's strength in the fitted model's first member.
 best_params_ : dict
     What tuning chose. Passing it back, beside the other parameters, refits the same model.
 path_ : Path
-    Models from dense to sparse, with their validation errors. `at` returns one as an estimator.
+    Ever smaller models, with their validation errors. Unless `alphas` is given, the first is the
+    fitted model. `at` returns one as an estimator.
 n_features_in_ : int
     The number of columns in the training table.
 feature_names_in_ : ndarray of str

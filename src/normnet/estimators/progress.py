@@ -11,7 +11,10 @@ _PATIENCE = 1.5  # seconds before the bar appears
 
 @contextmanager
 def progress(verbose: Any) -> Iterator[Callable[[str, float], None]]:
-    """Yields a function that takes what is under way and the share done. "auto" needs a terminal."""
+    """Show a progress bar, and yield a function that takes the current step and the share done.
+
+    With `verbose="auto"`, the bar is shown only on a terminal.
+    """
     if not (verbose in ("auto", None) or isinstance(verbose, int)):
         raise ValueError(f"verbose must be 'auto', True or False, not {verbose!r}")
     if not (sys.stderr and sys.stderr.isatty() if verbose == "auto" else verbose):

@@ -7,10 +7,13 @@ from normnet.model import Table
 from normnet.model.kinds import learn_columns
 
 _MOST_CODES = 100  # more whole numbers than this are a quantity
-_ROWS_PER_CODE = 3  # as are values that hardly repeat
+_ROWS_PER_CODE = 3  # a target with fewer rows than this for each value is a quantity too
 _ROWS, _COLUMNS, _LEVELS, _CURVES = 1500, 200, 30, 200  # the size of the trial; it takes a part of a second
-_LOST_SHARE = 0.15  # the ordered reading's extra loss, as a share of the unordered one's gain or loss
-_CLEAN = 0.15  # of the target's entropy: classes that leave less unexplained hardly overlap
+# The most extra loss that the ordered reading may have and still win, as a share of the unordered one's gain
+# or loss.
+_LOST_SHARE = 0.15
+# Classes hardly overlap if they leave less than this share of the target's entropy unexplained.
+_CLEAN = 0.15
 
 
 def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:

@@ -77,7 +77,8 @@ def interactions(
 
     def strength(excess: np.ndarray) -> float:
         if predictor.family.link == "softmax":
-            excess = excess - excess.mean(axis=1, keepdims=True)  # a change in every class's score is none
+            # An equal change in every class's score changes no probability.
+            excess = excess - excess.mean(axis=1, keepdims=True)
         return float(np.sqrt(weights @ np.square(excess).sum(axis=1)) / 2)
 
     end = sums + changes.sum(axis=0)

@@ -16,9 +16,10 @@ from normnet.explain.walks import Walker
 from normnet.model import Predictor, dense
 
 _TOLERANCE = 0.03  # a row's standard error, relative to the norm of its sampled values
-_NEGLIGIBLE = 0.2  # of all the values' norm or of the scores' spread: smaller norms count as this large
+# A norm counts as at least this share of the norm of all the values, or of the scores' spread.
+_NEGLIGIBLE = 0.2
 _MOST_ROUNDS = 128
-_PER_ROUND = 128  # background rows. A larger background is walked in turns.
+_PER_ROUND = 128  # background rows in one round; a larger background is walked in turns
 _POOL = 16 * _PER_ROUND  # background rows that are ever walked from; the rest enter by the control variate
 _HELD = 1 << 20  # scores of coalitions that are held at once
 

@@ -1,4 +1,4 @@
-"""A predictor on its way out: the model file, ONNX, PyTorch, SQL and a formula.
+"""Saving a predictor to a model file, and exporting it to ONNX, PyTorch, SQL or a formula.
 
 The PyTorch module is in `normnet.export.pytorch`, which importing this package does not load.
 """

@@ -97,7 +97,10 @@ def _inputs(predictor: Predictor, digits: int) -> tuple[list[_Term], list[str]]:
 
 
 def _input(column: Column, features: Features, j: int, is_sole: bool, digits: int) -> tuple[_Term, str]:
-    """`is_sole` says that the column's bare name can stand for this input, its limits going in the note."""
+    """Return the term for input j, and a note on its limits and gaps.
+
+    If `is_sole`, the column's bare name can stand for this input, and its limits go in the note.
+    """
     name, unit = _name(column.name), _DAY if column.kind == "date" else 1.0
     low, high, center, scale, period = (
         getattr(features, field)[j] / unit for field in ("low", "high", "center", "scale", "period")

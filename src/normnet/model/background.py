@@ -10,9 +10,9 @@ from normnet.model.predictor import Predictor
 from normnet.model.table import Column, Table, dense
 from normnet.model.typer.reader import Reader
 
-_ROWS = 32  # the time that an explanation takes grows in proportion
+_ROWS = 32  # rows in the background; an explanation's time grows in proportion to them
 _ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
-_CELLS = 50_000  # read from the training table, which takes a few milliseconds
+_CELLS = 50_000  # cells that are read from the training table, which takes a few milliseconds
 _SAMPLED = (256, 2048)  # the fewest and the most rows that are read, whatever their width
 
 
@@ -99,7 +99,8 @@ def _sample(weights: np.ndarray, most: int, rng: np.random.Generator) -> tuple[n
 def _capped(weights: np.ndarray, cap: float) -> np.ndarray:
     """Weights that sum to 1, with the largest lowered to `cap`, so that no row fills a slice alone."""
     descending = np.sort(weights)[::-1].astype(np.float64)
-    # The scale that the other weights need if the k largest are capped. The right k needs the largest.
+    # Entry k is the scale that the other weights need if the k largest are capped. The largest entry is the
+    # one at which the weights sum to 1.
     scales = (1 - cap * np.arange(len(weights))) / np.cumsum(descending[::-1])[::-1]
     return np.minimum(weights * scales.max(), cap)
 

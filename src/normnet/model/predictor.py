@@ -1,4 +1,4 @@
-"""Raw table in, predictions out."""
+"""The predictor: a fitted function from a raw table to predictions."""
 
 from collections import deque
 from dataclasses import dataclass, fields, replace
@@ -18,7 +18,7 @@ from normnet.network.arrays import NUMPY, Matrix, Ops
 from normnet.network.chain import forward
 
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
-# So small a first layer is multiplied out in less time than the calls that tables need.
+# Up to these sizes, multiplying the first layer out is faster than looking it up in tables.
 _FEW_ROWS, _FEW_PRODUCTS = 16, 1 << 16
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
 _MOST_LOG_EXPOSURE = 50.0  # an exposure of 5e21, which no unit gives

@@ -1,4 +1,4 @@
-"""Arrays, sparse matrices and data frames behind one face, read as float64 columns."""
+"""One interface to arrays, sparse matrices and data frames, which reads them as float64 columns."""
 
 import warnings
 from collections import Counter

@@ -8,9 +8,13 @@ from normnet.model.families import Events, Family, Quantile
 from normnet.model.survival import RiskSets
 
 _NEWTON_STEPS = 12
-_KNOT_GROWTH = 1 / 3  # above the 1/5 that is best for accuracy, so that the bias is small beside the band
+# The number of knots grows as this power of the rows. It is above the 1/5 that is best for accuracy, so that
+# the bias is small beside the band.
+_KNOT_GROWTH = 1 / 3
 _MOST_KNOTS = 16
-_PRIOR_VARIANCE = 4.0  # of a correction to a logarithm, which keeps it finite where a class never occurs
+# The prior variance of a correction to a logarithm. It keeps the correction finite where a class never
+# occurs.
+_PRIOR_VARIANCE = 4.0
 _ROWS_PER_CONTROL = 20  # each other column that is adjusted for needs this many rows
 _MOST_CONTROLS = 20
 _ROWS_PER_CURVE = 60  # and this many, if its parabola and its product with the column are adjusted for too
@@ -29,7 +33,7 @@ class Evidence(NamedTuple):
 
 
 def as_events(evidence: Evidence) -> Evidence | None:
-    """Evidence of times and events in its Poisson form, with the baseline held fixed. None without events."""
+    """Return survival evidence in Poisson form, with the baseline held fixed, or None if it has no events."""
     y, scores = evidence.y, evidence.scores
     if not y[:, 1].any():
         return None
@@ -71,9 +75,10 @@ def controls(others: np.ndarray) -> np.ndarray:
 
 
 def control_terms(cells: np.ndarray, x: np.ndarray, lines: np.ndarray, is_scale: bool) -> np.ndarray:
-    """The controls `lines`, their parabolas, and on a scale their products with the rank of x in `cells`.
+    """Return the controls `lines`, their parabolas and, if `is_scale`, their products with x's rank.
 
-    Without the last two, the band would trust the model's curves and interactions in a correlated column.
+    The rank is that among `cells`. Without the parabolas and the products, the band would trust the model's
+    curves and interactions in a correlated column.
     """
     curved = lines[..., : len(cells) // _ROWS_PER_CURVE]
     terms = [lines, curved**2]

@@ -25,7 +25,7 @@ _PREDICTIONS = 100_000  # for one effect, so that a category of many levels is a
 _GRID, _RUG = 40, 200
 _SERIES = 4  # the outputs that are drawn
 _Z = 1.96
-_NUDGE = 1e-3  # of a score, to find the slope of the response
+_NUDGE = 1e-3  # the change in a score by which the slope of the response is measured
 _DRAWN_CYCLES = 6  # the most turns of a day, week or year that the grid can follow
 
 
@@ -104,7 +104,8 @@ class Dependence:
             return 1.0
         here = float(family.error(self.weights @ family.loss(y, self.scores)))
         ratio = path.errors[path.best] / here if here > 0 else 1.0
-        is_in_units = family.metric in ("RMSE", "pinball loss")  # the others grow as a variance does
+        # The other metrics already scale as a variance does.
+        is_in_units = family.metric in ("RMSE", "pinball loss")
         return float(np.fmax(ratio**2 if is_in_units else ratio, 1.0))
 
     def place(self, name: str) -> int:

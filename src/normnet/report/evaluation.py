@@ -14,9 +14,9 @@ from normnet.model.families import Family
 from normnet.report.errors import Bin, Errors, Measurement
 from normnet.report.metrics import STANDARDS, Metric, Observed, Standards, Statistic, rarer_class
 
-_BLOCKS = 40  # of the jackknife; a standard error is then itself known to about a ninth
+_BLOCKS = 40  # jackknife blocks; a standard error is then itself known to about a ninth
 _BINS = 10
-_ROWS_PER_BIN = 10  # at the least, so that a small test has fewer bins
+_ROWS_PER_BIN = 10  # the fewest rows in a bin, so that a small hold-out has fewer bins
 
 
 class Rows(NamedTuple):

@@ -216,7 +216,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     (grid, labels, rug), (held, names) = dependence.grid(k), _held_values(dependence, other)
     varied = [dependence.varied(k, grid, {other: value}) for value in held]
     means = np.stack([x.weights @ dependence.response(x.scores) for x in varied], axis=1)
-    # Of several outputs, the one whose curves are least parallel.
+    # If there are several outputs, draw the one whose curves are least parallel.
     crossing = (means - means.mean(axis=0)).std(axis=1).mean(axis=0)
     j = dependence.rarer if predictor.family.link == "logistic" else int(crossing.argmax())
     curves, no_band = means[..., j], np.full(means.shape[:2], np.nan)

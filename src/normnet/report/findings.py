@@ -16,12 +16,12 @@ from normnet.report.words import listed
 
 _TWINS = 0.98  # the correlation, or share of agreeing labels, from which two columns are near-identical
 _SLACK = 0.005  # the share of rows on which a give-away may fail
-_FEWEST = 20  # on fewer rows, all of this happens by chance
+_FEWEST = 20  # on fewer rows, any of these findings could arise by chance
 _MOST_ROWS, _MOST_CELLS = 4000, 10**7
 _PROBED_ROWS = 500
 _FEW_VALUES = 20
 _SUSPECTS = 50  # the likeliest twins of a column, which are checked row by row
-_NEGLIGIBLE = 0.1  # of a column's effect, the share below which what is left of it hardly matters
+_NEGLIGIBLE = 0.1  # less than this share of a column's effect hardly matters
 
 
 def only_gaps(predictor: Predictor) -> np.ndarray:
@@ -78,7 +78,10 @@ class Survey:
         return ""
 
     def _fate(self, k: int, twins: list[int]) -> str:
-        """What the model does with used column k and its twins, which are places in the table."""
+        """Say in a clause how the model treats used column k and its near copies.
+
+        `twins` holds the near copies' places in the table.
+        """
         if not set(twins) <= set(self.places):
             return "which would do as well"
         every, together = np.arange(len(self.used)), [k, *np.flatnonzero(np.isin(self.places, twins))]

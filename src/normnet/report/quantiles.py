@@ -8,7 +8,7 @@ from normnet.report.evaluation import Outcome
 from normnet.report.style import SERIES, legend, percent_ticks, short_ticks
 
 _GROUPS = 5
-_ROWS_PER_GROUP = 40  # at the least, so that a small test has fewer groups
+_ROWS_PER_GROUP = 40  # the fewest rows in a group, so that a small hold-out has fewer groups
 
 
 def shares_below(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:

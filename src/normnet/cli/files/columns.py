@@ -99,7 +99,7 @@ def for_files(column: Column, options: FileOptions) -> Column:
 
 
 def _labels(column: Column, source: Source) -> Source:
-    """A category's cells. An exact column folds none itself, so a file's letter case is undone for it."""
+    """Return a category's cells. An `exact` column matches letter for letter, so respell them for it."""
     if not column.exact:
         return source.encoded()
 
@@ -108,7 +108,7 @@ def _labels(column: Column, source: Source) -> Source:
 
     levels, gaps = set(column.levels), {*GAPS, *column.gaps}
     known = {loosely(level): level for level in levels}
-    if len(known) < len(levels):  # as with AA and Aa, the spelling is the meaning
+    if len(known) < len(levels):  # levels such as AA and Aa differ only in spelling, so keep it
         known = {}
     different, codes = source.distinct
     texts = [cells.label(cell) or "" for cell in different[:-1]]

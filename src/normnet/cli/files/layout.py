@@ -17,7 +17,8 @@ _TOTAL = re.compile(
     r"|sum|summe|(?:ins)?gesamt(?:ergebnis|summe)?|totale|totaal|average|avg|mean|median|minimum|maximum"
     r"|std?\.? ?dev\.?|standard deviation)\s*:?"
 )
-_STATISTIC = re.compile(r"(?i)(?:all|overall|min|max|count|n|sd|std)\s*:?")  # a total only beside another
+# These labels mark a row as a total only if it is set off from the data, or beside another total.
+_STATISTIC = re.compile(r"(?i)(?:all|overall|min|max|count|n|sd|std)\s*:?")
 _FOOTNOTE_MARK = re.compile(r"(?:\(?[a-z\d]\)|\[\w\]|#+) \D|\(\d+ rows?\b")
 _NOTE = (  # how a note starts: with a word and a colon, or with a footnote's mark
     r"(?i)^(?:(?:data )?sources?|(?:foot)?notes?|n\.?b\.?|quellen?|fuentes?)\s*\d*\s*:"
@@ -69,7 +70,11 @@ def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Row
 
 
 def find_header(head: list[list[str]], wanted: Sequence[str]) -> int:
-    """The fullest row among those with most of the wanted names; else the first that is mostly filled."""
+    """Return the header's index in `head`.
+
+    It is the row with the most wanted names, and the fullest if several tie. If no row has such a name, it is
+    the first row that is mostly filled.
+    """
     names = set(map(fold, wanted))
     filled = [sum(map(bool, row)) for row in head]
     hits = [len(names.intersection(cell.casefold() for cell in row)) for row in head]
@@ -92,7 +97,7 @@ def is_data(row: list[str], width: int) -> bool:
 
 
 def has_row_names(header: list[str], body: list[list[str]]) -> bool:
-    """R writes each row's name, and no cell above them."""
+    """Whether the rows start with a name that has no cell in the header, as R writes them."""
     one_longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
     return one_longer and len({row[0] for row in body}) == len(body)
 

@@ -104,7 +104,10 @@ class Sheet(ABC):
     def _arrays(self, names: Sequence[str], levels: Collection[str]) -> Iterator[_Arrays]: ...
 
     def blocks(self, names: Sequence[str], levels: Collection[str] = ()) -> Iterator[Block]:
-        """The named columns, in blocks of at least one row. `levels` are data, though they be "Average"."""
+        """Yield the named columns, in blocks of at least one row.
+
+        A row whose label is among `levels` is data, even if it looks like a total, such as "Average".
+        """
         return (Block.of(*block) for block in self._arrays(names, levels))
 
     def may_hold_dates(self, name: str) -> bool:
@@ -128,7 +131,11 @@ def open_sheet(
     block_size: int = WHOLE,
     default_header: Sequence[str] | None = None,
 ) -> Sheet:
-    """`wanted` names help to tell the header from titles. `default_header` serves a file of bare numbers."""
+    """Open a table file as a sheet.
+
+    The `wanted` names help to tell the header from titles. `default_header` names the columns of a file that
+    holds only numbers.
+    """
     with open(path, "rb") as file:
         opening = file.read(4)
     if opening == b"PAR1" or path.suffix.lower() == ".parquet":
@@ -234,7 +241,8 @@ class _TextSheet(Sheet):
         if len(held) == 2 and len(held[1].numbers) > _HEAD:
             yield self._without(held[0], marked_notes(held[0], self._width, levels))
             held = held[1:]
-        last = reduce(Rows.joined, held)  # the closing rows may begin in the block before a short last one
+        # If the last block is short, the totals and notes may begin in the block before it.
+        last = reduce(Rows.joined, held)
         left_out = marked_notes(last, self._width, levels) | closing_rows(last, self._width, levels)
         yield self._without(last, left_out)
 

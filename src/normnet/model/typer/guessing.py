@@ -18,9 +18,11 @@ Kind = Literal["number", "category", "date"]
 Mixing = Literal["any", "repeated", "none"]
 Sample = dict[Any, float]  # different cells that are not gaps, each with its count of rows
 
-_GLANCE, _SAMPLE = 20, 400  # different cells that show a column of words, and that tell any other's kind
-_FEW = 12  # so few different cells, each in several rows, can be a list of choices
-_MOST_UNITS = 4  # one quantity is not written in more; "12 Oak Road" and "3 Mill Lane" are labels
+# How many different cells are read to recognise a column of words, and to decide any other column's kind.
+_GLANCE, _SAMPLE = 20, 400
+_FEW = 12  # up to so many different cells, each in several rows, can be a list of choices
+# A column with more units than this holds labels, such as "12 Oak Road" and "3 Mill Lane".
+_MOST_UNITS = 4
 _PADDED = re.compile(r"^\s*0\d+\s*$")
 _MAY_READ = re.compile(r"\d|true|false|inf|-", re.IGNORECASE)
 _LETTERED = re.compile(r"[A-Z].*\d.*|\d+[A-Z]+")
@@ -93,7 +95,7 @@ def _readable(sample: Sample, kind: str) -> dict[Any, Cell]:
 
 
 def _in_a_usual_unit(read: dict[Any, Cell]) -> dict[Any, Cell]:
-    """The numbers but those whose unit is part of a label, as in 1st, 2nd and 3rd, or 12A and 14C."""
+    """Drop the numbers whose unit is really part of a label, as in 1st, 2nd and 3rd, or 12A and 14C."""
     units = Counter(unit for _, unit in read.values() if unit)
     is_quantity = len(read) >= _GLANCE and len(units) <= _MOST_UNITS and not _all_match(_CODE, read)
     if len(units) < 2 or is_quantity:

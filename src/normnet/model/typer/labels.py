@@ -120,7 +120,8 @@ def learn_levels(
     merge(_alike(labels, totals, labels), is_tested=False)  # cells of different types, such as 1 and "1"
     merge(_alike(spaced, totals, labels))
     alike = _alike(list(map(label_key, labels)), totals, labels)
-    if [len(members) for members in alike] != [np.count_nonzero(totals)]:  # or one label would be left
+    # Spellings stay apart if merging them would leave the column with only one label.
+    if [len(members) for members in alike] != [np.count_nonzero(totals)]:
         merge(alike)
     common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
     if len(common) > MAX_LEVELS:

@@ -33,7 +33,10 @@ class Reader:
     BARE_UNITS: tuple[str, ...] = (BOOLEAN, SCALED)  # those that a column of bare numbers also takes
 
     def __init__(self, given: Mapping[str, str | None] | None = None, as_trained: bool = True) -> None:
-        """`given` holds the user's convention for each kind. `as_trained` lets the training table's count."""
+        """`given` holds the user's convention for each kind of column.
+
+        If `as_trained` is true, the training table's convention may settle a column with two readings.
+        """
         self._given, self._as_trained = given or {}, as_trained
         self._chosen: dict[Column, str] = {}
         self._units: dict[Column, str] = {}
@@ -59,7 +62,7 @@ class Reader:
                 unsettled[k] = readings
         if misfits:
             self.refuse_cells(misfits)
-        for k, readings in unsettled.items():  # now that the other columns have had their say
+        for k, readings in unsettled.items():  # last, since the other columns' spellings may settle these
             reading = readings[self._settle(columns[k], sources[k], readings)]
             out[:, k] = _without_codes(columns[k], reading.values)
 

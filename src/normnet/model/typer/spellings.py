@@ -3,7 +3,8 @@
 import re
 import unicodedata
 
-BOOLEAN, CLOCK = "true or false", "hours:minutes"  # numbers in other guises, which count as units
+# Booleans and times are read as numbers. These names serve as their units.
+BOOLEAN, CLOCK = "true or false", "hours:minutes"
 SHORT_CLOCK = "two-part clock"  # such as 56:10, until its column shows whether those are hours or minutes
 
 PADDING = " \t\n\r\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
@@ -23,7 +24,8 @@ MARKS = str.maketrans(
 _SIGNS = "$¢£¥฿\u20a0-\u20bf"  # the range is Unicode's block of currency symbols
 _CODES = "USD EUR GBP CHF JPY CAD AUD NZD CNY HKD SGD INR AED ZAR BRL MXN SEK NOK DKK PLN CZK"
 CURRENCY = rf"[A-Z]{{0,2}}[{_SIGNS}]|{'|'.join(_CODES.split())}|(?:Rs|Rp|kr)\.?"
-_PREFIX = rf"{CURRENCY}|%|(?:RM?|S/)(?= ?[\d ,.]+[.,]\d\d$)"  # without its cents, R 12 is a label
+# The currency letters R, RM and S/ count only before an amount with cents, since "R 12" may be a label.
+_PREFIX = rf"{CURRENCY}|%|(?:RM?|S/)(?= ?[\d ,.]+[.,]\d\d$)"
 _UNIT = rf"[%‰°℃{_SIGNS}]\D{{0,5}}?|/?[^\W\d_]\D{{0,11}}?[23]?"
 _ACCOUNTS_ZERO = re.compile(rf"({CURRENCY}) *-+|-+ *({CURRENCY})")
 _BRACKETS = re.compile(r"([^\d()]*)\(([^()]+)\)([^\d()]*)")  # an accountant's minus
