@@ -19,10 +19,11 @@ class Batch(NamedTuple):
     units: np.ndarray
     deltas: np.ndarray
     inputs: np.ndarray  # (rows, direct inputs)
-    positions: np.ndarray  # (tables, rows)
+    shares: np.ndarray  # (rows, tables): how far each row lies into its cell
     lookup: np.ndarray  # for every table, the first layer's sums at each cell's start
     lookup_grad: np.ndarray
     transposed: np.ndarray  # one layer's weights
+    cells: np.ndarray  # like `shares`: where that cell is in `lookup`
 
     @classmethod
     def allocate(cls, table: np.ndarray, rows: Rows, size: int) -> "Batch":
@@ -34,4 +35,5 @@ class Batch(NamedTuple):
         n_transposed = (table[1:, FAN_IN] * table[1:, FAN_OUT]).max(initial=0)
         lengths = ends[-1], ends[-1], n_inputs, size * len(rows.tables), n_lookup, n_lookup, n_transposed
         buffers = aligned_zeros(lengths, dtype)
-        return cls(np.zeros(size, np.int64), np.zeros(size, dtype), ends - size * stride, stride, *buffers)
+        numbers, cells = np.zeros(size, np.int64), np.zeros(size * len(rows.tables), np.int64)
+        return cls(numbers, np.zeros(size, dtype), ends - size * stride, stride, *buffers, cells)

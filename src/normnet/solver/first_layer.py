@@ -47,19 +47,17 @@ def first_forward(rows: Rows, theta: np.ndarray, width: int, batch: Batch) -> No
         return
     d = len(rows.picked)
     matmul(out, batch.inputs, theta[width:], (size, d, width), (stride, d, 1, width), True)
-    base = stride
-    for t in range(len(rows.tables)):
-        positions, interpolates = batch.positions[t * size :], rows.tables[t, INTERPOLATES]
-        for h in range(0, stride, lanes(out)):
-            for i in range(size):
-                cell = np.int32(positions[i])
-                at = base + cell * stride + h
+    count, n_ramps = len(rows.tables), _n_interpolating(rows)
+    for h in range(0, stride if count else 0, lanes(out)):
+        for i in range(size):
+            total = load(out, i * stride + h)
+            for p in range(np.uint64(i * count), np.uint64(i * count + n_ramps)):
+                at = batch.cells[p] + h
                 value = load(lookup, at)
-                if interpolates:
-                    share = splat(out, positions[i] - np.float32(cell))
-                    value = value + share * (load(lookup, at + stride) - value)
-                store(out, i * stride + h, load(out, i * stride + h) + value)
-        base += (rows.tables[t, N_CELLS] + 2) * stride
+                total = total + (value + broadcast(batch.shares, p) * (load(lookup, at + stride) - value))
+            for p in range(np.uint64(i * count + n_ramps), np.uint64((i + 1) * count)):
+                total = total + load(lookup, batch.cells[p] + h)
+            store(out, i * stride + h, total)
 
 
 @inner
@@ -75,19 +73,25 @@ def first_backward(rows: Rows, width: int, batch: Batch, grad: np.ndarray, add: 
                 add_multiple(grad, (rows.indices[p] + 1) * width, rows.data[p], delta, i * stride, width)
         return
     matmul(grad[width:], batch.inputs, delta, (d, size, width), (width, 1, d, stride), add)
-    base = stride
-    for t in range(len(rows.tables)):
-        positions, interpolates = batch.positions[t * size :], rows.tables[t, INTERPOLATES]
+    count, n_ramps = len(rows.tables), _n_interpolating(rows)
+    for h in range(0, stride if count else 0, lanes(sums)):
         for i in range(size):
-            cell = np.int32(positions[i])
-            share = splat(sums, positions[i] - np.float32(cell))
-            for h in range(0, stride, lanes(sums)):
-                at, value = base + cell * stride + h, load(delta, i * stride + h)
-                if interpolates:
-                    store(sums, at + stride, load(sums, at + stride) + share * value)
-                    value = value - share * value
+            value = load(delta, i * stride + h)
+            for p in range(np.uint64(i * count), np.uint64(i * count + n_ramps)):
+                at, upper = batch.cells[p] + h, broadcast(batch.shares, p) * value
+                store(sums, at + stride, load(sums, at + stride) + upper)
+                store(sums, at, load(sums, at) + (value - upper))
+            for p in range(np.uint64(i * count + n_ramps), np.uint64((i + 1) * count)):
+                at = batch.cells[p] + h
                 store(sums, at, load(sums, at) + value)
-        base += (rows.tables[t, N_CELLS] + 2) * stride
+
+
+@inner
+def _n_interpolating(rows: Rows) -> int:
+    count = 0
+    for t in range(len(rows.tables)):
+        count += rows.tables[t, INTERPOLATES]
+    return count
 
 
 @inner
@@ -110,8 +114,9 @@ def collect_tables(rows: Rows, width: int, batch: Batch, grad: np.ndarray) -> No
 
 @inner
 def gather(rows: Rows, batch: Batch) -> None:
-    """Copy the batch's direct inputs and positions, for both passes to read."""
+    """Copy the batch's direct inputs, and find its cells in the tables, for both passes to read."""
     size, d, stored = len(batch.rows), len(rows.picked), rows.dense.shape[1]
+    count, stride = len(rows.tables), batch.stride[0]
     for i in range(size):
         row, into = rows.dense[batch.rows[i]], batch.inputs[i * d :]
         if d == stored:
@@ -120,6 +125,9 @@ def gather(rows: Rows, batch: Batch) -> None:
         else:
             for j in range(d):
                 into[j] = row[np.uint32(rows.picked[j])]
-        row = rows.positions[batch.rows[i]]
-        for t in range(len(rows.tables)):
-            batch.positions[np.uint32(t * size + i)] = row[np.uint32(rows.tables[t, SOURCE])]
+        row, first = rows.positions[batch.rows[i]], 1
+        for t in range(count):
+            position, p = row[np.uint32(rows.tables[t, SOURCE])], np.uint64(i * count + t)
+            cell = np.int32(position)
+            batch.cells[p], batch.shares[p] = (first + cell) * stride, position - np.float32(cell)
+            first += rows.tables[t, N_CELLS] + 2

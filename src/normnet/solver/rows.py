@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     Piece j belongs to cell `cell[j]` of lookup table `table[j]`. With p the row's position in that table,
     it is low[j] + height[j] * clip(p - cell[j], 0, 1) if the table interpolates (a ramp between two knots),
     and low[j] + height[j] * (p == cell[j]) if not (a category's dummy). Positions run from 0 to the count
-    of cells. Pieces are sorted by table and cell.
+    of cells. The tables that interpolate come first, and pieces are sorted by table and cell.
     """
 
     dense: np.ndarray  # (n, stored columns); (n, 0) for CSR rows
