@@ -31,7 +31,7 @@ ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
 NOISY_ALPHA = 0.4  # a member that validates best below this is limited more by its training than by noise
 LOWER = 0.6  # on all rows and in a sum, such a member gets down to this share of its alpha
-LONGER = 3.0  # and up to so many times its steps
+LONGER, LONGER_POWER = 3.0, 0.2  # and up to so many times its steps, as this power of its distance below
 
 # Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
 NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 48, 900, 55
@@ -59,7 +59,7 @@ SPARSE_STEPS = (2.5, 14.0)  # its least and most steps, in those of another memb
 PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
 
 # Pruning may cost about these shares of the loss, before training mends most of it.
-NETWORK_PRUNING = 0.009
+NETWORK_PRUNING = 0.012
 ADDITIVE_PRUNING = 0.002
 
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
@@ -256,7 +256,7 @@ def for_all_rows(
     if settings.has_additive_part and not member.sparse:
         alpha *= float(np.clip(room**-0.3, LOWER, 1))
     copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
-    longer = float(np.clip(room**0.2, 1, LONGER))
+    longer = float(np.clip(room**LONGER_POWER, 1, LONGER))
     return replace(
         member, **{"steps": _levelled(longer * member.steps), "copies": copies, **settings.training}
     ), alpha
