@@ -16,7 +16,7 @@ from normnet.solver.additive import AdditiveFit, fit_additive
 from normnet.solver.linear import InputMatrix
 from normnet.solver.rows import SOURCE
 
-_TREND_SPANS = 3.0  # a line goes on for so many training spans; curves and networks level off at once
+_TREND_SPANS = 3.0  # a line goes on for so many more of its spans, after the rest has levelled off
 _SIGNAL_PRUNING = 0.005  # the share of the effects' own variance that pruning may drop, however noisy y is
 _SAMPLE = 5000  # rows that the sizes of effects are measured on
 

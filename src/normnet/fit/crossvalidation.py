@@ -60,7 +60,11 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     focus = int(weights.argmax()) if weights.any() else search.supports[-1]
     chosen = search.columns[0][focus]
     few_matter = bool(weights.any()) and focus != ALL and len(chosen) <= len(columns) / 2
-    search.validate([(member, focus) for member in policy.further_members(data, chosen, few_matter)])
+    members = policy.further_members(data, chosen, few_matter)
+    if members and focus != ALL and len(chosen) >= policy.CLOSE_CALL * len(search.columns[0][ALL]):
+        focus = search.better_support(members.pop(0), focus)
+        members = [x for x in members if focus != ALL or not x.sparse]
+    search.validate([(member, focus) for member in members])
     return search.plan(search.smallest_good_stack())
 
 
@@ -76,12 +80,14 @@ class _Search:
         self.supports = self._different(sorted(supports))
         jobs = [delayed(self._additive)(support) for support in self.supports]
         self.additives = dict(zip(self.supports, run_jobs(jobs, settings.n_jobs), strict=True))
-        residuals = []
-        for support, additive in self.additives.items():
-            scores = np.vstack([additive.fit.scores[fold.held_out, k] for k, fold in enumerate(folds)])
-            residuals.append(self._residual_size(scores))
-            if settings.has_additive_part:
-                self.candidates.append(Candidate(Member(kind="additive"), support, scores))
+        scores = {
+            support: np.vstack([additive.fit.scores[fold.held_out, k] for k, fold in enumerate(folds)])
+            for support, additive in self.additives.items()
+        }
+        self.supports = [x for x in self.supports if not self._loses(scores[x], scores[ALL], policy.CLEARLY)]
+        if settings.has_additive_part:
+            self.candidates += [Candidate(Member(kind="additive"), x, scores[x]) for x in self.supports]
+        residuals = map(self._residual_size, scores.values())
         widest = self.additives[self.supports[-1]]
         start = widest.data.problem(widest.design, scaled=True).residuals()
         self.noise = max(
@@ -140,6 +146,29 @@ class _Search:
             candidate = self._at_best_alpha(member, support, alphas, points)
             if member.kind != "boosted" or self._improves_on_additive(candidate):
                 self.candidates.append(candidate)
+
+    def better_support(self, member: Member, support: int) -> int:
+        """This support, unless the member on all columns beats all of its members. The loser is dropped.
+
+        A weak column may only show its worth to a better member than the one that chose the support.
+        """
+        self.validate([(member, support), (member, ALL)])
+        *others, own, on_all = self.candidates
+        rivals = [own, *(x for x in others if x.support == support)]
+        winner = on_all if all(self._loses(x.scores, on_all.scores) for x in rivals) else own
+        self.candidates = [*others, winner]
+        return winner.support
+
+    def _loses(self, scores: np.ndarray, rival: np.ndarray, standard_errors: float = 0.0) -> bool:
+        """Whether the scores' loss is not like the rival's, and is higher by so many standard errors too."""
+        validation = self.validation
+        losses = np.array([validation.losses(x) for x in (scores, rival)])
+        share = validation.robust_weights(losses)
+        own, best = losses @ share
+        error = validation.standard_error(losses[0] - losses[1], share)
+        constant = share @ validation.losses(validation.constant)
+        allowed = policy.alike(self.data, np.array(error), best, constant)
+        return bool(own - best > max(float(allowed), standard_errors * error))
 
     def _improves_on_additive(self, boosted: Candidate) -> bool:
         alone = next(

@@ -117,7 +117,7 @@ def execute(data: Data, plan: Plan) -> Fitted:
         if share:
             terms.append((part := additives[key].part(0, share), share))
         if share and key == max(shares, key=shares.__getitem__):
-            # Networks level off beyond the training range, so the lines carry their share of a trend too.
+            # Networks level off soon after the training range, so the lines carry their share of a trend too.
             main, rest = additives[key], sum(x.weight for x in members if x.kind == "network")
             terms.append((shifted(main.trends(part), center), rest))
     predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)

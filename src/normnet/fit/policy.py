@@ -20,9 +20,11 @@ FIRST_ALPHA = 0.4  # the share of a member's steps that a fold takes at the firs
 NEXT_ALPHA = 0.13  # and at each later one, from a warm start
 TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
 # Fewer columns win if they lose under so many standard errors, kept between these shares of the loss.
-ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.1
+ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.03
 EMPTY_ERRORS = 1.0  # any model must beat the constant by so many standard errors
 SURVIVAL_ALIKE = 0.02  # most of the events' loss is chance, so there the limit is a share of the model's gain
+CLEARLY = 2.0  # standard errors; columns whose additive model loses by more to all columns' get no network
+CLOSE_CALL = 1 / 3  # a support with at least this share of the columns must win again with a better member
 NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
 LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
 
@@ -48,9 +50,9 @@ STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine
 MOST_STEPS = 25_000  # beyond which a network of these widths gains little
 RATE = 0.036
 RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
-COPIES = 4  # networks in the final sum, shared out by the members' weights
+COPIES = 5  # networks in the final sum, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
-SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.3  # with fewer columns selection takes fewer steps, to this share
+SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.4  # with fewer columns selection takes fewer steps, to this share
 MAJORITY = 0.6  # of the folds, beyond which their choice of a column holds for the model too
 
 # The sparse member, for tables where few columns matter.

@@ -16,6 +16,7 @@ class Batch(NamedTuple):
     weights: np.ndarray
     start: np.ndarray
     stride: np.ndarray  # a layer's width, padded to whole vectors
+    cells: np.ndarray  # (rows, tables): where each row's cell is in `lookup`
     units: np.ndarray
     deltas: np.ndarray
     inputs: np.ndarray  # (rows, direct inputs)
@@ -23,7 +24,6 @@ class Batch(NamedTuple):
     lookup: np.ndarray  # for every table, the first layer's sums at each cell's start
     lookup_grad: np.ndarray
     transposed: np.ndarray  # one layer's weights
-    cells: np.ndarray  # like `shares`: where that cell is in `lookup`
 
     @classmethod
     def allocate(cls, table: np.ndarray, rows: Rows, size: int) -> "Batch":
@@ -36,4 +36,4 @@ class Batch(NamedTuple):
         lengths = ends[-1], ends[-1], n_inputs, size * len(rows.tables), n_lookup, n_lookup, n_transposed
         buffers = aligned_zeros(lengths, dtype)
         numbers, cells = np.zeros(size, np.int64), np.zeros(size * len(rows.tables), np.int64)
-        return cls(numbers, np.zeros(size, dtype), ends - size * stride, stride, *buffers, cells)
+        return cls(numbers, np.zeros(size, dtype), ends - size * stride, stride, cells, *buffers)
