@@ -65,6 +65,8 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
         focus = search.better_support(members.pop(0), focus)
         members = [x for x in members if focus != ALL or not x.sparse]
     search.validate([(member, focus) for member in members])
+    # A support that has lost must not come back merely because it adds one more network to the average.
+    search.supports = [x for x in search.supports if x <= max(first.support, focus)]
     return search.plan(search.smallest_good_stack())
 
 
