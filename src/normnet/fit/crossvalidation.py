@@ -135,11 +135,13 @@ class _Search:
             for x, _ in entries
         ]
         for (member, support), alphas in zip(entries, grids, strict=True):
-            additive = self.additives[support]
+            additive, designs = self.additives[support], {}
             for k, fold in enumerate(folds):
-                design = design_for(self.data, network_columns(self.columns[k][support], additive, k), member)
+                columns = network_columns(self.columns[k][support], additive, k)
+                if (key := columns.tobytes()) not in designs:  # folds often agree, and can then share one
+                    designs[key] = design_for(self.data, columns, member)
                 offsets = additive.fit.scores[:, k] if member.kind == "boosted" else None
-                jobs.append(delayed(trace)(fold, design, member, alphas, offsets))
+                jobs.append(delayed(trace)(fold, designs[key], member, alphas, offsets))
         traces = run_jobs(jobs, self.data.settings.n_jobs)
         for i, ((member, support), alphas) in enumerate(zip(entries, grids, strict=True)):
             own = traces[i * len(folds) : (i + 1) * len(folds)]

@@ -1,6 +1,6 @@
 """What is tried on a table, and how much work it gets.
 
-Effort is a smooth function of the table's size: nothing here switches off at a count of rows or columns.
+Effort follows the table's size in small steps, and the same members are tried at every size.
 The constants were chosen on the tables that docs/benchmarks.md names.
 """
 
@@ -65,8 +65,8 @@ NETWORK_PRUNING = 0.012
 ADDITIVE_PRUNING = 0.002
 
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
-PATH_POINTS, PATH_ALPHA = 7, 1.6
-PATH_STEPS = 0.06  # of a member's steps, for each point
+PATH_POINTS, PATH_ALPHA = 6, 1.7
+PATH_STEPS = 0.05  # of a member's steps, for each point
 PATH_SHARES = (1.0, 0.0, 0.5)  # of the additive part in a point, from the smallest model to the largest
 PATH_ALIKE = 0.02  # the first of them wins whose loss exceeds the least by at most this share
 
