@@ -23,7 +23,7 @@ from normnet.cli.roles import (
     sentences,
 )
 from normnet.cli.survival import Event
-from normnet.cli.suspects import missing_codes, refuse_totals
+from normnet.cli.suspects import identifiers, missing_codes, refuse_totals
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
 from normnet.model import Column, Table, cells
@@ -183,7 +183,8 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     columns, rows = {name: typed[name] for name in inputs}, block.rows[known]
     input_rules = tuple(replace(rules[name], position=j) for j, name in enumerate(inputs))
     notes, groups = _column_notes(input_rules, columns), None
-    notes += missing_codes({x: typed[x].array for x in [*inputs, target] if rules[x].kind == "number"})  # type: ignore[misc]
+    arrays: dict[str, Any] = {x: typed[x].array for x in [*inputs, target] if rules[x].kind == "number"}
+    notes += missing_codes(arrays) + identifiers({x: arrays[x] for x in arrays if x != target}, y)
     if group is None:
         notes += suspected_groups({x: columns[x] for x in inputs if rules[x].kind == "category"})
     else:

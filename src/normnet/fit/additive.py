@@ -91,7 +91,12 @@ class Additive:
         kept = np.column_stack(
             [np.append(True, np.isin(self.design.features.source, own)) for own in columns]
         )
-        return self._with(self.fit.coefficients * kept[:, :, None])
+        less = self._with(self.fit.coefficients * kept[:, :, None])
+        # A sparse matrix's columns are not centred, so the intercept takes the mean of what was dropped.
+        shift = (self.fit.scores - less.fit.scores).mean(axis=0)
+        less.fit.coefficients[0] += shift
+        less.fit.scores[:] += shift
+        return less
 
     def _with(self, coefficients: np.ndarray) -> "Additive":
         change = _scores(self.design, coefficients - self.fit.coefficients)

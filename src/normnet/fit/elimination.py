@@ -67,13 +67,14 @@ def _effect_variances(trainer: Trainer, column: np.ndarray, count: int) -> np.nd
     else:
         variances = _squared_effects(trainer, column)
         close = np.argsort(-variances)[max(0, count - _CLOSE // 2) : count + _CLOSE // 2]
-    rows, weights = trainer.problem.order[:_SAMPLE], trainer.blocks(trainer.state.theta)[0][1:]
-    scores = trainer.scores(rows)
+    rows, block = trainer.problem.order[:_SAMPLE], trainer.blocks(trainer.state.theta)[0]
+    scores, whole, means = trainer.scores(rows), block.copy(), trainer.problem.rows.matrix(rows).mean(axis=0)
     for j in close:
-        own = column == j
-        saved, weights[own] = weights[own], 0  # the inputs are centred, so this holds them at their means
+        own = np.flatnonzero(column == j)
+        block[0] += means[own] @ block[1 + own]  # which holds the column's inputs at their means
+        block[1 + own] = 0
         variances[j] = (trainer.scores(rows) - scores).var(axis=0).sum()
-        weights[own] = saved
+        block[:] = whole
     return variances
 
 
@@ -85,7 +86,8 @@ def _squared_effects(trainer: Trainer, column: np.ndarray) -> np.ndarray:
     first, deltas = network.weights[0], network.backward(network.activations(X), signs)[0]
     if rows.is_sparse:  # an input is mostly 0, so its gradient is taken to be independent of it
         variance = (X * X).mean(axis=0) - np.square(X.mean(axis=0))
-        return np.bincount(column, variance * ((deltas.T @ deltas @ first) * first).sum(axis=0))
+        squared_slopes = ((deltas.T @ deltas @ first) * first).sum(axis=0) / len(deltas)
+        return np.bincount(column, variance * squared_slopes)
     effects, by_column = ((deltas @ first) * (X - X.mean(axis=0))).T, np.argsort(column, kind="stable")
     starts = np.searchsorted(column[by_column], np.arange(column.max() + 1))
     return np.square(np.add.reduceat(effects[by_column], starts)).mean(axis=1)

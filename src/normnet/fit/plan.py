@@ -28,7 +28,7 @@ class Validated(NamedTuple):
     error: tuple[float, float]  # the model's, and its standard error
     points: Sequence[Sequence[Point]]  # the leading member's, for each alpha reached and each fold
     best: int  # among those alphas
-    additive: Additive  # on the leading member's columns
+    additive: Additive  # the one with the largest share of the model
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,8 +33,9 @@ def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:
     for j in range(0, X.shape[1], step):
         x, into = X[:, j : j + step].astype(np.float32), best[:, j : j + step]
         for against, shape, discount in _trials(x, signed, sizes):
-            # The vectors are centred, so the shape need not be.
-            z = (against.T @ shape) * _inverse_spreads(shape)
+            # The vectors are centred, so it is enough to bring the shape near 0, which keeps its precision.
+            shifted = shape - shape[0]
+            z = (against.T @ shifted) * _inverse_spreads(shifted)
             np.maximum(into, discount * _pooled(z, m), out=into)
     return best
 
@@ -60,7 +61,7 @@ def _inverse_spreads(matrix: np.ndarray) -> np.ndarray:
     """1 over each column's standard deviation, or 0 if rounding hides it."""
     squares = np.einsum("ij,ij->j", matrix, matrix) / len(matrix)
     variances = squares - np.square(np.full(len(matrix), 1 / len(matrix), matrix.dtype) @ matrix)
-    return (variances > 1e-4 * squares) / np.sqrt(np.maximum(variances, 1e-30))
+    return (variances > 1e-12 + 1e-5 * squares) / np.sqrt(np.maximum(variances, 1e-30))
 
 
 def _unit_columns(matrix: np.ndarray) -> np.ndarray:

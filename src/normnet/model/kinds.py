@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from normnet.model import Column, Table
+from normnet.model.typer.codes import act_as_codes
 from normnet.model.typer.guessing import infer_kind
 from normnet.model.typer.labels import learn_levels
 from normnet.model.typer.reader import Reader
@@ -19,13 +20,16 @@ _MOST_COPIES = 10  # on average; larger weights are more likely a survey's than 
 def learn_columns(table: Table, weights: np.ndarray, y: np.ndarray | None = None) -> tuple[Column, ...]:
     """How to read each column, from the rows of positive weight. The weights' unit does not matter.
 
-    The target `y`, as numbers, tells whether labels that differ only in case or spacing mean the same.
+    The target `y`, as numbers, tells whether labels that differ only in case or spacing mean the same, and
+    whether text that is all digits holds codes.
     """
     names = table.names or [f"x{j}" for j in range(table.shape[1])]
     if table.is_numeric_matrix:
         return tuple(Column(name, j, unit="") for j, name in enumerate(names))
     sources, counts = [table.source(j) for j in range(len(names))], as_counts(weights)
     columns = table.rules or _rules(sources, counts)
+    if y is not None and not table.rules:
+        columns = [_as_codes(x, table, counts > 0, y) for x in columns]
     table.learnt = tuple(
         replace(x, levels=learn_levels(source, counts, x.gaps, y)) if x.kind == "category" else x
         for x, source in zip(columns, sources, strict=True)
@@ -41,6 +45,15 @@ def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:
     reader, values = Reader(), np.empty((len(counts), len(parsed)), order="F")
     reader.read(parsed, [sources[column.position] for column in parsed], values)
     return [reader.as_read(column) for column in columns]
+
+
+def _as_codes(column: Column, table: Table, rows: np.ndarray, y: np.ndarray) -> Column:
+    """A category in place of a number, if the table holds it as text and its values act as codes."""
+    j = column.position
+    if column.kind != "number" or column.unit or table.source(j).typed is not None:
+        return column
+    are_codes = act_as_codes(table.values([column], [j])[rows, 0], y.reshape(len(y), -1)[rows, 0])
+    return Column(column.name, j, "category") if are_codes else column
 
 
 def as_counts(weights: np.ndarray) -> np.ndarray:

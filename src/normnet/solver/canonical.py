@@ -61,6 +61,8 @@ def _is_few_codes(sample: Any, counts: np.ndarray) -> bool:
     """
     if hasattr(sample, "tocsr") or np.nan_to_num(sample % 1).any():
         return False
+    if sum(len(np.unique(column)) > len(sample) / 2 for column in sample.T) > 1:
+        return False  # a list has one key, where measurements differ from row to row in many columns
     return bool(np.median(counts) >= _MANY and np.ptp(counts) > 0)
 
 
