@@ -56,7 +56,8 @@ SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.4  # with fewer columns selection tak
 MAJORITY = 0.6  # of the folds, beyond which their choice of a column holds for the model too
 
 # The sparse member, for tables where few columns matter.
-SPARSE_ALPHA = 0.3
+SPARSE_ALPHA = 0.2
+SPARSE_RATE = 0.6  # of another member's learning rate, at which units can die before they find their column
 SPARSE_STEPS = (2.5, 14.0)  # its least and most steps, in those of another member
 PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
 

@@ -155,6 +155,8 @@ class Fit:
         """Take this share of the member's steps, at `rate` times the usual learning rate."""
         self.trainer.set_penalty(alpha, ridge=self.member.ridge)
         steps = max(1, round(share * self.member.steps))
+        if self.member.sparse:
+            rate *= policy.SPARSE_RATE
         self.trainer.train(steps, rate * learning_rate(self.trainer), self._batch, hold)
 
     def converge(self, alpha: float) -> None:
