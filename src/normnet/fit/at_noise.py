@@ -10,7 +10,7 @@ from normnet.fit import policy, screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
 from normnet.fit.permutation import permutation_test
-from normnet.fit.plan import Plan, trained
+from normnet.fit.plan import Plan, inputs_of, trained
 from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold
 from normnet.fit.settings import Member
 from normnet.fit.supports import offered, within_limit
@@ -66,7 +66,7 @@ def _best_member(data: Data, columns: np.ndarray, alpha: float) -> Member:
 
 
 def _score(data: Data, plan: Plan) -> tuple[int, float]:
-    fit = trained(data, plan, 0, 0, None)
+    fit = trained(data, plan, 0, 0, *inputs_of(data, plan, 0, None))
     return -fit.n_columns, fit.criterion()
 
 

@@ -10,6 +10,7 @@ from joblib import delayed
 from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
+from normnet.fit.design import Design
 from normnet.fit.parts import as_predictor, as_term, recentred, shifted, weighted_sum
 from normnet.fit.settings import Member
 from normnet.fit.training import Fit, design_for, shape_for
@@ -99,10 +100,8 @@ def execute(data: Data, plan: Plan) -> Fitted:
     ]
     additives = dict(zip(supports, run_jobs(jobs, n_jobs), strict=True))
     copies = [(k, copy) for k, x in enumerate(members) if x.kind != "additive" for copy in range(x.copies)]
-    fits = run_jobs(
-        [delayed(trained)(data, plan, k, copy, additives.get(members[k].columns)) for k, copy in copies],
-        n_jobs,
-    )
+    inputs = {k: inputs_of(data, plan, k, additives.get(members[k].columns)) for k in dict(copies)}
+    fits = run_jobs([delayed(trained)(data, plan, k, copy, *inputs[k]) for k, copy in copies], n_jobs)
 
     center = data.intercept
     terms = [
@@ -124,15 +123,19 @@ def execute(data: Data, plan: Plan) -> Fitted:
     return Fitted(recentred(data, predictor), fits[0], additive=main)
 
 
-def trained(data: Data, plan: Plan, k: int, copy: int, additive: Additive | None) -> Fit:
-    """One copy of the plan's member k, which is a network."""
+def inputs_of(data: Data, plan: Plan, k: int, additive: Additive | None) -> tuple[Design, np.ndarray | None]:
+    """The design that the copies of the plan's member k share, and their offsets if it is boosted."""
     member, columns, offsets = plan.members[k], plan.columns_of(plan.members[k]), None
     if additive is not None:
         columns = network_columns(columns, additive, 0)
         offsets = additive.fit.scores[:, 0] if member.kind == "boosted" else None
-    fit = Fit.start(
-        data, design_for(data, columns, member), member, data.settings.rng(6, k, copy), offsets=offsets
-    )
+    return design_for(data, columns, member), offsets
+
+
+def trained(data: Data, plan: Plan, k: int, copy: int, design: Design, offsets: np.ndarray | None) -> Fit:
+    """One copy of the plan's member k, which is a network."""
+    member = plan.members[k]
+    fit = Fit.start(data, design, member, data.settings.rng(6, k, copy), offsets=offsets)
     if not member.weight:
         fit.member = replace(member, steps=max(1, round(_LEAD_ONLY * member.steps)))
     fit.converge(plan.alpha * member.alpha_ratio)
