@@ -11,7 +11,9 @@ from normnet import NormNetClassifier, PlainNetwork, Predictor
 from normnet.solver import inference
 
 
-def test_every_network_agrees_with_numpy(predictor, table):
+@pytest.mark.parametrize("tables", [True, False])
+def test_every_network_agrees_with_numpy(predictor, table, monkeypatch, tables):
+    monkeypatch.setattr(inference, "_gets_table", lambda weights: tables and weights.any())
     if "tanh" in predictor.network.activation:
         assert not inference.is_faster(predictor)
         return

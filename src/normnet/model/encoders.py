@@ -1,6 +1,6 @@
 """A predictor's first layer, with the many dummies or pieces of a column replaced by a table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,9 +11,14 @@ from normnet.model.table import Column
 from normnet.network import Layer
 from normnet.network.arrays import Knots, Matrix, Ops
 
-# Reading a table for one unit costs about as much as computing this many inputs. A column with fewer inputs
-# per unit fed is computed directly, so its cost is bounded by the layer's width, whatever its levels.
-_INPUTS_PER_LOOKUP = 2
+
+def _beats_inputs(weights: np.ndarray) -> bool:
+    """Whether a table is faster than one column's inputs, which have these weights (units, inputs).
+
+    Reading it for one unit costs about as much as computing two inputs. So a column that is computed
+    directly has a cost that is bounded by the layer's width, whatever its levels.
+    """
+    return bool(weights.shape[1] > 2 * max(1, weights.any(axis=1).sum()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +86,20 @@ class FirstLayer:
 
     It equals `weight @ direct(values) + bias + table_weight @ tables.outputs(values)`, where `direct` holds
     the inputs that none of the `encoders` replaces. `tables` is None if there is no encoder.
+    `gets_table` says, from the weights of one column's inputs, whether an encoder replaces them.
     """
 
-    def __init__(self, columns: Sequence[Column], features: Features, layer: Layer) -> None:
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        features: Features,
+        layer: Layer,
+        gets_table: Callable[[np.ndarray], bool] = _beats_inputs,
+    ) -> None:
         self.encoders = [
             Encoder.of(features, layer.weight, inputs)
             for inputs in _groups(columns, features)
-            if len(inputs) > _INPUTS_PER_LOOKUP * max(1, layer.weight[:, inputs].any(axis=1).sum())
+            if len(inputs) and gets_table(layer.weight[:, inputs])
         ]
         self.direct, self.weight, self.bias = features, layer.weight, layer.bias
         self.tables, self.table_weight = None, np.zeros((len(layer.bias), 0))
