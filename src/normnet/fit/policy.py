@@ -190,6 +190,11 @@ def smooth_member(data: Data) -> Member:
     return constrained(data, Member(widths(data), 0, steps(data)))
 
 
+def alone(data: Data, member: Member) -> Member:
+    """A network that nothing validates or joins, and which can therefore take the most steps."""
+    return replace(member, **{"steps": _levelled(LONGER * member.steps), **data.settings.training})
+
+
 def sparse_member(data: Data, n_columns: int) -> Member:
     """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
     longer = np.clip((n_columns / 7) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn

@@ -116,7 +116,7 @@ def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predi
 
 
 class _Search:
-    """Rounds path points as they are, and prunes one of them and a linear model down to a constant."""
+    """Rounds path points as they are, and prunes two of them and a linear model down to a constant."""
 
     def __init__(self, request: Request, loss: BoundedLoss, schema: Schema) -> None:
         sample = request.sample
@@ -152,8 +152,15 @@ class _Search:
         for predictor in large[:: max(1, -(-len(large) // _PATH_POINTS))]:
             yield self._draft(predictor)
         start = next((x for x in by_size if x.network.n_weights >= most), by_size[-1])
-        if start.network.hidden or start.features.is_knot.any():
-            yield from pruned_drafts(self._draft(start), objective, most)
+        # A small point of the path has lost columns, which pruning a larger one may keep instead.
+        widest = max(
+            (x for x in by_size[:-1] if x.network.n_weights >= most),
+            key=lambda x: len(x.columns),
+            default=start,
+        )
+        for predictor in [start] if widest is start else [start, widest]:
+            if predictor.network.hidden or predictor.features.is_knot.any():
+                yield from pruned_drafts(self._draft(predictor), objective, most)
         linear = self._linear(predictors[0], by_size[-1], most // outputs)
         for draft in pruned_drafts(linear, objective, most):
             yield from (draft, draft.uncentered())
