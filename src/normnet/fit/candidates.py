@@ -119,7 +119,8 @@ class Search:
                     designs[key] = design_for(self.data, columns, member)
                 offsets = additive.fit.scores[:, k] if member.kind == "boosted" else None
                 jobs.append(delayed(trace)(fold, designs[key], member, alphas, offsets))
-        traces, candidates = run_jobs(jobs, self.data.settings.n_jobs), []
+        costs = [member.cost for member, _ in entries for _ in folds]
+        traces, candidates = run_jobs(jobs, self.data.settings.n_jobs, costs), []
         for i, ((member, support), alphas) in enumerate(zip(entries, grids, strict=True)):
             own = traces[i * len(folds) : (i + 1) * len(folds)]
             # A fold that stopped early stays at its last point, which is already well behind its best.

@@ -101,7 +101,8 @@ def execute(data: Data, plan: Plan) -> Fitted:
     additives = dict(zip(supports, run_jobs(jobs, n_jobs), strict=True))
     copies = [(k, copy) for k, x in enumerate(members) if x.kind != "additive" for copy in range(x.copies)]
     inputs = {k: inputs_of(data, plan, k, additives.get(members[k].columns)) for k in dict(copies)}
-    fits = run_jobs([delayed(trained)(data, plan, k, copy, *inputs[k]) for k, copy in copies], n_jobs)
+    jobs = [delayed(trained)(data, plan, k, copy, *inputs[k]) for k, copy in copies]
+    fits = run_jobs(jobs, n_jobs, [members[k].cost for k, _ in copies])
 
     center = data.intercept
     terms = [

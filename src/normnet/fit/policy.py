@@ -63,6 +63,7 @@ PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were
 
 # Pruning may cost about these shares of the loss, before training mends most of it.
 NETWORK_PRUNING = 0.012
+PRECISE_ROWS, LEAST_PRUNING = 40_000, 0.25  # from about so many rows that share falls, to this part of it
 ADDITIVE_PRUNING = 0.002
 
 # The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
@@ -188,6 +189,11 @@ def constrained(data: Data, member: Member) -> Member:
 def smooth_member(data: Data) -> Member:
     """The network that every candidate set of columns gets: two layers on the columns as they are."""
     return constrained(data, Member(widths(data), 0, steps(data)))
+
+
+def pruning_allowance(data: Data) -> float:
+    """The share of the loss that pruning a network may cost. Many rows leave less error to hide it in."""
+    return NETWORK_PRUNING * max(LEAST_PRUNING, 1 / float(np.hypot(1, data.n / PRECISE_ROWS)))
 
 
 def alone(data: Data, member: Member) -> Member:

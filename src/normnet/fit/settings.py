@@ -30,6 +30,11 @@ class Member:
     temperature: float = 1.0  # divides a classifier's scores
     size: int | None = None  # prune to at most this many weights, relaxed
 
+    @property
+    def cost(self) -> float:
+        """Roughly the time that one copy takes to train, in steps of a network without knots."""
+        return self.steps * (1.5 if self.knots else 1.0) * (2.0 if self.sparse else 1.0)
+
 
 @dataclass(frozen=True, eq=False)
 class Settings:

@@ -183,7 +183,7 @@ class Fit:
         """
         alpha = self.trainer.alpha
         for share in (0.07, 0.08) if alpha > 0 else ():
-            pruning.drop_least_salient(self.trainer, policy.NETWORK_PRUNING / max(weight, 0.1))
+            pruning.drop_least_salient(self.trainer, policy.pruning_allowance(self.data) / max(weight, 0.1))
             self.train(alpha, share, hold=0.2, rate=0.25)
         self.settle()
 
