@@ -22,6 +22,10 @@ def mixed(n, rng):
     return pd.DataFrame({**columns, "id": [f"row-{k}" for k in range(n)]})
 
 
+def with_text_as(frame, dtype):
+    return frame.astype({name: dtype for name in frame if name.startswith(("text", "id"))})
+
+
 def type_and_read(frame):
     source = Table(frame)
     columns = learn_columns(source, np.ones(len(frame)), np.arange(len(frame)) % 7)
@@ -41,9 +45,9 @@ def measure():
     rival = LGBMRegressor(n_jobs=1, verbose=-1).fit(coded[:6000], y[:6000])
     theirs = fastest(lambda: rival.predict(coded), 2)
     holders = {
-        "pandas, text": lambda x: x,
-        "pandas, objects": lambda x: x.astype(dict.fromkeys(x.select_dtypes("string"), object)),
-        "pandas, categoricals": lambda x: x.astype(dict.fromkeys(x.select_dtypes("string"), "category")),
+        "pandas, text": lambda x: with_text_as(x, "string[pyarrow]"),
+        "pandas, objects": lambda x: with_text_as(x, object),
+        "pandas, categoricals": lambda x: with_text_as(x, "category"),
         "polars": pl.from_pandas,
     }
     for name, hold in holders.items():

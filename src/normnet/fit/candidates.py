@@ -128,6 +128,27 @@ class Search:
             candidates.append(self._at_best_alpha(member, support, alphas, points))
         return candidates
 
+    def drop_needless_networks(self) -> None:
+        """Drop a network that is no better than one on fewer columns.
+
+        The mean of any two networks beats both, which would make the other columns look useful.
+        """
+        networks = [x for x in self.candidates if x.member.kind == "network"]
+        needless = [
+            x.support
+            for x in networks
+            if any(y.support < x.support and not self._loses(y.scores, x.scores) for y in networks)
+        ]
+        if self._is_nested:
+            self.candidates = [
+                x for x in self.candidates if x.member.kind != "network" or x.support not in needless
+            ]
+
+    @property
+    def _is_nested(self) -> bool:
+        """Whether a stack may hold members on smaller supports than its own."""
+        return self.data.settings.max_features is None and self.data.settings.can_sum
+
     def better_support(self, member: Member, support: int) -> int:
         """This support, unless the member on all columns beats all of its members. The loser is dropped.
 
@@ -180,7 +201,7 @@ class Search:
     def _stack(self, support: int) -> Stack:
         """The best sum of the members on this support and, unless columns are limited, on smaller ones."""
         validation, settings = self.validation, self.data.settings
-        nested = settings.max_features is None and settings.can_sum
+        nested = self._is_nested
         pool = [x for x in self.candidates if x.support == support or (nested and x.support < support)]
         losses = np.array([validation.losses(x.scores) for x in pool])
         share = validation.robust_weights(losses)

@@ -31,6 +31,7 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     search = Search(data, Validation(folds), {SELECTED, WITH_RUNNERS_UP, ALL} if selects else {ALL})
     report("validating the members", 0.2)
     search.validate([(smooth, support) for support in search.supports])
+    search.drop_needless_networks()
     first = search.smallest_good_stack()
     weights = np.bincount([x.support for x in first.candidates], first.weights)
     focus = int(weights.argmax()) if weights.any() else search.supports[-1]

@@ -52,7 +52,7 @@ RATE = 0.036
 RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
 COPIES = 5  # networks in the final sum, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
-SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.4  # with fewer columns selection takes fewer steps, to this share
+SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.5  # with fewer columns selection takes fewer steps, to this share
 MAJORITY = 0.6  # of the folds, beyond which their choice of a column holds for the model too
 
 # The sparse member, for tables where few columns matter.

@@ -121,9 +121,12 @@ def _ramp(
     for share in shares:
         strength, last = share * threshold * max(noise, floor), share == shares[-1]
         trainer.set_penalty(CONVEX_SHARE * strength, strength, epsilon)
-        trainer.train(round(effort * _STEPS), 0.02, batch, hold=0.5 if last else 1.0)
+        # The last stages get their full steps, or columns that only minibatch noise keeps alive would stay.
+        own = 1.0 if last else effort
+        trainer.train(round(own * _STEPS), 0.02, batch, hold=0.5 if last else 1.0)
         if share > _RAMP[1]:
-            trainer.train(8, 0.004 if last else 0.01, None, hold=1.0, cap=round(16 * effort) * batch)
+            steps, rate = (16, 0.006) if last else (8, 0.01)
+            trainer.train(steps, rate, None, hold=1.0, cap=round(16 * own) * batch)
         trainer.compact()
         if share >= _TRUSTED:
             noise = min(_size(trainer.residuals()), ceiling)
