@@ -24,6 +24,7 @@ from normnet.export import SavedModel, read_model
 from normnet.model import Column, Predictor, Table
 from normnet.report.reasons import Reasons
 from normnet.report.words import listed, nearest, plural
+from normnet.solver.predicting import respond
 
 _COVERAGE = 0.9
 _MOST_NUMBERS = 1 << 19  # in one block of results, however many classes there are
@@ -192,7 +193,7 @@ def _predictions(
             values = predictor.read(X)
             surprises.count(raw, values, block.rows[part])
             offset = numbers.take(part).offset
-            response = predictor.response(predictor.scores(values, offset))
+            response = respond(predictor, values, offset, surprises.n_rows)
             if predictor.classes is None:
                 results = _numbers(saved, values, response, coverage)
             else:

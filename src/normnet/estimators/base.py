@@ -14,7 +14,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from normnet.estimators.batches import response
 from normnet.estimators.explanations import ExplanationMethods
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.offsets import read_offsets
@@ -24,6 +23,7 @@ from normnet.model import Background, Path, Predictor, Table, UnseenLevelWarning
 from normnet.model.families import Family
 from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
+from normnet.solver.predicting import response
 
 
 class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator):

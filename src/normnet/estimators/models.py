@@ -12,11 +12,11 @@ from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
 from normnet.estimators.base import NormNet
-from normnet.estimators.batches import response
 from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
 from normnet.model.families import FAMILIES, Family, Quantile
 from normnet.model.survival import is_censored
+from normnet.solver.predicting import response
 
 
 @with_shared_docs

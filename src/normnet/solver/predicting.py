@@ -1,4 +1,4 @@
-"""Predicting for an estimator, which may hand a large batch to the compiled forward pass."""
+"""Predicting that hands a large batch to the compiled forward pass."""
 
 import sys
 from typing import Any
@@ -9,17 +9,22 @@ from normnet.model import Predictor
 
 # NumPy predicts so many rows in about the time that it takes to load the kernel, or Numba and the kernel.
 _ROWS_TO_LOAD_KERNEL, _ROWS_TO_LOAD_NUMBA = 20_000, 100_000
+_ROWS_TO_CALL_KERNEL = 4000  # and these in the time that it takes to lay out a model for the kernel
 
 
 def response(predictor: Predictor, X: Any, offset: Any = None) -> np.ndarray:
     """Return predictions (n, outputs) or probabilities (n, classes) for a table, by the faster route."""
-    values = predictor.read(X)
-    enough = _ROWS_TO_LOAD_KERNEL if "numba" in sys.modules else _ROWS_TO_LOAD_NUMBA
-    if values.shape[0] >= enough and isinstance(values, np.ndarray):
+    return respond(predictor, predictor.read(X), offset)
+
+
+def respond(predictor: Predictor, values: Any, offset: Any = None, n_rows: int = 0) -> np.ndarray:
+    """The same for the numbers that `read` gives. They may be one block of at least `n_rows` rows."""
+    enough, n = _ROWS_TO_LOAD_KERNEL if "numba" in sys.modules else _ROWS_TO_LOAD_NUMBA, values.shape[0]
+    if max(n, n_rows) >= enough and n >= _ROWS_TO_CALL_KERNEL and isinstance(values, np.ndarray):
         from normnet.solver import inference
 
         if inference.is_faster(predictor):
-            offset = predictor.read_offset(offset, len(values))
+            offset = predictor.read_offset(offset, n)
             outputs = inference.network_outputs(predictor, values)
             return predictor.response(predictor.scores_from(outputs, offset))
     return predictor.response(predictor.scores(values, offset))
