@@ -20,7 +20,7 @@ _HOMES = {
     "load": "estimators",
     "r_max": "fit",
     "rademacher_complexity": "solver.rademacher",
-    "solve": "solver",
+    "solve": "solver.papers",
     "stability_selection": "estimators",
 }
 _MODULES = ("bounds", "certify", "export", "norms", "report", "torch")

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from normnet.norms import layer_norms
-from normnet.solver import checks, solve
+from normnet.solver import checks
+from normnet.solver.papers import solve
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.penalties.penalty import SPECTRAL, SUM
 from normnet.solver.problem import Shape

@@ -1,5 +1,1 @@
-"""Minimise a loss plus a penalty."""
-
-from normnet.solver.papers import Solution, solve
-
-__all__ = ["Solution", "solve"]
+"""Minimise a loss plus a penalty. Importing this package does not import Numba; most of its modules do."""
