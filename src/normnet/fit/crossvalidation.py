@@ -24,9 +24,7 @@ def cross_validate(data: Data, report: Callable[[str, float], None]) -> Plan:
     folds = make_folds(data) if has_choice and len(columns) else []
     if not folds:
         alphas = policy.alpha_grid(data, smooth, 1.0)
-        return Plan(
-            find_supports(data, {ALL})[ALL], (policy.alone(data, smooth),), float(alphas[len(alphas) // 2])
-        )
+        return Plan(find_supports(data, {ALL})[ALL], (smooth,), float(alphas[len(alphas) // 2]))
     report("choosing columns", 0.05)
     search = Search(data, Validation(folds), {SELECTED, WITH_RUNNERS_UP, ALL} if selects else {ALL})
     report("validating the members", 0.2)

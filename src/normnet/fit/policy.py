@@ -196,11 +196,6 @@ def pruning_allowance(data: Data) -> float:
     return NETWORK_PRUNING * max(LEAST_PRUNING, 1 / float(np.hypot(1, data.n / PRECISE_ROWS)))
 
 
-def alone(data: Data, member: Member) -> Member:
-    """A network that nothing validates or joins, and which can therefore take the most steps."""
-    return replace(member, **{"steps": _levelled(LONGER * member.steps), **data.settings.training})
-
-
 def sparse_member(data: Data, n_columns: int) -> Member:
     """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
     longer = np.clip((n_columns / 7) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
