@@ -54,7 +54,9 @@ class Search:
             support: np.vstack([additive.fit.scores[fold.held_out, k] for k, fold in enumerate(folds)])
             for support, additive in self.additives.items()
         }
-        self.supports = [x for x in self.supports if not self._loses(scores[x], scores[ALL], policy.CLEARLY)]
+        self.supports = [
+            x for x in self.supports if not self._loses(scores[x], scores[ALL], policy.CLEAR_LOSS_ERRORS)
+        ]
         if settings.has_additive_part:
             self.candidates += [Candidate(Member(kind="additive"), x, scores[x]) for x in self.supports]
         residuals = map(self._residual_size, scores.values())
@@ -133,16 +135,17 @@ class Search:
 
         The mean of any two networks beats both, which would make the other columns look useful.
         """
+        if not self._is_nested:
+            return
         networks = [x for x in self.candidates if x.member.kind == "network"]
         needless = [
             x.support
             for x in networks
             if any(y.support < x.support and not self._loses(y.scores, x.scores) for y in networks)
         ]
-        if self._is_nested:
-            self.candidates = [
-                x for x in self.candidates if x.member.kind != "network" or x.support not in needless
-            ]
+        self.candidates = [
+            x for x in self.candidates if x.member.kind != "network" or x.support not in needless
+        ]
 
     @property
     def _is_nested(self) -> bool:
@@ -201,8 +204,9 @@ class Search:
     def _stack(self, support: int) -> Stack:
         """The best sum of the members on this support and, unless columns are limited, on smaller ones."""
         validation, settings = self.validation, self.data.settings
-        nested = self._is_nested
-        pool = [x for x in self.candidates if x.support == support or (nested and x.support < support)]
+        pool = [
+            x for x in self.candidates if x.support == support or (self._is_nested and x.support < support)
+        ]
         losses = np.array([validation.losses(x.scores) for x in pool])
         share = validation.robust_weights(losses)
         scores = np.stack([x.scores for x in pool], axis=2).astype(np.float64)

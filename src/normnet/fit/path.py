@@ -38,7 +38,9 @@ def make_path(data: Data, plan: Plan, fitted: Fitted) -> Path:
     """
     settings, validated, sides = data.settings, plan.validated, _steps(data, plan, fitted)
     jobs = [delayed(_on_all_rows)(fitted, sides)]
-    jobs += [delayed(_on_fold)(validated, k, fitted, sides) for k in range(_n_folds(validated))]
+    if validated:
+        n_folds = len(validated.validation.folds)
+        jobs += [delayed(_on_fold)(validated, k, fitted, sides) for k in range(n_folds)]
     stops, *on_folds = run_jobs(jobs, settings.n_jobs)
     predictors, errors = [], []
     for i, stop in enumerate(stops):
@@ -59,10 +61,6 @@ def make_path(data: Data, plan: Plan, fitted: Fitted) -> Path:
     importances = np.array([probe.importances(predictor) for predictor in chosen])
     means, standard_errors = np.array(errors)[kept].T
     return Path(alphas[kept], chosen, importances, means, _metric(data), best, standard_errors)
-
-
-def _n_folds(validated: Validated | None) -> int:
-    return len(validated.validation.folds) if validated else 0
 
 
 def _steps(data: Data, plan: Plan, fitted: Fitted) -> tuple[list[Step], list[Step]]:

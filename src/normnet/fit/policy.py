@@ -23,7 +23,8 @@ TURNED = 1.04  # a fold stops along the grid once its loss is this far above its
 ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.03
 EMPTY_ERRORS = 1.0  # any model must beat the constant by so many standard errors
 SURVIVAL_ALIKE = 0.02  # most of the events' loss is chance, so there the limit is a share of the model's gain
-CLEARLY = 3.0  # standard errors; columns whose additive model loses by more to all columns' get no network
+# A support gets no network if its additive model is so many standard errors behind that on all columns.
+CLEAR_LOSS_ERRORS = 3.0
 CLOSE_CALL = 1 / 3  # a support with at least this share of the columns must win again with a better member
 NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
 LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
