@@ -7,7 +7,7 @@ import torch
 from common import fastest, table
 from threadpoolctl import threadpool_limits
 
-from normnet.model.families import Family
+from normnet.model.families import Squared
 from normnet.solver.checks import make_shape
 from normnet.solver.kernel import REFRESH
 from normnet.solver.problem import Problem
@@ -19,7 +19,7 @@ BATCH, ROWS, ALPHA, RATE = 128, 2048, 1e-5, 1e-3
 
 
 def our_steps(X, Y, sizes, steps):
-    problem = Problem.of(Rows.of(X, np.float32), Y, np.ones(ROWS), Family())
+    problem = Problem.of(Rows.of(X, np.float32), Y, np.ones(ROWS), Squared())
     shape, rng = make_shape(sizes[1:-1], "path", "plain", "relu", 1), np.random.default_rng(0)
     trainer = Trainer(problem, shape, shape.draw(problem, rng), rng)
     trainer.set_penalty(ALPHA)

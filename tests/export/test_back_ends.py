@@ -66,7 +66,7 @@ def build(family, has_offset):
     small = PlainNetwork([first, rng.normal(size=(3, 4)), rng.normal(size=(n_outputs, 3))])
     additive = PlainNetwork([rng.normal(size=(n_outputs, len(features)))], [rng.normal(size=n_outputs)])
     network = add_networks([small, additive], [0.3, 0.3])
-    classes = {"logistic": np.array(["no", "yes"]), "softmax": np.array([2, 4, 8])}.get(family.link)
+    classes = {"logistic": np.array(["no", "yes"]), "softmax": np.array([2, 4, 8])}.get(family.link.name)
     given = {"classes": classes, "flat": n_outputs == 1, "family": family, "has_offset": has_offset}
     return Predictor(COLUMNS, features, network, 4, True, y_center=0.5, y_scale=0.8, y_high=1.5, **given)
 
@@ -159,7 +159,7 @@ def check(rows, family, back_end):
         assert len(predictor.first_layer.encoders) >= 1 + 2 * (predictor.network.n_outputs < 4)
         if has_offset:
             offset = np.random.default_rng(2).normal(size=(len(rows), predictor.n_offsets)).squeeze()
-            if family.link == "log":
+            if family.link.takes_exposure:
                 offset[:3] = -np.inf
         expected = by_definition(predictor, rows, offset)
         assert_allclose(np.reshape(back_end(predictor, rows, offset), expected.shape), expected, 1e-11, 1e-12)
@@ -174,7 +174,7 @@ def test_the_family_and_the_offset_are_kept(tmp_path, family):
         pickle.loads(pickle.dumps(predictor)),
         predictor.compact(),
     ):
-        assert (copy.family, copy.link, copy.has_offset) == (family, family.link, True)
+        assert (copy.family, copy.link, copy.has_offset) == (family, family.link.name, True)
 
 
 def test_the_link_follows_the_family():

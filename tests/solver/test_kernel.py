@@ -200,7 +200,9 @@ def test_slopes_of_the_concave_term_with_groups_and_factors():
 
 def test_weighted_path_slopes_on_a_worked_example():
     network = ResidualNetwork([[1, -2], [0, 1]], [[[1, 1]], [[2, -1]]], [[[1], [-1]], [[0], [2]]], [1, 2])
-    problem = Problem.of(Rows.of(np.ones((1, 2)), np.float64), np.ones((1, 1)), np.ones(1), families.Family())
+    problem = Problem.of(
+        Rows.of(np.ones((1, 2)), np.float64), np.ones((1, 1)), np.ones(1), families.Squared()
+    )
     shape = make_shape((1, 1), "weighted_path", "residual", "relu", 2)
     trainer = Trainer(problem, shape, network, np.random.default_rng(0))
     trainer.set_penalty(1.0)

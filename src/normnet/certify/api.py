@@ -151,13 +151,13 @@ def risk_bound(
 
 def _check_family(predictor: Predictor, method: str, y_range: Any) -> None:
     """Raise `ValueError` if no proof covers this method for a model with quantiles or an offset."""
-    if predictor.link == "sorted" and predictor.network.n_outputs > 1:
+    if len(predictor.family.quantiles) > 1:
         raise ValueError(
             "a certificate bounds the error of one prediction, and this model gives several quantiles; "
             "calibrate turns them into intervals with guaranteed coverage"
         )
     if method not in _HELD_OUT:
-        if predictor.link == "sorted":
+        if predictor.family.quantiles:
             raise ValueError(
                 f"method {method!r} is about the squared error of a model of the mean, and not about a "
                 "quantile: certify or calibrate on held-out rows"

@@ -104,7 +104,7 @@ class Calibration:
     ) -> np.ndarray:
         """Return `predict_interval`'s ends from `model.read(X)` and the model's response to it."""
         ends = np.stack(self.margin(coverage, delta).ends(values, response), axis=-1)
-        return ends[:, 0] if self.model.flat or self.model.link == "sorted" else ends
+        return ends[:, 0] if self.model.flat or self.model.family.link.sorts else ends
 
     def predict_set(
         self, X: Any, coverage: float = 0.9, delta: float | None = None, *, offset: Any = None
@@ -167,7 +167,7 @@ class Calibration:
         old = self.model
         if (predictor.n_columns, predictor.network.n_outputs) != (old.n_columns, old.network.n_outputs):
             raise ValueError("a calibration can only move to a predictor of the same columns and outputs")
-        if predictor.link != old.link or not np.array_equal(
+        if predictor.family.link != old.family.link or not np.array_equal(
             np.array(predictor.classes), np.array(old.classes)
         ):
             raise ValueError("a calibration can only move to a predictor of the same link and classes")

@@ -182,5 +182,7 @@ def _floor(predictor: Predictor, training: TrainingRows | None) -> np.ndarray:
     if training is not None and training.y_ends is not None:
         is_non_negative = training.y_ends[0] >= 0
     else:  # without a record of the targets, go by what the predictor can predict
-        is_non_negative = (predictor.y_low[: n_targets(predictor)] >= 0) | (predictor.link == "log")
+        is_non_negative = (
+            predictor.y_low[: n_targets(predictor)] >= 0
+        ) | predictor.family.link.takes_exposure
     return np.where(is_non_negative, 0.0, -np.inf)

@@ -72,7 +72,7 @@ class BoundedLoss:
         if self.y_range is None:
             return predictor
         ends = np.array(self.y_range)
-        if predictor.link == "log":
+        if predictor.family.link.takes_exposure:
             ends = np.log(np.maximum(ends, np.finfo(float).tiny))
             ends[0] = -np.inf if self.y_range[0] <= 0 else ends[0]
         if (predictor.y_low >= ends[0]).all() and (predictor.y_high <= ends[1]).all():

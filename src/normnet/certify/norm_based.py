@@ -66,7 +66,7 @@ def _check_covered(predictor: Predictor, loss: BoundedLoss) -> None:
     causes = {
         "a classifier's error rate": predictor.classes is not None,
         "the capped loss (declare y_range instead)": loss.kind == "capped",
-        "a log link": predictor.link == "log",
+        "a log link": predictor.family.link.takes_exposure,
         "several outputs": predictor.network.n_outputs > 1,
         f"the {' or '.join(others)} activation": bool(others),
         f"the categories, date parts or missing flags made from {names[:10]}": bool(names),

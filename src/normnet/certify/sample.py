@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.model import Predictor, Table, cells
-from normnet.model.families import Cox
 from normnet.model.survival import read_outcomes
 from normnet.model.typer.labels import Matcher, label_of
 from normnet.network import Network
@@ -20,7 +19,7 @@ NOT_FOR_SURVIVAL = (
 
 def as_predictor(model: Predictor | Network) -> Predictor:
     """Return a predictor as it is, and a bare network as a regression on an array's columns."""
-    if isinstance(model, Predictor) and isinstance(model.family, Cox):
+    if isinstance(model, Predictor) and model.family.is_censored:
         raise ValueError(NOT_FOR_SURVIVAL)
     if not isinstance(model, Predictor | Network):
         raise TypeError(f"expected a Predictor or a network, not {type(model).__name__}")
@@ -29,7 +28,7 @@ def as_predictor(model: Predictor | Network) -> Predictor:
 
 def n_targets(predictor: Predictor) -> int:
     """Return how many columns a regression's y has: one for all quantiles, or else one per output."""
-    return 1 if predictor.link == "sorted" else predictor.network.n_outputs
+    return predictor.family.n_targets(predictor.network.n_outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class Sample:
         table = Table.of(X)
         if table.shape[0] == 0:
             raise ValueError("X has no rows")
-        if isinstance(predictor.family, Cox):
+        if predictor.family.is_censored:
             y = _per_row("y", read_outcomes(y), table.shape[0])
         elif predictor.classes is None:
             y = _numbers(_per_row("y", y, table.shape[0]), predictor)

@@ -10,7 +10,6 @@ import numpy as np
 
 from normnet.certify.sample import n_targets
 from normnet.model import Column, Features, Predictor
-from normnet.model.families import Tweedie
 from normnet.network import PlainNetwork
 from normnet.network.arrays import NUMPY, Matrix, Ops
 
@@ -73,7 +72,7 @@ def fixed_width(predictor: Predictor) -> Predictor:
     output's scale in training where there are several.
     """
     outputs = n_targets(predictor)
-    varies = outputs > 1 and predictor.link == "identity" and predictor.y_scale.all()
+    varies = outputs > 1 and predictor.family.link.has_unit and predictor.y_scale.all()
     log_scale = np.log(np.abs(predictor.y_scale)) if varies else np.zeros(outputs)
     return _with_family(predictor, Features.of([]), np.zeros((2 * outputs, 1)), log_scale)
 
@@ -89,7 +88,7 @@ def fit_width(predictor: Predictor, values: Any, response: np.ndarray, errors: n
     is_category = [j >= outputs and predictor.columns[j - outputs].kind == "category" for j in positions]
     features = Features.join([_pieces(inputs[:, k], k, is_category[k]) for k in range(len(positions))])
     design = np.column_stack([features(inputs), np.ones(len(inputs))])
-    if predictor.link == "log":
+    if predictor.family.variance_power:
         errors = errors / widths(fixed_width(predictor), values, response)[0]
     typical = np.abs(errors).clip(max=np.quantile(np.abs(errors), 0.99, axis=0)).mean(axis=0)
     typical[typical == 0] = 1
@@ -186,9 +185,9 @@ def _with_family(
     of: Predictor, features: Features, coefficients: np.ndarray, log_scale: np.ndarray
 ) -> Predictor:
     """Return `_as_predictor`'s width, times mean ** (power / 2) if `of` has a log link."""
-    if not isinstance(of.family, Tweedie):
+    if not of.family.variance_power:
         return _as_predictor(of, features, coefficients, log_scale)
-    outputs, logs = len(log_scale), of.family.power / 2 * np.log(_MEANS)
+    outputs, logs = len(log_scale), of.family.variance_power / 2 * np.log(_MEANS)
     low, high = np.tile(_MEANS[:-1], outputs), np.tile(_MEANS[1:], outputs)
     source = np.repeat(np.arange(outputs), len(_MEANS) - 1)
     ramps = Features.of(source, low=low, high=high, center=low, scale=high - low)

@@ -88,7 +88,7 @@ def _check_offsets(predictor: Predictor, offsets: Mapping[str, Column]) -> None:
         raise ValueError("the model was fitted with an offset: name its column with --offset or --exposure")
     if offsets and not predictor.has_offset:
         raise ValueError("the model was fitted without an offset, so it takes no --offset or --exposure")
-    if "exposure" in offsets and predictor.link != "log":
+    if "exposure" in offsets and not predictor.family.link.takes_exposure:
         raise ValueError("--exposure is for a model with a log link; give this one's offset with --offset")
 
 

@@ -100,7 +100,7 @@ def loss_parameters(roles: Roles) -> dict[str, Any]:
         loss, parameters["quantile"] = loss or "quantile", levels if len(levels) > 1 else levels[0]
     if roles.exposure is not None:
         loss = loss or "poisson"
-        if REGRESSION_LOSSES[loss].link != "log":
+        if not REGRESSION_LOSSES[loss].link.takes_exposure:
             raise ValueError(
                 f"--exposure multiplies the prediction, so it needs --loss poisson, gamma or tweedie, and "
                 f"not {loss}; --offset adds a column to it"
@@ -154,7 +154,7 @@ def informative_rows(
     """Return a mask without the rows of zero weight or exposure. Refuse a target that the loss rules out."""
     kept = np.ones(len(y), bool) if numbers.weights is None else numbers.weights > 0
     name = loss.get("loss", "squared")
-    if REGRESSION_LOSSES[name].link == "log":
+    if REGRESSION_LOSSES[name].link.takes_exposure:
         _refuse(kept & (y < 0), rows, f"the {name} loss allows no negative value, but {target!r} has one")
     if numbers.events is not None:
         _refuse(kept & (y < 0), rows, f"the time {target!r} is negative")

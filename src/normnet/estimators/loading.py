@@ -7,7 +7,6 @@ import numpy as np
 from normnet.estimators.models import NormNetClassifier, NormNetRegressor
 from normnet.estimators.persistence import SAVED_AS
 from normnet.estimators.survival import NormNetSurvival
-from normnet.model.families import Cox
 from normnet.storage import FilePath, read_model
 
 
@@ -39,7 +38,7 @@ def load(file: FilePath) -> NormNetRegressor | NormNetClassifier | NormNetSurviv
     """
     saved = read_model(file)
     kind: Any = NormNetRegressor if saved.predictor.classes is None else NormNetClassifier
-    if isinstance(saved.predictor.family, Cox):
+    if saved.predictor.family.is_censored:
         kind = NormNetSurvival
     model = kind(**saved.params)
     state = {name: getattr(saved, field) for name, field in SAVED_AS.items()}

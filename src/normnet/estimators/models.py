@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from normnet.estimators.base import NormNet
 from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
-from normnet.model.families import FAMILIES, Family, Quantile
+from normnet.model.families import FAMILIES, Family
 from normnet.model.survival import is_censored
 from normnet.solver.predicting import response
 
@@ -112,9 +112,9 @@ class NormNetRegressor(RegressorMixin, NormNet):
         """
         self._check_offset_was_routed(offset)
         predicted, family = self.predict(X, offset=offset), self.predictor_.family
-        if not isinstance(family, Quantile):
+        if not family.quantiles:
             return float(r2_score(y, predicted, sample_weight=sample_weight))
-        pairs = zip(family.levels, predicted.reshape(len(predicted), -1).T, strict=True)
+        pairs = zip(family.quantiles, predicted.reshape(len(predicted), -1).T, strict=True)
         shares = [d2_pinball_score(y, own, sample_weight=sample_weight, alpha=level) for level, own in pairs]
         return float(np.mean(shares))
 
@@ -131,7 +131,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         target, family = checks.check_targets(y, len(weights)), self._family()
         family.check(target[weights > 0])
         is_flat = np.asarray(y).ndim == 1
-        if isinstance(family, Quantile):
+        if family.quantiles:
             if target.shape[1] > 1:
                 raise ValueError(f"loss 'quantile' takes one target, but y has {target.shape[1]} columns")
             is_flat &= np.ndim(self.get_params()["quantile"]) == 0  # a list of levels gives a column each
@@ -141,7 +141,9 @@ class NormNetRegressor(RegressorMixin, NormNet):
         tags = super().__sklearn_tags__()
         loss = self.get_params()["loss"]
         tags.target_tags.multi_output = loss != "quantile"
-        tags.target_tags.positive_only = any(loss == x.name for x in FAMILIES.values() if x.link == "log")
+        tags.target_tags.positive_only = any(
+            loss == name for name, x in FAMILIES.items() if x.link.takes_exposure
+        )
         return tags
 
 

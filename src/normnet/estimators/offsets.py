@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.model.families import Family
+from normnet.model.families import Family, Logistic
 from normnet.model.predictor import offset_matrix
 
 _NEGLIGIBLE = 30.0  # an exposure whose logarithm is so far below the least other one stands in for zero
@@ -19,8 +19,8 @@ def read_offsets(
     """
     if offset is None:
         return None, weights
-    link = "identity" if family is None else family.link
-    offsets = offset_matrix(offset, len(weights), 1 if link == "sorted" else n_outputs, link)
+    family = family or Logistic()
+    offsets = offset_matrix(offset, len(weights), family.n_targets(n_outputs), family.link)
     unexposed = offsets == -np.inf
     if not unexposed.any():
         return offsets, weights

@@ -124,7 +124,7 @@ def _check_together(s: Settings) -> None:
         if s.architecture == "residual"
         else ("path", "connection", "connection_product", "node")
     )
-    if (s.family and s.family.name != "squared") or (isinstance(s.penalty, str) and s.penalty not in covered):
+    if (s.family and not s.family.is_quadratic) or (isinstance(s.penalty, str) and s.penalty not in covered):
         raise ValueError(
             f"alpha='theory' for a {s.architecture} network needs loss 'squared' and a penalty in {covered}"
         )

@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from normnet.estimators.base import NormNet, group_codes
 from normnet.model import Table
-from normnet.model.families import Cox
 
 
 def stability_selection(
@@ -58,7 +57,7 @@ def stability_selection(
     stratum = np.zeros(unit.max() + 1)
     if classes is not None:
         stratum[unit] = target
-    elif isinstance(estimator._family(), Cox):
+    elif (family := estimator._family()) and family.is_censored:
         stratum[unit] = target[:, 1]
     seed = estimator.get_params()["random_state"] if random_state is None else random_state
     rng, jobs = np.random.default_rng(checks.draw_seed(seed)), []

@@ -76,9 +76,7 @@ def interactions(
     singles = [parts.network(sums + change) - before for change in changes]
 
     def strength(excess: np.ndarray) -> float:
-        if predictor.family.link == "softmax":
-            # An equal change in every class's score changes no probability.
-            excess = excess - excess.mean(axis=1, keepdims=True)
+        excess = predictor.family.link.contrasts(excess)
         return float(np.sqrt(weights @ np.square(excess).sum(axis=1)) / 2)
 
     end = sums + changes.sum(axis=0)

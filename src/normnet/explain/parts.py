@@ -26,7 +26,7 @@ class Parts:
         self.predictor, self.n_outputs = predictor, predictor.network.n_outputs
         self.intercept = linear.biases[0] * predictor.y_scale + predictor.y_center
         self.bias, self.n_units = self.rest.biases[0], len(self.rest.biases[0])
-        self.is_sorted = predictor.link == "sorted" and self.n_outputs > 1
+        self.is_sorted = predictor.family.link.sorts and self.n_outputs > 1
         self._additive = _by_column(predictor, linear.weights[0] * predictor.y_scale[:, None])
         self._first_layer = _by_column(predictor, self.rest.weights[0])
         self.interacting = np.array(list(self._first_layer), np.int64)

@@ -70,15 +70,15 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
         offset = "offset" if predictor.n_offsets == 1 else f"offset{k}"
         if predictor.has_offset:
             parts.append(f"+ {offset}")
-        lines.append(_equation(name, "exp" if predictor.link == "log" else "", parts))
+        lines.append(_equation(name, "exp" if predictor.family.link.takes_exposure else "", parts))
         low, high = predictor.y_low[k], predictor.y_high[k]
         if weights.any() or not low <= constant <= high:
-            limited = f"log({name})" if predictor.link == "log" else name
+            limited = f"log({name})" if predictor.family.link.takes_exposure else name
             if predictor.has_offset:
                 limited += f" - {offset}"
             notes += [f"{limited} is {text}" for text in _limits(low, high, scale, digits)]
     lines += _link_equations(predictor)
-    if predictor.link == "sorted" and len(names) > 1:
+    if predictor.family.link.sorts and len(names) > 1:
         notes.append(f"{', '.join(names)} are then sorted, so that the quantiles never cross")
     notes += _definitions(predictor)
     return "\n".join([*lines, "where", *(f"  {note}" for note in notes)] if notes else lines)
@@ -219,8 +219,8 @@ def _output_names(predictor: Predictor, target: str | Sequence[str] | None) -> l
     n = predictor.network.n_outputs
     if predictor.classes is not None:
         scores = [f"score({label!r})" for label in predictor.classes.tolist()]
-        return ["log_odds"] if predictor.link == "logistic" else scores
-    if target is None and predictor.family.name == "cox":
+        return ["log_odds"] if predictor.family.link.is_log_odds else scores
+    if target is None and predictor.family.is_censored:
         return ["log_relative_hazard"]
     if target is None:
         return ["y"] if n == 1 else [f"y{k}" for k in range(n)]
@@ -233,7 +233,7 @@ def _output_names(predictor: Predictor, target: str | Sequence[str] | None) -> l
 def _link_equations(predictor: Predictor) -> list[str]:
     if predictor.classes is None:
         return []
-    if predictor.link == "logistic":
+    if predictor.family.link.is_log_odds:
         return [f"P({predictor.classes.tolist()[1]!r}) = 1 / (1 + exp(-log_odds))"]
     return ["P(class) = exp(score(class)) / (the sum of exp(score) over all classes)"]
 

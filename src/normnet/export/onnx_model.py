@@ -180,7 +180,7 @@ def _column(graph: "Graph", column: Column) -> str:
 def _output(graph: "Graph", predictor: Predictor, name: str, value: Value) -> None:
     """Declare an output, in the shape that the Python method of that name returns."""
     dtype: Any = bool if name == "prediction_set" else np.float64
-    is_vector = predictor.flat or (predictor.link == "sorted" and name != "prediction")
+    is_vector = predictor.flat or (predictor.family.link.sorts and name != "prediction")
     if predictor.classes is not None:
         is_vector = name == "prediction"
         dtype = class_labels(predictor.classes).dtype if is_vector else dtype

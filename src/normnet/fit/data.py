@@ -10,7 +10,7 @@ from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
 from normnet.model import Column, Table
-from normnet.model.families import Cox, Family, Quantile
+from normnet.model.families import Family
 from normnet.model.kinds import learn_columns
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
@@ -31,12 +31,9 @@ class Task(NamedTuple):
 
     def n_outputs(self, family: Family | None) -> int:
         """The number of scores that a model of this family gives each row."""
-        if isinstance(family, Cox):
-            return 1
-        if isinstance(family, Quantile):
-            return len(family.levels)
         if self.classes is None:
-            return self.y.size // len(self.y)
+            assert family is not None
+            return family.n_scores(self.y.size // len(self.y))
         return len(self.classes) if len(self.classes) > 2 else 1
 
 

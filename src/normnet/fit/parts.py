@@ -81,8 +81,8 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
 
     Pruning and stacking move it a little, and a class's rate or a portfolio's total should be right.
     """
-    target = data.fitted.target
-    if predictor.link not in ("log", "logistic", "softmax"):
+    target, link = data.fitted.target, predictor.family.link
+    if link.has_unit or predictor.family.is_censored:
         return predictor
     bare = replace(predictor, y_center=0.0, has_offset=False)
     scores = bare.scores(data.values[:, [column.position for column in predictor.columns]])[data.rows.source]
@@ -90,18 +90,12 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
         scores += target.offsets
     observed, shift = data.weights @ target.values, np.zeros(scores.shape[1])
     # Labels that the model separates say nothing about its intercept, so there near is enough.
-    tolerance = 1e-9 if predictor.link == "log" else 0.003
+    tolerance = 0.003 if target.family.has_labels else 1e-9
     for _ in range(30):
-        expected = bare.response(scores + shift)
-        if predictor.link == "logistic":
-            expected = expected[:, 1:]
-        gap = observed - data.weights @ expected
-        if np.all(np.abs(gap) <= tolerance * observed):
+        expected = link.mean(scores + shift)
+        if np.all(np.abs(observed - data.weights @ expected) <= tolerance * observed):
             break
-        if predictor.link == "logistic":
-            shift += np.clip(gap / (data.weights @ (expected * (1 - expected)) + 1e-300), -1, 1)
-        else:
-            shift += np.log(np.maximum(observed, 1e-300) / np.maximum(observed - gap, 1e-300)).clip(-5, 5)
+        shift += link.step_to_total(observed, expected, data.weights)
     network = predictor.network
     biases = [*network.biases[:-1], network.biases[-1] + shift / predictor.y_scale]
     return replace(predictor, network=network.with_parameters(network.weights, biases))

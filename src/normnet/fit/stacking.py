@@ -68,13 +68,8 @@ def _newton(
         dispersion = 1.0
         if family.has_dispersion:
             dispersion = (weights @ np.square(gradient)).sum() / (weights @ curvature).sum() + 1e-20
-        hessian = (flat * (weights[:, None] * curvature).reshape(-1, 1)).T @ flat
-        if family.link == "softmax":  # the variance of the moves under the classes' probabilities
-            chances = gradient + y
-            means = np.einsum("im,imk->ik", chances, moves)
-            hessian = (flat * (weights[:, None] * chances).reshape(-1, 1)).T @ flat - (
-                means.T * weights
-            ) @ means
+        bent = family.hessian_times(y, (gradient, curvature), np.moveaxis(moves, 2, 0))
+        hessian = (weights[:, None] * bent).reshape(count, -1) @ flat
         hessian = hessian + dispersion * prior + 1e-12 * np.diag(np.abs(hessian.diagonal()))
         slope = flat.T @ (weights[:, None] * gradient).ravel() + dispersion * prior @ (found - equal)
         root = np.linalg.cholesky(hessian)

@@ -23,7 +23,7 @@ from normnet.fit.settings import Settings
 from normnet.fit.target import Target
 from normnet.fit.training import Fit, design_for
 from normnet.model import Path, Predictor
-from normnet.model.families import Cox, Events, Family
+from normnet.model.families import Cox, Events, Squared
 from normnet.model.kinds import as_counts
 from normnet.model.survival import RiskSets
 from normnet.solver import inference
@@ -115,7 +115,7 @@ class SurvivalData(Data):
 def prepare(task: Task, settings: Settings) -> SurvivalData:
     """Make a table ready for Cox's model. The task's y holds times and events, which both identify copies."""
     settings = _classical_if_unpenalised(settings)
-    data = plain.prepare(task, replace(settings, family=Family()))
+    data = plain.prepare(task, replace(settings, family=Squared()))
     rows, y = data.rows, task.y[data.rows.source]
     counts = np.bincount(rows.slot, as_counts(task.weights)[rows.row] * rows.share / task.weights[rows.row])
     scaled, fitted = (

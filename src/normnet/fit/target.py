@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Family, Huber, Logistic, Quantile, Softmax, Tweedie
+from normnet.model.families import Family, Logistic, Softmax
 
 _PILE = 0.02  # so large a share of the rows at y's least or greatest value marks it as a hard limit
 _NORMAL_QUARTILES = 1.349  # the distance between a normal distribution's quartiles
@@ -33,17 +33,15 @@ def learn_target(
         if len(classes) == 2:
             return Target(indicators[:, 1:], Logistic(), {"classes": classes}, offsets)
         return Target(indicators, Softmax(), {"classes": classes}, offsets)
-    if isinstance(family, Quantile):
-        y = np.repeat(y, len(family.levels), axis=1)
+    y = np.broadcast_to(y, (len(y), family.n_scores(y.shape[1])))
     if not standardize:
         return Target(y, family, {}, offsets)
-    if isinstance(family, Tweedie):
+    if family.link.takes_exposure:
         mean = np.average(y, axis=0, weights=weights)
         size = np.where(mean > 0, mean, 1.0)
         middle = 0.0 if offsets is None else np.average(offsets, axis=0, weights=weights)
-        unit = float(np.mean(size ** (2 - family.power)))
         centred = None if offsets is None else offsets - middle
-        return Target(y / size, family, {"y_center": np.log(size) - middle}, centred, unit)
+        return Target(y / size, family, {"y_center": np.log(size) - middle}, centred, family.error_unit(size))
     return _standardised(y if offsets is None else y - offsets, weights, family, limited=offsets is None)
 
 
@@ -52,7 +50,7 @@ def _standardised(y: np.ndarray, weights: np.ndarray, family: Family, limited: b
     center, span = np.average(y, axis=0, weights=weights), np.ptp(y, axis=0)
     unit = np.where(span > 0, span, 1.0)  # squares of a huge y would overflow
     spread = unit * np.sqrt(np.average(np.square((y - center) / unit), axis=0, weights=weights))
-    if isinstance(family, Huber | Quantile):
+    if family.is_robust:
         low, center, high = np.quantile(y, [0.25, 0.5, 0.75], axis=0, weights=weights, method="inverted_cdf")
         spread = np.where(high > low, (high - low) / _NORMAL_QUARTILES, spread)
     center, spread = np.where(span > 0, center, y[0]), np.where(span > 0, spread, 1.0)
@@ -61,5 +59,4 @@ def _standardised(y: np.ndarray, weights: np.ndarray, family: Family, limited: b
         piled = (y == limit).sum(axis=0) >= max(5, _PILE * len(y))
         output[name] = np.where(piled & limited, limit, side * np.inf)
     values = np.clip((y - center) / spread, -1e4, 1e4)  # only a robust scale can be exceeded so far
-    has_one_unit = isinstance(family, Quantile) or (y.shape[1] == 1 and not isinstance(family, Huber))
-    return Target(values, family, output, None, float(spread[0]) if has_one_unit else 1.0)
+    return Target(values, family, output, None, family.error_unit(spread))

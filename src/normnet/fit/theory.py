@@ -11,7 +11,7 @@ from normnet.fit.plan import Plan
 from normnet.fit.settings import Member
 from normnet.fit.supports import offered
 from normnet.fit.target import Target
-from normnet.model.families import Capped, Family
+from normnet.model.families import Capped, Squared
 
 
 def in_theorems_units(data: Data) -> Data:
@@ -35,7 +35,7 @@ def in_theorems_units(data: Data) -> Data:
         fill=(old.fill - low) / span,
     )
     sigma = (data.settings.noise_level or 0.0) / y_span[0]
-    family = Capped(bounds.least_cap(data.n, sigma)) if sigma else Family()
+    family = Capped(bounds.least_cap(data.n, sigma)) if sigma else Squared()
     output = {"y_center": y_low, "y_scale": y_span, "y_low": y_low, "y_high": y_low + y_span}
     rows = design.rows.of((X - low) / span, np.float64)
     encoding = replace(data.fitted.encoding, stored=features, rows=rows, n_levels=(), _lookups={})

@@ -64,7 +64,7 @@ def shape_for(data: Data, design: Design, member: Member) -> Shape:
 def _least_squares(problem: Problem, shape: Shape, x_size: np.ndarray) -> Network | None:
     """A start for a small linear regression, which Adam would take long to reach on collinear columns."""
     rows, d = problem.order[:20_000], problem.rows.n_inputs
-    linear = shape.architecture == "plain" and not shape.hidden and problem.family.name == "squared"
+    linear = shape.architecture == "plain" and not shape.hidden and problem.family.is_quadratic
     if (
         not linear
         or problem.offsets is not None

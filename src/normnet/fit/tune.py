@@ -14,7 +14,6 @@ from normnet.fit.settings import Settings
 from normnet.fit.supports import offered, within_limit
 from normnet.fit.theory import by_theory, in_theorems_units
 from normnet.model import Path, Table
-from normnet.model.families import Cox
 from normnet.solver.checks import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER
 from normnet.solver.parallel import one_blas_thread
@@ -31,7 +30,8 @@ def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -
     _check_room(task.table, task.n_outputs(settings.family), settings)
     with one_blas_thread():
         report("reading the table", 0.0)
-        data = (survival.prepare if isinstance(settings.family, Cox) else prepare)(task, settings)
+        is_censored = settings.family is not None and settings.family.is_censored
+        data = (survival.prepare if is_censored else prepare)(task, settings)
         if settings.members:
             plan = Plan(within_limit(data, offered(data)), settings.members, float(settings.alpha))
         elif settings.alpha == "theory":

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.model.encoders import FirstLayer
-from normnet.model.families import Family, Logistic, Poisson, Softmax
+from normnet.model.families import Family, Squared, with_link
 from normnet.model.features import Features
-from normnet.model.links import INVERSE_LINKS
+from normnet.model.links import Link
 from normnet.model.survival import Baseline
 from normnet.model.table import Column, Table, warn_of_unseen
 from normnet.network import Network, frozen
@@ -22,7 +22,6 @@ _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays i
 _FEW_ROWS, _FEW_PRODUCTS = 16, 1 << 16
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
 _MOST_LOG_EXPOSURE = 50.0  # an exposure of 5e21, which no unit gives
-_USUAL_FAMILY = {family.link: family for family in (Family(), Poisson(), Logistic(), Softmax())}
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -110,11 +109,7 @@ class Predictor:
     ) -> None:
         if len(features) != network.n_inputs:
             raise ValueError(f"{len(features)} features cannot feed {network!r}")
-        family = family or Family()
-        if link is not None and link != family.link:
-            if link not in _USUAL_FAMILY:
-                raise ValueError(f"link must be one of {list(_USUAL_FAMILY)}, not {link!r}; or give a family")
-            family = _USUAL_FAMILY[link]
+        family = with_link(family or Squared(), link)
         if classes is not None:
             classes = frozen(classes, np.asarray(classes).dtype)
         state = vars(self)
@@ -153,7 +148,7 @@ class Predictor:
 
     @property
     def link(self) -> str:
-        return self.family.link
+        return self.family.link.name
 
     @cached_property
     def n_weights(self) -> int:
@@ -175,9 +170,7 @@ class Predictor:
     @property
     def n_offsets(self) -> int:
         """How many offsets an export takes per row: none, one for all quantiles, or one per output."""
-        if not self.has_offset:
-            return 0
-        return 1 if self.link == "sorted" else self.network.n_outputs
+        return self.family.n_targets(self.network.n_outputs) if self.has_offset else 0
 
     def read(self, X: Any) -> Any:
         """The columns that it needs, as numbers (see `Column`)."""
@@ -196,7 +189,7 @@ class Predictor:
             return None
         if offset is None:
             raise ValueError("this model was fitted with an offset, so it needs `offset=` for these rows too")
-        return offset_matrix(offset, n_rows, self.n_offsets, self.link)
+        return offset_matrix(offset, n_rows, self.n_offsets, self.family.link)
 
     def scores(self, values: Matrix, offset: Any = None, ops: Ops = NUMPY) -> Matrix:
         """Scores (n, outputs) on the link's scale, for the numbers that `read` gives.
@@ -225,7 +218,7 @@ class Predictor:
 
     def response(self, scores: Matrix, ops: Ops = NUMPY) -> Matrix:
         """The inverse link of the scores: predictions (n, outputs), or probabilities (n, classes)."""
-        return INVERSE_LINKS[self.link](ops, scores)
+        return self.family.link.inverse(scores, ops)
 
     def decide(self, response: np.ndarray) -> np.ndarray:
         """The likeliest labels, or predictions in the training target's shape."""
@@ -261,7 +254,7 @@ class Predictor:
         return max(2048 if sparse else 512, _BLOCK // widest)
 
 
-def offset_matrix(offset: Any, n_rows: int, n_offsets: int, link: str) -> np.ndarray:
+def offset_matrix(offset: Any, n_rows: int, n_offsets: int, link: Link) -> np.ndarray:
     """Check a number, a vector or a matrix of offsets, and return it as a matrix (n_rows, n_offsets)."""
     try:
         given = np.asarray(offset, dtype=np.float64)
@@ -271,12 +264,12 @@ def offset_matrix(offset: Any, n_rows: int, n_offsets: int, link: str) -> np.nda
     if given.shape not in ((), shape[:1], (n_rows, 1), shape):
         raise ValueError(f"offset has shape {given.shape}, but it needs {shape[:1]} or {shape}")
     matrix = np.broadcast_to(given[:, None] if given.ndim == 1 else given, shape)
-    is_valid = matrix < np.inf if link == "log" else np.isfinite(matrix)
+    is_valid = matrix < np.inf if link.takes_exposure else np.isfinite(matrix)
     if not is_valid.all():
         row, k = np.argwhere(~is_valid)[0]
-        allowed = "finite, or -inf for a zero exposure" if link == "log" else "finite"
+        allowed = "finite, or -inf for a zero exposure" if link.takes_exposure else "finite"
         raise ValueError(f"offset must be {allowed}, but row {row} (from 0) is {matrix[row, k]}")
-    if link == "log" and matrix.size and matrix.max() > _MOST_LOG_EXPOSURE:
+    if link.takes_exposure and matrix.size and matrix.max() > _MOST_LOG_EXPOSURE:
         raise ValueError(
             f"offset reaches {matrix.max():g}, which would multiply a prediction by exp({matrix.max():g}): "
             "pass the logarithm of the exposure, and not the exposure itself"

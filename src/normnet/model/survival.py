@@ -118,9 +118,14 @@ class RiskSets:
 
     def loss(self, scores: np.ndarray) -> float:
         """Minus the log partial likelihood with Efron's ties, over the total weight."""
+        return float(self.weights @ self.row_losses(scores)) / self.weights.sum()
+
+    def row_losses(self, scores: np.ndarray) -> np.ndarray:
+        """Each event's term of `loss`, and 0 for a censored row. Tied events share their denominators."""
         hazards, top = self._hazards(scores)
-        total = self._term_weights @ np.log(self._denominators(hazards))
-        return float(total - (self.weights * self.event) @ (scores - top)) / self.weights.sum()
+        terms = self._term_weights * np.log(self._denominators(hazards))
+        shared = np.append(0, np.bincount(self._term_time, terms, len(self.times)) / self.event_weights)
+        return self.event * (shared[self._reached] - (scores - top))
 
     def log_exposure(self, scores: np.ndarray) -> np.ndarray:
         """Each row's log cumulative baseline hazard at its own time, adjusted for ties as Efron does.

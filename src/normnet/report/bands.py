@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Events, Family, Quantile
-from normnet.model.survival import RiskSets
+from normnet.model.families import Family
 
 _NEWTON_STEPS = 12
 # The number of knots grows as this power of the rows. It is above the 1/5 that is best for accuracy, so that
@@ -37,8 +36,8 @@ def as_events(evidence: Evidence) -> Evidence | None:
     y, scores = evidence.y, evidence.scores
     if not y[:, 1].any():
         return None
-    exposure = RiskSets(y, evidence.weights).log_exposure(scores[:, 0])
-    return evidence._replace(family=Events(), y=y[:, 1:], scores=scores + exposure[:, None])
+    family, events, exposed = evidence.family.row_by_row(y, scores, evidence.weights)
+    return evidence._replace(family=family, y=events, scores=exposed)
 
 
 def spline_basis(evidence: Evidence, cells: np.ndarray, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +99,7 @@ def correction(
     """
     family, weights = evidence.family, evidence.weights / evidence.weights.mean()
     scores = evidence.scores.copy()
-    is_logarithm = family.link in ("log", "logistic", "softmax")
+    is_logarithm = not family.link.has_unit
     coefficients = np.zeros(design.shape[1])
     for _ in range(_NEWTON_STEPS):
         gradient, curvature = (x[:, output] for x in family.derivatives(evidence.y, scores))
@@ -126,6 +125,6 @@ def correction(
     variance = np.maximum(usual, evidence.optimism * np.square(influence).sum(axis=0))
     variance *= len(design) / max(len(design) - design.any(axis=0).sum(), 1)
     shift = grid @ coefficients
-    if isinstance(family, Quantile):  # its derivatives are smoothed, which pushes a quantile outwards
+    if not family.is_smooth:  # its derivatives are smoothed, which pushes a quantile outwards
         shift += family.best_constant(evidence.y, weights, scores)[output]
     return shift, np.sqrt(variance)

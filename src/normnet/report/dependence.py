@@ -9,7 +9,6 @@ from normnet.certify.sample import read_groups
 from normnet.explain.explanation import cell_texts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
 from normnet.model import Column, dense
-from normnet.model.families import Cox, Quantile
 from normnet.report import bands
 from normnet.report.evaluation import Rows, family_targets
 from normnet.report.findings import only_gaps
@@ -70,7 +69,7 @@ class Dependence:
             groups = None if rows.groups is None else read_groups(rows.groups, n)[0][chosen]
             optimism = self._optimism(saved, y)
             self.evidence = bands.Evidence(predictor.family, y, self.scores, self.weights, groups, optimism)
-            if isinstance(predictor.family, Cox):
+            if predictor.family.is_censored:
                 self.evidence = bands.as_events(self.evidence)
 
     @property
@@ -79,14 +78,14 @@ class Dependence:
         if self.evidence is None:
             return "the spread of 80% of the rows' own curves, not a confidence interval"
         # A quantile's standard error needs the noise's density, whose estimate costs some coverage.
-        level = 90 if isinstance(self.predictor.family, Quantile) else 95
+        level = 95 if self.predictor.family.is_smooth else 90
         rows = plural(len(self.values), "row")
         return f"approximate {level}% pointwise confidence band, re-estimated from {rows}"
 
     def measure(self, target: str | None = None) -> str:
         """What the height of an effect is, such as "mean predicted price"."""
         classes = self.predictor.classes
-        if isinstance(self.predictor.family, Cox):
+        if self.predictor.family.is_censored:
             return "mean log relative hazard"
         if classes is None:
             return f"mean predicted {target}" if target else "mean prediction"
@@ -192,7 +191,7 @@ class Dependence:
 
     def shown(self, mean: np.ndarray) -> list[int]:
         """The outputs worth drawing: the rarer of two classes, or else the four that move most."""
-        if self.predictor.family.link == "logistic":
+        if self.predictor.family.link.is_log_odds:
             return [self.rarer]
         return sorted(np.argsort(-np.ptp(mean, axis=0), kind="stable")[:_SERIES].tolist())
 

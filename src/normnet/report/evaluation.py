@@ -10,9 +10,9 @@ import numpy as np
 from normnet.certify.sample import Sample, read_groups
 from normnet.explain.rows import scores_without_offset, weights_and_offset
 from normnet.model import Predictor, Table, cells
-from normnet.model.families import Family
+from normnet.model.families import Family, Squared
 from normnet.report.errors import Bin, Errors, Measurement
-from normnet.report.metrics import STANDARDS, Metric, Observed, Standards, Statistic, rarer_class
+from normnet.report.metrics import RMSE, STANDARDS, Metric, Observed, Standards, Statistic, rarer_class
 
 _BLOCKS = 40  # jackknife blocks; a standard error is then itself known to about a ninth
 _BINS = 10
@@ -195,7 +195,7 @@ def outcome_of(predictor: Predictor, rows: Rows, train: Rows | None = None) -> O
     if rows.groups is not None:
         codes, names = read_groups(rows.groups, n)
         groups = np.array(names)[codes]
-    has_exposure = rows.offset is not None and predictor.family.link == "log"
+    has_exposure = rows.offset is not None and predictor.family.link.takes_exposure
     return Outcome(
         predictor.family,
         None if predictor.classes is None else tuple(_labels(predictor.classes)),
@@ -216,7 +216,7 @@ def _predictions(predictor: Predictor, X: Any, offset: np.ndarray) -> np.ndarray
 def _best_constant(predictor: Predictor, rows: Rows) -> np.ndarray:
     y = family_targets(predictor, rows.X, rows.y)
     # Huber's best constant is the median, but its models are judged by the squared error.
-    family = Family() if STANDARDS[predictor.family.name] is STANDARDS["squared"] else predictor.family
+    family = Squared() if STANDARDS[predictor.family.name].metrics[0] is RMSE else predictor.family
     return family.best_constant(y, *weights_and_offset(predictor, len(y), rows.sample_weight, rows.offset))
 
 

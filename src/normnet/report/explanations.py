@@ -14,7 +14,6 @@ from normnet.model import Predictor
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.effects import draw_curves, output_name
 from normnet.report.evaluation import Rows
-from normnet.report.metrics import STANDARDS
 from normnet.report.style import BLUE, GREY, INK, ORANGE, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved
 from normnet.report.words import listed, number, percent, plural
@@ -94,7 +93,7 @@ def _output(predictor: Predictor, output: Any, scores: np.ndarray) -> tuple[int,
 
 def _scale_and_result(predictor: Predictor, scores: np.ndarray, j: int, sign: int) -> tuple[str, str]:
     """Words for the axis, and for the prediction that the bars lead to."""
-    scale, response = STANDARDS[predictor.family.name].scale, predictor.response(scores[None])[0]
+    scale, response = predictor.family.link.scale, predictor.response(scores[None])[0]
     if predictor.classes is None:
         return scale, f"Prediction: {number(response[j], 4)}"
     k = j if len(scores) > 1 else int(sign > 0)
@@ -204,7 +203,7 @@ def _draw_ranking(predictor: Predictor, pairs: Sequence[Interaction], ax: Axes) 
     ax.set_yticks(range(len(pairs)), [f"{label(x.first, 18)} and {label(x.second, 18)}" for x in pairs])
     ax.set_ylim(max(len(pairs), 3) - 0.4, -0.6)
     short_ticks(ax.xaxis, 4)
-    scale = STANDARDS[predictor.family.name].scale
+    scale = predictor.family.link.scale
     ax.set_xlabel(f"strength ({scale})" if pairs else "no two columns interact")
 
 
@@ -218,7 +217,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     means = np.stack([x.weights @ dependence.response(x.scores) for x in varied], axis=1)
     # If there are several outputs, draw the one whose curves are least parallel.
     crossing = (means - means.mean(axis=0)).std(axis=1).mean(axis=0)
-    j = dependence.rarer if predictor.family.link == "logistic" else int(crossing.argmax())
+    j = dependence.rarer if predictor.family.link.is_log_odds else int(crossing.argmax())
     curves, no_band = means[..., j], np.full(means.shape[:2], np.nan)
     effect = Effect(predictor.columns[k], grid, labels, curves, no_band, no_band, list(range(len(held))), rug)
     draw_curves(effect, names, SERIES[: len(held)], ax, predictor.classes is not None)

@@ -10,7 +10,6 @@ import numpy as np
 
 from normnet.explain.rows import scores_without_offset
 from normnet.model import Column, Predictor, Table, dense
-from normnet.model.families import Cox
 from normnet.report.evaluation import Rows, targets
 from normnet.report.words import listed
 
@@ -127,7 +126,7 @@ class Survey:
         if self.y.dtype.kind != "f":
             return self._giveaways(np.unique(self.y.astype(str), return_inverse=True)[1], is_regression=False)
         found = self._giveaways(self.y[:, 0], is_regression=True)
-        if isinstance(self.predictor.family, Cox):  # such as a cause of death, which tells the event
+        if self.predictor.family.is_censored:  # such as a cause of death, which tells the event
             found += self._giveaways(self.y[:, 1].astype(np.int64), is_regression=False)
         return list(dict.fromkeys(found))
 

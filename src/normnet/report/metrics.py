@@ -201,7 +201,6 @@ class Standards(NamedTuple):
     plain: Metric  # the error that `Errors.model`, `linear` and `constant` hold
     pictures: tuple[str, ...]  # keys of `normnet.report.plots.PICTURES`
     constant: str  # what the best constant predicts
-    scale: str  # what the scores are, and so the units of an explanation
     bins: Literal["probability", "rate"] | None = None  # what observed and expected are compared by
     linear: str = "a weighted sum of the columns"  # what the linear model is
 
@@ -211,25 +210,23 @@ _CLASSES = Standards(
     ERROR_RATE,
     ("calibration", "roc", "confusion"),
     "the classes' shares",
-    "log odds",
     "probability",
 )
 _BY_LINK = {
-    "identity": Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average", "prediction"),
-    "log": Standards((DEVIANCE, BALANCE, RMSE), RMSE, ("deciles",), "the average", "log of the mean", "rate"),
-    "sorted": Standards((PINBALL, BELOW), PINBALL, ("quantiles",), "the overall quantile", "prediction"),
+    "identity": Standards((RMSE, MAE, R2), RMSE, ("scatter",), "the average"),
+    "log": Standards((DEVIANCE, BALANCE, RMSE), RMSE, ("deciles",), "the average", "rate"),
+    "sorted": Standards((PINBALL, BELOW), PINBALL, ("quantiles",), "the overall quantile"),
     "logistic": _CLASSES,
-    "softmax": _CLASSES._replace(pictures=("calibration", "confusion"), scale="class score"),
+    "softmax": _CLASSES._replace(pictures=("calibration", "confusion")),
 }
 _SURVIVAL = Standards(
     (CONCORDANCE, LIKELIHOOD_GAIN),
     CONCORDANCE,
     ("kaplan-meier",),
     "the same hazard for every row",
-    "log relative hazard",
     linear="Cox's model with a weighted sum of the columns",
 )
 
 # By the family's name.
-STANDARDS = {name: _BY_LINK[family.link] for name, family in FAMILIES.items()} | {"cox": _SURVIVAL}
+STANDARDS = {name: _BY_LINK[family.link.name] for name, family in FAMILIES.items()} | {"cox": _SURVIVAL}
 METRICS = {metric.name: metric for standards in STANDARDS.values() for metric in standards.metrics}

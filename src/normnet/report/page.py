@@ -115,6 +115,7 @@ def render(
         comparison=comparison,
         metrics=METRICS,
         standards=standards,
+        scale=predictor.family.link.scale,
         outcomes=[
             (PICTURES[name], _picture(partial(PICTURES[name].draw, outcome), 3.7, 3.4))
             for name in standards.pictures

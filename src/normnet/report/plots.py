@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from normnet.model.families import Cox
 from normnet.report.evaluation import Outcome, Rows, outcome_of
 from normnet.report.metrics import rarer_class
 from normnet.report.quantiles import draw_shares_below
@@ -95,7 +94,7 @@ def plot_predictions(
     """
     outcome = outcome_of(as_saved(model).predictor, Rows(X, y, None, sample_weight, offset))
     ax = axes(ax, 4.6, 4.2)
-    if isinstance(outcome.family, Cox):
+    if outcome.family.is_censored:
         draw_risk_groups(outcome, ax)
     else:
         (_scatter if outcome.classes is None else _confusion)(outcome, ax)

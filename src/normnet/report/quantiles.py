@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from normnet.model.families import Quantile
 from normnet.report.evaluation import Outcome
 from normnet.report.style import SERIES, legend, percent_ticks, short_ticks
 
@@ -25,8 +24,7 @@ def shares_below(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
 
 def draw_shares_below(outcome: Outcome, ax: Axes) -> None:
     """Draw `shares_below` for each quantile, beside a dashed line at its level."""
-    assert isinstance(outcome.family, Quantile)
-    (middles, shares), levels, lines = shares_below(outcome), outcome.family.levels, []
+    (middles, shares), levels, lines = shares_below(outcome), outcome.family.quantiles, []
     for j, level in enumerate(levels):
         color = SERIES[j % len(SERIES)]
         lines += ax.plot(middles, shares[:, j], "o-", color=color, markersize=4)

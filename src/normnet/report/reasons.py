@@ -7,7 +7,6 @@ import numpy as np
 from normnet.explain.explanation import cell_texts
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
-from normnet.model.families import Cox, Quantile
 from normnet.report.words import number
 from normnet.storage import SavedModel
 
@@ -31,7 +30,7 @@ class Reasons:
         """The columns of results for rows as `predictor.read` gives them, and their predictions."""
         predictor, values = self.predictor, dense(values)
         shapley = self._shapley(values)
-        if predictor.family.link == "softmax":
+        if predictor.family.link.is_relative:
             # Only differences between the classes' scores count.
             best = response.argmax(axis=1)
             effects = shapley[np.arange(len(values)), :, best] - shapley.mean(axis=2)
@@ -64,14 +63,14 @@ class Reasons:
     def _change(self, subject: str, size: float) -> str:
         if size == 0:
             return f"leaves {subject} unchanged"
-        if self.predictor.link == "log" or isinstance(self.predictor.family, Cox):
+        if self.predictor.family.link.multiplies:
             return f"multiplies {subject} by {number(float(np.exp(size)))}"
         return f"{'raises' if size > 0 else 'lowers'} {subject} by {number(abs(size))}"
 
 
 def _subject(predictor: Predictor, output: int) -> str:
-    if isinstance(predictor.family, Quantile):
-        return f"the {predictor.family.levels[output]:g} quantile"
-    if isinstance(predictor.family, Cox):
-        return "the hazard"
-    return "the prediction" if predictor.classes is None else f"the log odds of {predictor.classes[1]}"
+    if predictor.family.quantiles:
+        return f"the {predictor.family.quantiles[output]:g} quantile"
+    if predictor.classes is not None:
+        return f"the log odds of {predictor.classes[1]}"
+    return predictor.family.link.multiplies or "the prediction"

@@ -7,7 +7,6 @@ import numpy as np
 
 from normnet.export import SavedModel, formula
 from normnet.model import Predictor
-from normnet.model.families import Cox
 from normnet.network import ResidualNetwork
 from normnet.network.activations import activation_names
 from normnet.report import comparison
@@ -126,7 +125,7 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
     predictor, network = saved.predictor, saved.predictor.network
     return Summary(
         target=target,
-        task=_task(predictor),
+        task=predictor.family.task,
         classes=None if predictor.classes is None else [str(name) for name in predictor.classes],
         n_columns=predictor.n_columns,
         columns=used_columns(saved),
@@ -141,12 +140,6 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         coverage=saved.calibration.sentences() if saved.calibration else (),
         n_calibration_rows=saved.calibration.n_rows if saved.calibration else None,
     )
-
-
-def _task(predictor: Predictor) -> str:
-    if isinstance(predictor.family, Cox):
-        return "survival"
-    return "regression" if predictor.classes is None else "classification"
 
 
 def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:

@@ -50,7 +50,7 @@ def fit_additive(
     rows_per_input = weights.sum(axis=0).mean() / (1 + problem.rows.n_inputs)
     rounds = _LEAST_ROUNDS + round((_ROUNDS - _LEAST_ROUNDS) / (1 + rows_per_input / _AMPLE_ROWS))
     for k in range(rounds):
-        if k in _NEW_CURVATURE and problem.family.name != "squared":
+        if k in _NEW_CURVATURE and not problem.family.is_quadratic:
             solver.measure_curvature()
         solver.set_prior(prior)
         solver.descend(_STEPS if k < rounds - 1 else _LAST_STEPS)
@@ -87,7 +87,7 @@ class _Prior:
         self.shared[:CURVE] = _FIRST_SHARE * total / self._n_blocks
         # With more columns than rows the evidence cannot tell weak signal from noise, and could drift to 0.
         self._least_line = total / self._n_blocks * (self._n_blocks / (self._n_blocks + n)) ** 3
-        if problem.family.link in ("logistic", "softmax"):
+        if problem.family.has_labels:
             # Such labels can always be separated, and the widest margin needs large scores.
             self._least_line *= np.hypot(1, _MARGIN * self._n_blocks / n)
 
@@ -128,7 +128,7 @@ class _Solver:
     def __init__(self, problem: Problem, weights: np.ndarray, basis: CurveBasis) -> None:
         (n, n_folds), m = weights.shape, problem.targets.shape[1]
         self.problem, self.basis, self._n_direct = problem, basis, 1 + len(problem.rows.picked)
-        self.n_scores = m - 1 if problem.family.link == "softmax" else m  # that are free to differ
+        self.n_scores = m - 1 if problem.family.link.is_relative else m  # that are free to differ
         self._matrix = InputMatrix(problem.rows, n_folds * m)
         self._targets = np.repeat(problem.targets, n_folds, axis=0)
         self._weights, self._n = weights[:, :, None].astype(problem.dtype), weights.sum(axis=0)
@@ -144,6 +144,7 @@ class _Solver:
     def _differentiate(self) -> None:
         both = self.problem.family.derivatives(self._targets, self.scores.reshape(self._targets.shape))
         self.gradient, self.curvature = (self._weights * x.reshape(self.scores.shape) for x in both)
+        self._derivatives = both
 
     def _transposed_times(self, vectors: np.ndarray) -> np.ndarray:
         return self._matrix.transposed_times(vectors.reshape(len(vectors), -1))
@@ -238,7 +239,7 @@ class _Solver:
             step = slope / (
                 self._curvature_along(move) + _dot(direction, self._precision * direction) + 1e-300
             )
-            if self.problem.family.link not in ("identity", "sorted"):
+            if not self.problem.family.link.has_unit:
                 reach = np.abs(move * (self._weights > 0)).max(axis=0).max(axis=1)
                 step = np.sign(step) * np.minimum(np.abs(step), _LONGEST_MOVE / (reach + 1e-30))
             self.theta += step[:, None] * direction
@@ -248,12 +249,10 @@ class _Solver:
                 return
 
     def _curvature_along(self, move: np.ndarray) -> np.ndarray:
-        if self.problem.family.link != "softmax":
-            return _dot(self.curvature * move, move)
-        # The classes' scores interact: the curvature is the variance of the move under their probabilities.
-        weighted = (self.gradient + self._weights * self._targets.reshape(move.shape)) * move
-        means = np.square(weighted.sum(axis=2)) / np.maximum(self._weights[:, :, 0], 1e-30)
-        return np.maximum(_dot(weighted, move) - means.sum(axis=0), 0)
+        bent = self.problem.family.hessian_times(
+            self._targets, self._derivatives, move.reshape(self._targets.shape)
+        )
+        return np.maximum(_dot(self._weights * bent.reshape(move.shape), move), 0)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from normnet.model.families import Family
+from normnet.model.families import Squared
 from normnet.network import PlainNetwork
 from normnet.solver.checks import make_shape
 from normnet.solver.kernel import GRADIENT
@@ -17,7 +17,7 @@ class InputMatrix:
 
     def __init__(self, rows: Rows, width: int) -> None:
         n = len(rows.dense)
-        problem = Problem.of(rows, np.zeros((n, width), rows.dense.dtype), np.ones(n), Family())
+        problem = Problem.of(rows, np.zeros((n, width), rows.dense.dtype), np.ones(n), Squared())
         zero = PlainNetwork([np.zeros((width, rows.n_inputs))])
         shape = make_shape((), "path", "plain", "relu", 1)
         self._trainer = Trainer(problem, shape, zero, np.random.default_rng(0))

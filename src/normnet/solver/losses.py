@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import astuple
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from normnet.model.families import Family
 from normnet.solver.compiled import inner
+
+if TYPE_CHECKING:  # kept out of the kernel's checksum, so that a change to a family compiles nothing
+    from normnet.model.families import Family
 
 SQUARED, HUBER, CAPPED, TWEEDIE, QUANTILE, LOGISTIC, SOFTMAX, GIVEN = range(8)
 _KINDS = {
@@ -31,7 +33,7 @@ class Loss(NamedTuple):
     parameters: np.ndarray  # one per output
 
     @classmethod
-    def of(cls, family: Family, n_outputs: int) -> "Loss":
+    def of(cls, family: "Family", n_outputs: int) -> "Loss":
         return cls(_KINDS[family.name], np.zeros(n_outputs) + np.ravel(astuple(family) or 0.0))
 
 

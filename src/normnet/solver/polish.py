@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from normnet.model.families import Quantile
 from normnet.solver.kernel import LINEARISE, SHRINK
 from normnet.solver.trainer import Trainer
 
@@ -78,7 +77,7 @@ def stationarity(trainer: Trainer, size: float, enough: float, rounds: int = 150
         [shortest],
         np.full((rounds + 1, rounds + 1), shortest @ shortest),
     )
-    is_smooth = not isinstance(trainer.problem.family, Quantile) and (
+    is_smooth = trainer.problem.family.is_smooth and (
         not trainer.shape.hidden or (trainer.shape.activation == "tanh" and not len(trainer.terms.linear))
     )
     for k in range(1, 0 if is_smooth else rounds + 1):

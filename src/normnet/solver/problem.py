@@ -72,8 +72,9 @@ class Problem:
         )
         x_size = np.sqrt(share @ (X * X))
         y_size = np.sqrt(np.mean(share @ np.square(self.targets[sample] - self.intercept * intercept)))
-        linked = self.family.link in ("log", "logistic", "softmax")
-        return np.where(x_size > 0, x_size, 1.0), 1.0 if linked or y_size == 0 else float(y_size)
+        return np.where(x_size > 0, x_size, 1.0), float(
+            y_size
+        ) if self.family.link.has_unit and y_size else 1.0
 
     def take(self, inputs: np.ndarray) -> Self:
         """Return the problem on these inputs only."""

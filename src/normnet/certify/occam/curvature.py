@@ -43,7 +43,7 @@ class Objective:
         response = self.task.response(scores)
         if self.loss.kind == "error":
             weights = _LOG_LOSS_SCALE * self.weights[:, None]
-            if self.task.link == "logistic":
+            if self.task.family.link.is_log_odds:
                 chance = response[:, 1:]
                 return weights * (chance - self._one_hot[:, 1:]), np.sqrt(weights * chance * (1 - chance))
             probe = np.sqrt(response) * self._signs
@@ -51,9 +51,7 @@ class Objective:
             return weights * (response - self._one_hot), np.sqrt(weights) * probe
         errors = (response - self.y).clip(-9 * self.loss.scale, 9 * self.loss.scale) / self.loss.scale
         weights = 2 * self.weights[:, None] * (1 - np.tanh((errors**2).sum(axis=1, keepdims=True)) ** 2)
-        link_derivative = (
-            np.where(weights > 0, response if self.task.link == "log" else 1, 0) / self.loss.scale
-        )
+        link_derivative = np.where(weights > 0, self.task.family.link.slope(response), 0) / self.loss.scale
         return weights * errors * link_derivative, np.sqrt(weights) * link_derivative * self._signs
 
     @cached_property

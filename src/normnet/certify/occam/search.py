@@ -126,7 +126,7 @@ class _Search:
         )
         weights = sample.masses[self._rows]
         # Scores are searched in units of a power of 2 near the cap, so that no square overflows.
-        self._cap, self._log_unit = loss.scale, frexp(loss.scale)[1] * (request.predictor.link == "identity")
+        self._cap, self._log_unit = loss.scale, frexp(loss.scale)[1] * request.predictor.family.link.has_unit
         self._unit = ldexp(1, self._log_unit)
         y = sample.y[self._rows] / self._unit if self._log_unit else sample.y[self._rows]
         loss = replace(loss, scale=loss.scale / self._unit)
@@ -164,7 +164,7 @@ class _Search:
         linear = self._linear(predictors[0], by_size[-1], most // outputs)
         for draft in pruned_drafts(linear, objective, most):
             yield from (draft, draft.uncentered())
-        if objective.task.link == "identity":  # in case outliers led every fit astray
+        if objective.task.family.link.has_unit:  # in case outliers led every fit astray
             yield draft.with_network(PlainNetwork([np.zeros((outputs, 0))], [np.median(objective.y, axis=0)]))
 
     def _values(self, predictor: Predictor) -> np.ndarray:
@@ -209,7 +209,7 @@ class _Search:
         last = blueprint.layers[-1]
         layers = (*blueprint.layers[:-1], last._replace(exponent=last.exponent + self._log_unit))
         blueprint = blueprint._replace(
-            layers=layers, has_log_link=objective.task.link == "log", cap=self._cap
+            layers=layers, has_log_link=objective.task.family.link.takes_exposure, cap=self._cap
         )
         bits = code_length(blueprint, self._schema)
         bound = self._request.occam_bound(objective.observed(scores), bits)

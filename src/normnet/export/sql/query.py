@@ -66,7 +66,7 @@ def to_sql(
     engine, path, keep = DIALECTS[dialect], _names(table), list(dict.fromkeys(_names(keep)))
     if not path:
         raise ValueError("table must name a table or a view")
-    if exposure is not None and not (predictor.has_offset and predictor.link == "log"):
+    if exposure is not None and not (predictor.has_offset and predictor.family.link.takes_exposure):
         raise ValueError("exposure is for a model with a log link that was fitted with an offset")
     offset_names = [] if exposure is not None and offset is None else _offset_names(predictor, offset)
     _check_case(engine, [*(column.name for column in predictor.columns), *keep, *offset_names])
