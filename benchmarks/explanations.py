@@ -14,8 +14,8 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from normnet import NormNetClassifier, NormNetRegressor, NormNetSurvival, report
+from normnet.model import LabelledRows
 from normnet.report.dependence import Dependence
-from normnet.report.evaluation import Rows
 
 ROWS, CHECKED, COLUMNS = 10_000, 10, 12
 TARGETS = {
@@ -144,12 +144,12 @@ def fitted(kind, seed):
     X = rng.normal(size=(600, 6))
     X[:, 1] = 0.6 * X[:, 0] + 0.8 * X[:, 1]
     y = draw(rng, mean(X))
-    return model.set_params(random_state=seed).fit(X, y).to_saved(), Rows(X, y)
+    return model.set_params(random_state=seed).fit(X, y).to_saved(), LabelledRows.of(X, y)
 
 
 def coverage(kind, saved, rows):
     """The share of the points of three columns' effects at which the band holds the true effect."""
-    dependence, mean, X, covered = Dependence(saved, rows), KINDS[kind][1], rows.X, []
+    dependence, mean, X, covered = Dependence(saved, rows), KINDS[kind][1], rows.table, []
     # A hazard is relative, so the truth is put on the model's level.
     level = dependence.scores.mean() - mean(X).mean() if kind == "survival" else 0
     for column in saved.predictor.columns:

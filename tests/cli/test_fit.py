@@ -175,7 +175,7 @@ def test_select_finds_an_interaction_and_names_a_twin(cli):
 )
 def test_the_task_follows_the_target_unless_told(tmp_path, cells, flag, task, first):
     (tmp_path / "t.csv").write_text("x,y\n1,\n" + "".join(f"{i},{y}\n" for i, y in enumerate(cells * 9)))
-    data = load(tmp_path / "t.csv", FileOptions(), Roles("y", flag)).with_task()
+    data = load(tmp_path / "t.csv", FileOptions(), Roles("y", flag)).settled()[0]
     assert (data.task, data.y[0], len(data.y)) == (task, first, 9 * len(cells))
     assert "Left out 1 row with no y." in data.notes
     assert any(note.startswith(f"Task: {task}") for note in data.notes)
@@ -184,7 +184,7 @@ def test_the_task_follows_the_target_unless_told(tmp_path, cells, flag, task, fi
 def test_a_row_of_totals_without_a_label_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{i},{i}\n" for i in range(20)) + ",190\n")
     with pytest.raises(ValueError, match="--skip-row 22"):
-        load(tmp_path / "t.csv", FileOptions(), Roles("y")).with_task()
+        load(tmp_path / "t.csv", FileOptions(), Roles("y")).settled()[0]
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_a_group_is_the_same_in_another_spelling(dataset, walk):
 
 def test_copies_do_not_turn_counts_into_classes(dataset, walk):
     counts = walk[["x"]].assign(z=walk["y"], y=np.random.default_rng(0).poisson(np.exp(walk["x"] / 2)))
-    assert dataset(pd.concat([counts] * 5)).with_task().task == "regression"
+    assert dataset(pd.concat([counts] * 5)).settled()[0].task == "regression"
 
 
 def test_rows_that_repeat_by_chance_are_split_one_by_one(dataset):

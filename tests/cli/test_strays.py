@@ -120,7 +120,7 @@ def test_a_cell_merged_down_a_column_fills_its_rows(tmp_path):
     for cells in ("B4:B9", "B10:B15", "A1:C2"):
         book.active.merge_cells(cells)
     book.save(tmp_path / "t.xlsx")
-    assert read(tmp_path / "t.xlsx").rows().X.raw(0).tolist() == ["N"] * 6 + ["S"] * 6
+    assert read(tmp_path / "t.xlsx").rows().table.raw(0).tolist() == ["N"] * 6 + ["S"] * 6
 
 
 def test_parquet_string_views_and_uuids(cli, quick_fits):

@@ -3,8 +3,8 @@ import pytest
 
 from normnet import NormNetRegressor
 from normnet.estimators.parameters import read_family, read_settings
-from normnet.fit.data import Task, prepare
-from normnet.model import Table
+from normnet.fit.data import prepare
+from normnet.model import LabelledRows, Table
 
 
 @pytest.fixture
@@ -18,12 +18,12 @@ def prepared():
 
     def build(X, y, weights=None, groups=None, offset=None, **options):
         parameters = NormNetRegressor(**{"random_state": 0, **options}).get_params()
-        table, y, ones = Table.of(X), np.asarray(y), np.ones(len(y))
+        table, y = Table.of(X), np.asarray(y)
         classes, family = None, read_family(parameters)
         if y.dtype.kind in "bi":
             (classes, y), family = np.unique(y, return_inverse=True), None
         offsets = None if offset is None else offset[:, None]
-        task = Task(table, y, classes, ones if weights is None else weights, ones, groups, offsets)
+        task = LabelledRows(table, y, weights, groups, offset=offsets, classes=classes)
         return prepare(task, read_settings(parameters, table, family, task.n_outputs(family)))
 
     return build

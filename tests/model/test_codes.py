@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from normnet.cli.suspects import identifiers
 from normnet.model import Table
 from normnet.model.kinds import learn_columns
 
@@ -11,14 +10,14 @@ NUMBER, NOISE = 1000 + rng.integers(200, size=2000), rng.normal(size=2000)
 OWN_EFFECTS = rng.normal(size=1200)[NUMBER] + NOISE
 
 
-def kind(column, y):
-    return learn_columns(Table.of(pd.DataFrame({"school": column})), np.ones(len(y)), y)[0].kind
+def kind(column, y, **more):
+    return learn_columns(Table.of(pd.DataFrame({"school": column})), np.ones(len(y)), y, **more)[0].kind
 
 
 @pytest.mark.parametrize("y", [OWN_EFFECTS, 1 * (OWN_EFFECTS > 0)])
-def test_text_whose_numbers_each_have_an_effect_of_their_own_is_a_category(y):
-    assert kind(NUMBER.astype(str), y) == "category"
-    assert kind(NUMBER, y) == "number"
+@pytest.mark.parametrize("stored", [int, float, str])
+def test_numbers_that_each_have_an_effect_of_their_own_are_a_category_however_stored(y, stored):
+    assert kind(NUMBER.astype(stored), y) == "category"
 
 
 @pytest.mark.parametrize("noise", [0, 1])
@@ -27,7 +26,12 @@ def test_a_curve_a_threshold_or_no_effect_leaves_it_a_number(signal, noise):
     assert kind(NUMBER.astype(str), signal + noise * NOISE) == "number"
 
 
-def test_the_command_line_names_the_option():
-    labels = np.where(OWN_EFFECTS > 0, "pass", "fail").astype(object)
-    (note,) = identifiers({"school": 1.0 * NUMBER, "height": NOISE}, labels)
-    assert note.endswith("--category school")
+def test_a_measurement_that_is_constant_within_each_group_is_a_number():
+    patient = np.arange(2000) // 10
+    weight, y = rng.integers(50, 130, 200)[patient], rng.normal(size=200)[patient] + NOISE / 5
+    assert kind(weight, y, groups=patient) == "number"
+    assert kind(NUMBER, OWN_EFFECTS, groups=patient) == "category"
+
+
+def test_a_column_that_is_declared_a_quantity_is_a_number():
+    assert kind(NUMBER, OWN_EFFECTS, quantities=[0]) == "number"

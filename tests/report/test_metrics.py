@@ -9,11 +9,12 @@ from sklearn import metrics
 
 from normnet import PlainNetwork, Predictor
 from normnet.cli.terminal import as_json
+from normnet.model import LabelledRows
 from normnet.model.families import FAMILIES, Quantile, Tweedie
 from normnet.report import comparison
 from normnet.report.dependence import Dependence
 from normnet.report.errors import Errors
-from normnet.report.evaluation import Outcome, Rows, outcome_of
+from normnet.report.evaluation import Outcome, outcome_of
 from normnet.report.metrics import STANDARDS
 from normnet.report.plots import PICTURES
 from normnet.report.quantiles import shares_below
@@ -26,7 +27,7 @@ def line(slopes, bias=0.0, **given):
 
 
 def measured(predictor, *rows, **given):
-    errors = outcome_of(predictor, Rows(*rows, **given)).errors("")
+    errors = outcome_of(predictor, LabelledRows.of(*rows, **given)).errors("")
     return errors, {x.name: x for x in errors.metrics}
 
 
@@ -79,7 +80,7 @@ def test_several_classes_also_when_a_fold_lacks_one(draws):
     assert got["log loss"].model == pytest.approx(metrics.log_loss(y, p))
     assert got["AUC"].model == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
     two = line(2.0, link="logistic", classes=np.array(["a", "c"]))
-    joined = Outcome.join([outcome_of(two, Rows(X, y)), outcome_of(three, Rows(X, y))])
+    joined = Outcome.join([outcome_of(two, LabelledRows.of(X, y)), outcome_of(three, LabelledRows.of(X, y))])
     assert joined.errors("").model == pytest.approx(np.mean([two.predict(X) != y, three.predict(X) != y]))
 
 
@@ -102,7 +103,7 @@ def test_standard_errors_match_the_spread_between_tests_and_respect_groups():
     runs = []
     for _ in range(60):
         X = rng.normal(size=(300, 1))
-        runs.append(measured(line(1.0), X, X[:, 0] + rng.normal(size=60)[groups], groups)[0].metrics)
+        runs.append(measured(line(1.0), X, X[:, 0] + rng.normal(size=60)[groups], groups=groups)[0].metrics)
     for metric in zip(*runs, strict=True):
         assert np.mean([x.model_se for x in metric]) == pytest.approx(
             np.std([x.model for x in metric]), rel=0.25
@@ -119,9 +120,9 @@ def test_the_band_covers_the_true_effect_even_of_a_shrunken_model(link):
         mean = truth.response(truth.scores(X))[:, -1]
         y = mean + rng.normal(size=400) if classes is None else (rng.random(400) < mean).astype(int)
         shrunken = replace(truth, network=PlainNetwork([[[0.6, 0.5]]]))
-        effect = Dependence(SavedModel(shrunken), Rows(X, y)).effect("x0")
+        effect = Dependence(SavedModel(shrunken), LabelledRows.of(X, y)).effect("x0")
         (j,) = effect.shown
-        true = Dependence(SavedModel(truth), Rows(X, None)).effect("x0").mean[:, j]
+        true = Dependence(SavedModel(truth), LabelledRows.of(X, None)).effect("x0").mean[:, j]
         covered.append(np.mean((effect.low[:, j] <= true) & (true <= effect.high[:, j])))
     assert 0.9 < np.mean(covered) < 0.995
 
@@ -131,7 +132,7 @@ def test_a_column_that_settles_some_rows_does_not_widen_anothers_band():
     X = 1.0 * (rng.random((n, 2)) < 0.5)
     model = line([0.5, -12.0], link="logistic", classes=np.array([0, 1]))
     y = (rng.random(n) < model.response(model.scores(X))[:, 1]).astype(int)
-    effect = Dependence(SavedModel(model), Rows(X, y)).effect("x0")
+    effect = Dependence(SavedModel(model), LabelledRows.of(X, y)).effect("x0")
     # At each value, a quarter of the rows are open, and they move half of the mean.
     binomial = 2 * 1.96 * np.sqrt(0.25 / (n / 4)) / 2
     assert (effect.high - effect.low)[:, 1] == pytest.approx([binomial] * 2, rel=0.15)
@@ -141,7 +142,7 @@ def test_the_band_allows_for_a_curve_that_the_model_missed_in_a_correlated_colum
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 2)) @ [[1, 0.7], [0, 0.7]]
     y = X[:, 0] + X[:, 1] ** 2 + rng.normal(size=3000)
-    effect = Dependence(SavedModel(line([1.0, 0.01])), Rows(X, y)).effect("x0")
+    effect = Dependence(SavedModel(line([1.0, 0.01])), LabelledRows.of(X, y)).effect("x0")
     true = effect.grid + np.mean(X[:, 1] ** 2)
     assert np.abs((effect.low + effect.high)[:, 0] / 2 - true).max() < 0.4
 
@@ -151,7 +152,7 @@ def test_quantiles_that_are_too_close_together_show_in_their_picture(draws):
     y = X[:, 0] + rng.normal(size=600)
     network = PlainNetwork([[[1.0], [1.0]]], [[-0.1, 0.1]])
     model = Predictor.of_network(network, family=Quantile((0.1, 0.9)))
-    middles, shares = shares_below(outcome_of(model, Rows(X, y)))
+    middles, shares = shares_below(outcome_of(model, LabelledRows.of(X, y)))
     assert len(middles) == 5
-    assert Dependence(SavedModel(model), Rows(X, y)).band.startswith("approximate 90%")
+    assert Dependence(SavedModel(model), LabelledRows.of(X, y)).band.startswith("approximate 90%")
     assert shares.mean(axis=0) == pytest.approx([np.mean(y <= X[:, 0] + b) for b in (-0.1, 0.1)], abs=0.01)

@@ -16,17 +16,21 @@ from sklearn.linear_model import LinearRegression
 
 from normnet import NormNetClassifier, NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork, report
 from normnet.export import SavedModel
-from normnet.model import Column, Features, Path
+from normnet.model import Column, Features, LabelledRows, Path
 from normnet.network import add_networks
 from normnet.report.dependence import Dependence
 from normnet.report.diagram import wiring
 from normnet.report.errors import Errors
-from normnet.report.evaluation import Rows, compare
+from normnet.report.evaluation import compare
 from normnet.report.path import entries
 from normnet.report.summary import summarize
 
 HOSTILE = "<script>alert(1)</script>"
 MONEY = r"$\frac{cost$ 价格"
+
+
+def frame_of(rows):
+    return pd.DataFrame({name: rows.table.raw(j) for j, name in enumerate(rows.table.names)})
 
 
 @pytest.fixture
@@ -41,9 +45,9 @@ def fitted():
         {HOSTILE: rng.normal(size=n), MONEY: rng.normal(size=n), "town": rng.choice(["a", "<b>"], n)}
     )
     y = pd.Series(3 * abs(X[HOSTILE]) + X[MONEY] + (X["town"] == "a") + rng.normal(0, 0.2, n), name="<i>y")
-    train, test = Rows(X[:300], y[:300]), Rows(X[300:], y[300:])
-    model = NormNetRegressor(random_state=0).fit(train.X, train.y)
-    model.calibrate(test.X, test.y).certify(test.X, test.y, cap=2.0)
+    train, test = LabelledRows.of(X[:300], y[:300]), LabelledRows.of(X[300:], y[300:])
+    model = NormNetRegressor(random_state=0).fit(train.table, train.y)
+    model.calibrate(test.table, test.y).certify(test.table, test.y, cap=2.0)
     return model, train, test
 
 
@@ -64,7 +68,9 @@ class Page(HTMLParser):
 
 def test_the_page_stands_alone_and_names_stay_text(fitted, tmp_path):
     model, train, test = fitted
-    report.write_report(model, tmp_path / "r.html", test.X, test.y, train=train)
+    report.write_report(
+        model, tmp_path / "r.html", test.table, test.y, train=(train.table, train.y), target="<i>y"
+    )
     page = Page(tmp_path / "r.html")
     assert not page.tags & {"script", "link", "i"}
     assert all(
@@ -79,7 +85,7 @@ def test_the_page_stands_alone_and_names_stay_text(fitted, tmp_path):
 
 def test_the_page_says_when_it_was_given_training_rows(fitted, tmp_path):
     model, train, _ = fitted
-    report.write_report(model, tmp_path / "r.html", train.X, train.y)
+    report.write_report(model, tmp_path / "r.html", train.table, train.y)
     assert "include training rows" in Page(tmp_path / "r.html").text
 
 
@@ -105,8 +111,11 @@ def test_the_page_of_a_classifier_of_sparse_rows(tmp_path):
 def test_the_baselines_are_what_scikit_learn_gives(fitted):
     model, train, test = fitted
     errors = compare(model, test, train).errors("")
-    linear = LinearRegression().fit(pd.get_dummies(train.X), train.y).predict(pd.get_dummies(test.X))
-    expected = [np.sqrt(np.mean((x - test.y) ** 2)) for x in (model.predict(test.X), train.y.mean(), linear)]
+    X, new = frame_of(train), frame_of(test)
+    linear = LinearRegression().fit(pd.get_dummies(X), train.y).predict(pd.get_dummies(new))
+    expected = [
+        np.sqrt(np.mean((x - test.y) ** 2)) for x in (model.predict(test.table), train.y.mean(), linear)
+    ]
     assert [errors.model, errors.constant] == pytest.approx(expected[:2])
     assert errors.linear == pytest.approx(expected[2], rel=0.05)
 
@@ -119,20 +128,22 @@ def test_plots_draw_the_models_numbers(fitted):
     np.testing.assert_array_equal(sizes.lines[0].get_ydata(), model.path_.n_weights)
     bars = report.plot_importances(model).axes[0].patches
     assert [bar.get_width() for bar in bars] == sorted(model.feature_importances_, reverse=True)
-    points = report.plot_predictions(model, test.X, test.y).axes[0].collections[0].get_offsets()
+    points = report.plot_predictions(model, test.table, test.y).axes[0].collections[0].get_offsets()
     np.testing.assert_allclose(
-        sorted(points.tolist()), sorted(zip(test.y, model.predict(test.X), strict=True))
+        sorted(points.tolist()), sorted(zip(test.y, model.predict(test.table), strict=True))
     )
-    assert len(report.plot_effects(model, test.X).axes) == 3
+    assert len(report.plot_effects(model, test.table).axes) == 3
     with pytest.raises(ValueError, match="did you mean 'town'"):
-        report.plot_effect(model, test.X, "twon")
+        report.plot_effect(model, test.table, "twon")
     pyplot.close("all")
 
 
 def test_an_effect_is_the_mean_prediction_with_the_column_set(fitted):
     model, _, test = fitted
     effect = Dependence(model.to_saved(), test).effect(HOSTILE)
-    expected = [model.predict(test.X.assign(**{HOSTILE: value})).mean() for value in effect.grid[::10]]
+    expected = [
+        model.predict(frame_of(test).assign(**{HOSTILE: value})).mean() for value in effect.grid[::10]
+    ]
     np.testing.assert_allclose(effect.mean[::10, 0], expected)
 
 
@@ -214,7 +225,9 @@ def findings(X, y, used, errors=None):
     )
     if y.dtype.kind == "U":
         predictor = replace(predictor, link="logistic", classes=np.unique(y))
-    return summarize(SavedModel(predictor, importances=np.full(len(X), 0.5)), Rows(X, y), "y", errors)
+    return summarize(
+        SavedModel(predictor, importances=np.full(len(X), 0.5)), LabelledRows.of(X, y), "y", errors
+    )
 
 
 def test_twins_and_row_numbers_are_remarked_on():
@@ -236,7 +249,7 @@ def test_a_column_that_is_used_for_its_gaps(slope, remark):
     x[::3] = np.nan
     value_and_flag = Features.of([0, 0], low=[-np.inf, 0], high=[np.inf, 0], fill=[0, 1])
     predictor = Predictor((Column("x", 0),), value_and_flag, PlainNetwork([[[slope, 2]]]), 1).compact()
-    rows = Rows({"x": x}, np.arange(300.0))
+    rows = LabelledRows.of({"x": x}, np.arange(300.0))
     assert summarize(SavedModel(predictor), rows, "y").columns[0].remark == remark
 
 
@@ -282,9 +295,9 @@ def test_a_dates_effect_averages_over_a_cycle_that_is_too_short_to_draw():
     features = Features.of([0, 0], period=[0, day], scale=[100 * day, day])
     predictor = Predictor((Column("sent", 0, "date"),), features, PlainNetwork([[[1.0, 5.0]]]), 1, True)
     seconds = np.random.default_rng(0).integers(0, 100 * day, 200)
-    effect = Dependence(SavedModel(predictor), Rows({"sent": seconds.astype("datetime64[s]")}, None)).effect(
-        "sent"
-    )
+    effect = Dependence(
+        SavedModel(predictor), LabelledRows.of({"sent": seconds.astype("datetime64[s]")}, None)
+    ).effect("sent")
     trend = effect.grid / (100 * day) + 5 * np.mean(seconds % day) / day
     np.testing.assert_allclose(effect.mean[:, 0], trend, atol=0.005)
 

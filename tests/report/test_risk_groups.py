@@ -8,10 +8,10 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 
 from normnet import PlainNetwork, Predictor
-from normnet.model import Baseline
+from normnet.model import Baseline, LabelledRows
 from normnet.model.families import Cox
 from normnet.model.survival import as_records
-from normnet.report.evaluation import Outcome, Rows, outcome_of
+from normnet.report.evaluation import Outcome, outcome_of
 from normnet.report.survival import risk_groups
 
 TIMES = np.linspace(0.005, 3, 600)
@@ -22,14 +22,14 @@ def draw(seed, n):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, 1))
     death, end = rng.exponential(np.exp(-X[:, 0])), rng.uniform(0, 3, n)
-    return Rows(X, as_records(np.minimum(death, end), death <= end))
+    return LabelledRows.of(X, as_records(np.minimum(death, end), death <= end))
 
 
 def test_the_concordance_has_the_standard_error_of_new_samples():
     rows = draw(0, 200)
     measured = outcome_of(TRUTH, rows).errors("rows").metrics[0]
     others = [draw(seed, 200) for seed in range(60)]
-    values = [concordance_index_censored(x.y["event"], x.y["time"], x.X[:, 0])[0] for x in others]
+    values = [concordance_index_censored(x.y["event"], x.y["time"], x.table.raw(0))[0] for x in others]
     assert measured.model == pytest.approx(values[0])
     assert measured.model_se == pytest.approx(np.std(values), rel=0.35)
 
@@ -37,12 +37,12 @@ def test_the_concordance_has_the_standard_error_of_new_samples():
 def test_each_group_has_its_kaplan_meier_curve_and_the_true_model_follows_it():
     rows = draw(0, 3000)
     folds = [
-        outcome_of(replace(TRUTH, baseline=replace(TRUTH.baseline)), Rows(rows.X[k::2], rows.y[k::2]))
+        outcome_of(replace(TRUTH, baseline=replace(TRUTH.baseline)), rows.take(np.arange(k, len(rows), 2)))
         for k in range(2)
     ]
     groups = risk_groups(Outcome.join(folds))
     assert [x.n_rows for x in groups] == [1000] * 3
-    y, low = rows.y[np.argsort(rows.X[:, 0])[:1000]], groups[0]
+    y, low = rows.y[np.argsort(rows.table.raw(0))[:1000]], groups[0]
     times, curve, ends = kaplan_meier_estimator(y["event"], y["time"], conf_type="log-log")
     at = np.searchsorted(times, low.times[5:], side="right") - 1
     np.testing.assert_allclose(

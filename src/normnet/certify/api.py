@@ -12,9 +12,10 @@ from normnet.certify.holdout import certify_held_out
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
 from normnet.certify.loss import BoundedLoss
 from normnet.certify.request import Request
-from normnet.certify.sample import Sample, as_predictor, group_means, read_groups
+from normnet.certify.sample import as_predictor
 from normnet.certify.training import TrainingRows, check_rows
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
+from normnet.model.labelled import group_means, read_groups
 from normnet.network import Network
 
 _HELD_OUT = ("holdout", *HOLD_OUT_BOUNDS)
@@ -93,7 +94,10 @@ def certify(
         raise ValueError(f"x_range is for the methods {list(_BY_NORM)}, not {method!r}")
     predictor = as_predictor(model)
     _check_family(predictor, method, y_range)
-    loss, sample = BoundedLoss.of(predictor, y_range, cap), Sample.of(predictor, X, y, groups, sample_weight)
+    loss, sample = (
+        BoundedLoss.of(predictor, y_range, cap),
+        LabelledRows.of(X, y, sample_weight, groups).coded(predictor),
+    )
     if max_weight is None and sample.weights is not None and np.ptp(sample.weights) == 0:
         sample = replace(sample, weights=None)  # only the ratios of weights matter
     if sample.weights is not None and method in _BY_NORM:

@@ -9,10 +9,11 @@ from normnet.certify.calibration import Calibration, band
 from normnet.certify.checks import count, probability
 from normnet.certify.inequalities import shuffled
 from normnet.certify.ranking import Ranking
-from normnet.certify.sample import Sample, as_predictor, group_shares, n_targets
+from normnet.certify.sample import as_predictor
 from normnet.certify.training import TrainingRows, check_rows
 from normnet.certify.width import fit_width, fixed_width, widths
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
+from normnet.model.labelled import group_shares, n_targets
 from normnet.network import Network
 
 # Widths are learnt from this many rows or groups on. With fewer, setting some aside to learn them costs more
@@ -70,7 +71,7 @@ def calibrate(
     Calibration(19 rows)
     """
     predictor, candidates = as_predictor(model), count("candidates", candidates)
-    sample = Sample.of(predictor, X, y, groups, sample_weight)
+    sample = LabelledRows.of(X, y, sample_weight, groups).coded(predictor)
     values = predictor.read(sample.table)
     check_rows(predictor, sample, training, held_out=True)
     response = predictor.response(predictor.scores(values, offset))

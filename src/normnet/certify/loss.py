@@ -6,8 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from normnet.certify.sample import Sample
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
 
 _SLICES = 512
 
@@ -89,7 +88,7 @@ class BoundedLoss:
     def __call__(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
         return losses_of(self.errors(response, y))
 
-    def of_best_constant(self, sample: Sample) -> float:
+    def of_best_constant(self, sample: LabelledRows) -> float:
         """Return the observed loss of the best prediction that ignores X."""
         weights = sample.masses
         if self.kind == "error":

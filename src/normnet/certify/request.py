@@ -9,10 +9,10 @@ import numpy as np
 from normnet.certify.certificate import Certificate, figure
 from normnet.certify.inequalities import occam_bound
 from normnet.certify.loss import BoundedLoss, losses_of
-from normnet.certify.sample import Sample, group_means
 from normnet.certify.training import hash_sample, spread
 from normnet.certify.weighted import weighted_occam_bound
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
+from normnet.model.labelled import group_means
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Request:
     """The checked arguments of one call to `certify`."""
 
     predictor: Predictor
-    sample: Sample
+    sample: LabelledRows
     loss: BoundedLoss
     delta: float
     candidates: int

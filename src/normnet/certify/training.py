@@ -7,8 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from normnet.certify.sample import Sample
-from normnet.model import Column, Predictor, Table, hash_rows
+from normnet.model import Column, LabelledRows, Predictor, Table, hash_rows
 from normnet.model.hashing import scramble
 
 _KEPT = 2048  # rows or groups whose hashes are kept
@@ -130,10 +129,10 @@ class TrainingRows:
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Return the record of the rows X, y that `predictor` was fitted to."""
-        return cls.of_sample(predictor, Sample.of(predictor, X, y, groups, sample_weight))
+        return cls.of_sample(predictor, LabelledRows.of(X, y, sample_weight, groups).coded(predictor))
 
     @classmethod
-    def of_sample(cls, predictor: Predictor, sample: Sample) -> Self:
+    def of_sample(cls, predictor: Predictor, sample: LabelledRows) -> Self:
         """Return the record of rows that have already been read."""
         weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
         used = weights > 0  # a row of weight 0 was not trained on
@@ -153,7 +152,7 @@ class TrainingRows:
         """Whether there was a pair of equal training rows for every hundred rows."""
         return any(100 * sketch.equal_pairs >= sketch.n_rows for sketch in self.sketches[-1:])
 
-    def check(self, predictor: Predictor, sample: Sample, held_out: bool) -> None:
+    def check(self, predictor: Predictor, sample: LabelledRows, held_out: bool) -> None:
         """Raise `ValueError` if the rows visibly are not independent or, if `held_out`, are not new."""
         if self.group_hashes is not None and sample.groups is None:
             raise ValueError(
@@ -188,7 +187,7 @@ class TrainingRows:
                     "so they are not independent: remove the copies, or pass groups="
                 )
 
-    def _check_groups(self, sample: Sample) -> None:
+    def _check_groups(self, sample: LabelledRows) -> None:
         if self.group_hashes is None:
             return
         shared = np.flatnonzero(np.isin(_hash_names(sample.group_names), self.group_hashes))
@@ -199,7 +198,9 @@ class TrainingRows:
             )
 
 
-def check_rows(predictor: Predictor, sample: Sample, training: TrainingRows | None, held_out: bool) -> None:
+def check_rows(
+    predictor: Predictor, sample: LabelledRows, training: TrainingRows | None, held_out: bool
+) -> None:
     """Apply `TrainingRows.check` for the fit's rows, and for those that a stand-in was refitted on."""
     if training is not None:
         training.check(predictor, sample, held_out)
@@ -211,7 +212,7 @@ def check_rows(predictor: Predictor, sample: Sample, training: TrainingRows | No
                 raise ValueError(f"Occam's stand-in was refitted on the rows it certified: {error}") from None
 
 
-def _sketches(predictor: Predictor, sample: Sample, used: np.ndarray) -> tuple[Sketch, ...]:
+def _sketches(predictor: Predictor, sample: LabelledRows, used: np.ndarray) -> tuple[Sketch, ...]:
     """Return sketches of the `used` rows, over as few columns as tell the rows apart."""
 
     def over(columns: tuple[Column, ...] | None, is_exact: bool = False) -> Sketch:
@@ -251,7 +252,7 @@ def numeric_columns(table: Table, places: Iterable[int]) -> tuple[Column, ...]:
 
 
 def hash_sample(
-    predictor: Predictor, columns: tuple[Column, ...] | None, sample: Sample, is_exact: bool = True
+    predictor: Predictor, columns: tuple[Column, ...] | None, sample: LabelledRows, is_exact: bool = True
 ) -> np.ndarray:
     """Return a hash per row of y and `columns`."""
     table, dtype = sample.table, np.float64 if is_exact else np.float32

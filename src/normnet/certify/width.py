@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.sample import n_targets
 from normnet.model import Column, Features, Predictor
+from normnet.model.labelled import n_targets
 from normnet.network import PlainNetwork
 from normnet.network.arrays import NUMPY, Matrix, Ops
 

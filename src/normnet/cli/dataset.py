@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from normnet.cli.groups import read_groups, suspected_groups
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
 from normnet.cli.roles import (
-    RowNumbers,
+    RoleColumns,
     directions,
     informative_rows,
     loss_parameters,
@@ -23,15 +24,13 @@ from normnet.cli.roles import (
     sentences,
 )
 from normnet.cli.survival import Event
-from normnet.cli.suspects import identifiers, missing_codes, refuse_totals
+from normnet.cli.suspects import missing_codes, refuse_totals
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
-from normnet.model import Column, Table, cells
-from normnet.model.kinds import learn_columns
+from normnet.model import Column, LabelledRows, Table, cells
 from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
-from normnet.report.evaluation import Rows
 from normnet.report.words import listed, plural
 
 _FEWEST = 10  # with fewer rows, nothing is left to tune and test on
@@ -51,22 +50,26 @@ class Dataset:
     row_numbers: np.ndarray  # in the file
     groups: np.ndarray | None
     timeline: Timeline | None
-    task: str | None  # None until `with_task` has looked at a target of numbers
+    task: str | None  # None until `settled` has looked at a target of numbers
     separator: str | None
     notes: list[str]  # how it was read, in sentences
-    numbers: RowNumbers
+    numbers: RoleColumns
     loss: dict[str, Any]  # the regressor's parameters that name its loss
     directions: dict[str, int]  # of the columns that may act only one way
 
-    def rows(self, which: np.ndarray | None = None) -> Rows:
-        """The rows at these positions, or all of them."""
+    @cached_property
+    def _all_rows(self) -> LabelledRows:
         y = self.y if self.numbers.events is None else as_records(self.y, self.numbers.events)
-        if which is None:
-            table, numbers = Table(self.columns, self.rules), self.numbers
-            return Rows(table, y, self.groups, numbers.weights, numbers.offset)
-        table, numbers = Table(self.columns, self.rules).take(which), self.numbers.take(which)
-        groups = None if self.groups is None else self.groups[which]
-        return Rows(table, y[which], groups, numbers.weights, numbers.offset)
+        table = Table(self.columns, self.rules)
+        return LabelledRows.of(table, y, self.numbers.weights, self.groups, self.numbers.offset)
+
+    def rows(self, which: np.ndarray | None = None) -> LabelledRows:
+        """The rows at these positions, or all of them."""
+        return self._all_rows if which is None else self._all_rows.take(which)
+
+    def training_rows(self, which: np.ndarray | None = None) -> LabelledRows:
+        """Like `rows`, with the columns learnt from those rows as the estimator would learn them."""
+        return self.rows(which).typed([x.position for x in self.rules if x.name in self.directions])
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -76,16 +79,22 @@ class Dataset:
             roles.setdefault("increasing" if sign > 0 else "decreasing", []).append(name)
         return roles
 
-    def with_task(self, train: np.ndarray | None = None) -> Self:
-        """The same rows with the task settled. Only the rows at `train` have a say in it."""
+    def settled(self, train: np.ndarray | None = None) -> tuple[Self, LabelledRows]:
+        """Return the data with its task settled, and its training rows. Only those at `train` have a say."""
+        rows = self.training_rows(train)
+        data = replace(self, notes=[*self.notes, *_column_notes(rows.table, self.rules)])._with_task(rows)
+        if data.task == "classification":  # the classes are now spelt as predictions will be
+            rows = replace(rows, y=data.y if train is None else data.y[train])
+        return data, rows
+
+    def _with_task(self, rows: LabelledRows) -> Self:
         task, why = self.task, ""
         if self.numbers.events is not None:
             counts = f"{plural(int(self.numbers.events.sum()), 'event')} in {plural(len(self.y), 'row')}"
             note = " ".join([f"Task: survival, with {counts}.", *sentences(self.roles)])
             return replace(self, task="survival", notes=[*self.notes, note])
         if task is None:
-            rows = self.rows(train)
-            task, reason = choose_task(rows.X, rows.y)
+            task, reason = choose_task(rows.table, rows.y)
             other = "classification" if task == "regression" else "regression"
             why = f", since {reason} (--task {other} overrides that)"
         if task == "regression":
@@ -164,7 +173,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         if rules[name].kind == "category":
             raise ValueError(f"--increasing and --decreasing need an order, but {name!r} is a category")
     numeric = {role: rules[name] for role, name in per_row.items() if role != "event"}
-    numbers = RowNumbers.read(numeric, typed, block.rows[known])
+    numbers = RoleColumns.read(numeric, typed, block.rows[known])
     if event is not None:
         column, source = rules[event.name], typed[event.name]
         found = _labels(source, column) if source.array is None else source.array
@@ -182,9 +191,9 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
 
     columns, rows = {name: typed[name] for name in inputs}, block.rows[known]
     input_rules = tuple(replace(rules[name], position=j) for j, name in enumerate(inputs))
-    notes, groups = _column_notes(input_rules, columns), None
+    groups = None
     arrays: dict[str, Any] = {x: typed[x].array for x in [*inputs, target] if rules[x].kind == "number"}
-    notes += missing_codes(arrays) + identifiers({x: arrays[x] for x in arrays if x != target}, y)
+    notes = missing_codes(arrays)
     if group is None:
         notes += suspected_groups({x: columns[x] for x in inputs if rules[x].kind == "category"})
     else:
@@ -212,13 +221,14 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     )
 
 
-def _column_notes(rules: tuple[Column, ...], columns: dict[str, Source]) -> list[str]:
-    table = Table(columns, rules)
-    learnt = learn_columns(table, np.ones(table.shape[0]))
-    empty = [x.name for x in learnt if np.isnan(table.values([x], [x.position])).all()]
+def _column_notes(table: Table, rules: tuple[Column, ...]) -> list[str]:
+    learnt = table.learnt or ()
+    empty = [x.name for x in learnt if not x.levels and np.isnan(table.values([x], [x.position])).all()]
+    codes = [x.name for x, rule in zip(learnt, rules, strict=True) if x.kind != rule.kind]
     ids = [x.name for x in learnt if x.kind == "category" and not x.levels and x.name not in empty]
     names = {
-        "Read as categories": [x.name for x in learnt if x.levels],
+        "Read as categories": [x.name for x in learnt if x.levels and x.name not in codes],
+        "Read as codes, since their numbers matter but their order hardly does": codes,
         "Read as dates": [x.name for x in learnt if x.kind == "date"],
         "Empty in every row": empty,
         "Like an ID, with no label that occurs twice": ids,

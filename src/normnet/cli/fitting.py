@@ -17,8 +17,8 @@ from normnet.cli.paths import check_outputs
 from normnet.cli.survival import refuse_beside_event
 from normnet.cli.timeline import forward_splits
 from normnet.export import atomic_write
-from normnet.model import Predictor
-from normnet.report.evaluation import Outcome, Rows, compare
+from normnet.model import LabelledRows, Predictor
+from normnet.report.evaluation import Outcome, compare
 from normnet.report.summary import Summary, summarize
 from normnet.report.words import listed, plural
 
@@ -31,7 +31,7 @@ _FORWARD = (
 
 class Fitted(NamedTuple):
     model: Any
-    train: Rows
+    train: LabelledRows
     outcome: Outcome
     measured_on: str
     notes: list[str]
@@ -51,15 +51,15 @@ def run(
     data = load(table, options, roles)
     seed = params["random_state"]
     split = None if testing.all_rows else hold_out(data, testing.holdout, seed)
-    data = data.with_task(None if split is None else split.train)
+    data, train = data.settled(None if split is None else split.train)
     _check_target(data, testing)
     tell = (lambda _: None) if as_json else terminal.show
     tell(terminal.paragraphs(data.notes))
 
     if split is None:
-        fitted = fit_all_rows(data, params)
+        fitted = fit_all_rows(data, train, params)
     else:
-        fitted = (fit_forwards if data.timeline else fit_and_hold_out)(data, split, testing, params)
+        fitted = (fit_forwards if data.timeline else fit_and_hold_out)(data, train, split, testing, params)
     model, errors = fitted.model, fitted.outcome.errors(fitted.measured_on)
     summary = summarize(model.to_saved(), fitted.train, data.target, errors)
     model.notes_ = {
@@ -125,15 +125,16 @@ def _has_several_quantiles(data: Dataset) -> bool:
     return isinstance(data.loss.get("quantile"), list)
 
 
-def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
+def fit_and_hold_out(
+    data: Dataset, train: LabelledRows, split: Split, testing: Testing, params: dict[str, Any]
+) -> Fitted:
     """Train on some rows, and measure, certify and calibrate that very model on the others."""
-    train, test = data.rows(split.train), data.rows(split.test)
-    model = _confined(_fit(data, params, split.train), testing)
+    test = data.rows(split.test)
+    model = _confined(_fit(data, train, params, split.train), testing)
     if data.task != "survival":
         _guarantee(model, data, train, test, testing)
 
-    n_units = len(test.y) if test.groups is None else len(set(test.groups))
-    units = "" if test.groups is None else f" ({plural(n_units, 'whole group')})"
+    units = "" if test.groups is None else f" ({plural(test.n_units, 'whole group')})"
     notes = [f"Trained on {plural(len(train.y), 'row')}, and held out {len(test.y):,}{units}."]
     if n_copies := len(data.y) - len(train.y) - len(test.y):
         notes.append(
@@ -144,9 +145,9 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
         notes.append("There is no guarantee and no interval, since censoring hides some rows' errors.")
     elif _has_several_quantiles(data):
         notes.append("Several quantiles have no one error to bound, so only the intervals have a guarantee.")
-    elif test.sample_weight is not None:
+    elif test.weights is not None:
         notes.append("The measured errors are weighted. The guarantee counts every row alike.")
-    if n_units < _FEW_HELD_OUT:
+    if test.n_units < _FEW_HELD_OUT:
         notes.append("So few give only a rough error; --all-rows gives a steadier one, but no guarantee.")
     if data.task == "classification" and (absent := set(test.y.tolist()).difference(train.y.tolist())):
         notes.append(
@@ -157,7 +158,7 @@ def fit_and_hold_out(data: Dataset, split: Split, testing: Testing, params: dict
     return Fitted(model, train, outcome, f"{plural(len(test.y), 'held-out row')}{units}", notes)
 
 
-def _guarantee(model: Any, data: Dataset, train: Rows, test: Rows, testing: Testing) -> None:
+def _guarantee(model: Any, data: Dataset, train: LabelledRows, test: LabelledRows, testing: Testing) -> None:
     """Certify and calibrate the model on the held-out rows."""
     loss: dict[str, Any] = {}
     if testing.y_range:
@@ -165,20 +166,23 @@ def _guarantee(model: Any, data: Dataset, train: Rows, test: Rows, testing: Test
     elif data.task == "regression":
         loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
     # A bound on the weighted error would need a limit on the weights that no file can show.
-    unweighted = test._replace(sample_weight=None).given()
+    unweighted = replace(test, weights=None).arguments()
     if not _has_several_quantiles(data):
         model.certify(**unweighted, **loss)
     model.calibrate(**unweighted)
 
 
-def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str, Any]) -> Fitted:
+def fit_forwards(
+    data: Dataset, train: LabelledRows, split: Split, testing: Testing, params: dict[str, Any]
+) -> Fitted:
     """Measure a model of the earlier rows on the latest ones, and then refit on them all."""
-    train, test = data.rows(split.train), data.rows(split.test)
-    earlier = _confined(_fit(data, params, split.train), testing)
+    test = data.rows(split.test)
+    earlier = _confined(_fit(data, train, params, split.train), testing)
     with terminal.working("Fitting a linear model to compare with"):
         outcome = compare(earlier, test, train)
     terminal.step("Refitting with the latest rows")
-    model = _confined(_fit(data, params), testing)
+    rows = data.training_rows()
+    model = _confined(_fit(data, rows, params), testing)
     notes = [
         *_time_notes(data),
         f"Measured a model of {plural(len(train.y), 'earlier row')} on the latest {len(test.y):,}, and then "
@@ -186,29 +190,32 @@ def fit_forwards(data: Dataset, split: Split, testing: Testing, params: dict[str
     ]
     if testing.cap is not None:
         notes.append("Without a guarantee, --cap has no effect.")
-    if data.groups is not None and set(train.groups) & set(test.groups):
+    if set(train.group_names) & set(test.group_names):
         notes.append("The groups go on through time, so the error is for later rows of known groups.")
     if data.task == "classification" and set(train.y.tolist()) != set(data.y.tolist()):
         notes.append("A class first occurs in the latest rows, so there are no prediction sets.")
     elif data.task != "survival":
         floor = None if data.task == "classification" or data.y.min() < 0 else np.zeros(1)
-        calibration = calibrate(earlier.predictor_, test.X, test.y, offset=test.offset, heuristic=_FORWARD)
+        calibration = calibrate(
+            earlier.predictor_, test.table, test.y, offset=test.offset, heuristic=_FORWARD
+        )
         model.calibration_ = replace(calibration, floor=floor).moved_to(model.predictor_)
     how = f"the latest {plural(len(test.y), 'row')}, before the refit that includes them"
-    return Fitted(model, data.rows(), outcome, how, notes)
+    return Fitted(model, rows, outcome, how, notes)
 
 
-def fit_all_rows(data: Dataset, params: dict[str, Any]) -> Fitted:
+def fit_all_rows(data: Dataset, rows: LabelledRows, params: dict[str, Any]) -> Fitted:
     """Fit to every row, and measure the error by repeating the whole fit, with its tuning, on each fold."""
     folds, outcomes = outer_folds(data, params["random_state"]), []
     for k, fold in enumerate(folds, 1):
         terminal.step(f"Cross-validating: fold {k} of {len(folds)}")
-        outcomes.append(compare(_fit(data, params, fold.train), data.rows(fold.test), data.rows(fold.train)))
+        train = data.training_rows(fold.train)
+        outcomes.append(compare(_fit(data, train, params, fold.train), data.rows(fold.test), train))
     outcome = Outcome.join(outcomes)
     kind = " forwards in time" if data.timeline else "" if data.groups is None else " of whole groups"
     how = f"{plural(len(outcome.actual), 'row')}, by nested {len(folds)}-fold cross-validation{kind}"
     note = "Trained on every row. None is left over for a guarantee or for intervals."
-    return Fitted(_fit(data, params), data.rows(), outcome, how, [*_time_notes(data), note])
+    return Fitted(_fit(data, rows, params), rows, outcome, how, [*_time_notes(data), note])
 
 
 def _time_notes(data: Dataset) -> list[str]:
@@ -224,9 +231,8 @@ def _confined(model: Any, testing: Testing) -> Any:
     return model
 
 
-def _fit(data: Dataset, params: dict[str, Any], which: np.ndarray | None = None) -> Any:
-    """A model of the rows at these positions, or of all. If time orders them, it is tuned forwards."""
-    rows = data.rows(which)
+def _fit(data: Dataset, rows: LabelledRows, params: dict[str, Any], which: np.ndarray | None = None) -> Any:
+    """A model of `rows`: those at `which`, or all. If time orders them, it is tuned forwards."""
     if data.task == "classification" and (rows.y == rows.y[0]).all():
         fix = "; if time means nothing here, add --time none" if data.timeline else ""
         raise ValueError(
@@ -237,11 +243,11 @@ def _fit(data: Dataset, params: dict[str, Any], which: np.ndarray | None = None)
     if data.timeline is not None:
         times = data.timeline.times if which is None else data.timeline.times[which]
         params = {**params, "cv": forward_splits(times, rows.groups, _VALIDATED_FROM) or None}
-    return data.estimator(params).fit(**rows.given())
+    return data.estimator(params).fit(**rows.arguments())
 
 
-def _ranges(predictor: Predictor, train: Rows) -> dict[str, list[float]]:
-    values = zip(predictor.columns, predictor.read(train.X).T, strict=True)
+def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]:
+    values = zip(predictor.columns, predictor.read(train.table).T, strict=True)
     return {x.name: [float(np.nanmin(v)), float(np.nanmax(v))] for x, v in values if x.kind != "category"}
 
 

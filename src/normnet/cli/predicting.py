@@ -17,7 +17,7 @@ from normnet.cli.files.sheet import STREAMED
 from normnet.cli.files.writers import check_format, write_blocks, write_json
 from normnet.cli.options import FileOptions
 from normnet.cli.paths import check_outputs, reading
-from normnet.cli.roles import RowNumbers, offset_columns
+from normnet.cli.roles import RoleColumns, offset_columns
 from normnet.cli.surprises import Surprises
 from normnet.cli.survival import check_prediction, survival_columns
 from normnet.export import SavedModel, read_model
@@ -185,7 +185,7 @@ def _predictions(
         except ValueError:
             _name_all_strays(sheet, reader, blocks, offset_rules | columns)
             raise
-        numbers = RowNumbers.read(offsets, offset_cells, block.rows)
+        numbers = RoleColumns.read(offsets, offset_cells, block.rows)
         for i in range(0, len(block.rows), step):
             part = np.arange(i, min(i + step, len(block.rows)))
             raw = {name: source.take(part) for name, source in typed.items()}

@@ -21,7 +21,7 @@ _SUGGESTED = 20  # rows that an error offers to skip
 
 
 @dataclass(frozen=True)
-class RowNumbers:
+class RoleColumns:
     """The columns that give each row an exposure, an offset, a weight or an event, keyed by the role."""
 
     rules: dict[str, Column] = field(default_factory=dict)
@@ -149,7 +149,7 @@ def directions(sheet: Sheet, roles: Roles, inputs: Sequence[str]) -> dict[str, i
 
 
 def informative_rows(
-    numbers: RowNumbers, target: str, y: np.ndarray, loss: dict[str, Any], rows: np.ndarray
+    numbers: RoleColumns, target: str, y: np.ndarray, loss: dict[str, Any], rows: np.ndarray
 ) -> np.ndarray:
     """Return a mask without the rows of zero weight or exposure. Refuse a target that the loss rules out."""
     kept = np.ones(len(y), bool) if numbers.weights is None else numbers.weights > 0

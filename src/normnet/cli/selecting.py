@@ -20,15 +20,15 @@ def run(
     false_alarm = params["false_alarm"]
     if not 0 < false_alarm < 1:
         raise ValueError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}")
-    data = load(table, options, roles).with_task()
+    data, rows = load(table, options, roles).settled()
     if not as_json:
         terminal.show(terminal.paragraphs(data.notes))
-    rows, estimator = data.rows(), data.estimator({"alpha": "noise", **params})
-    summary = summarize(estimator.fit(**rows.given()).to_saved(), rows, data.target)
+    estimator = data.estimator({"alpha": "noise", **params})
+    summary = summarize(estimator.fit(**rows.arguments()).to_saved(), rows, data.target)
     frequencies = None
     if stability:
         terminal.step("Selecting again on subsamples")
-        shares = normnet.stability_selection(estimator, **rows.given(), n_jobs=params["n_jobs"])
+        shares = normnet.stability_selection(estimator, **rows.arguments(), n_jobs=params["n_jobs"])
         frequencies = dict(zip(data.columns, map(float, shares), strict=True))
     selected = [column.name for column in summary.columns]
     if as_json:
@@ -58,17 +58,16 @@ def discover(
     """Print the columns that `normnet.discover` lists at this false discovery rate."""
     if not 0 < fdr < 1:
         raise ValueError(f"--fdr is a share between 0 and 1, such as 0.1, not {fdr:g}")
-    data = load(table, options, roles).with_task()
+    data, rows = load(table, options, roles).settled()
     if not as_json:
         terminal.show(terminal.paragraphs(data.notes))
-    rows = data.rows()
     found = normnet.discover(
-        rows.X,
+        rows.table,
         rows.y,
         fdr,
-        rows.groups,
+        rows.group_labels,
         seed,
-        sample_weight=rows.sample_weight,
+        sample_weight=rows.weights,
         task=data.task,
         n_jobs=n_jobs,
     )

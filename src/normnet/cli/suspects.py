@@ -8,8 +8,6 @@ from math import isclose
 import numpy as np
 
 from normnet.cli import terminal
-from normnet.model import cells
-from normnet.model.typer.codes import act_as_codes
 from normnet.report.words import listed
 
 _ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
@@ -29,14 +27,6 @@ def missing_codes(numbers: Mapping[str, np.ndarray]) -> list[str]:
         f"{terminal.option('--missing', [code])}"
         for code, columns in found.items()
     ]
-
-
-def identifiers(numbers: Mapping[str, np.ndarray], y: np.ndarray) -> list[str]:
-    """A sentence on the columns of whole numbers that act as codes, which a file cannot mark as text."""
-    target = cells.distinct(y)[1] if y.dtype.kind == "O" else y
-    names = [name for name, values in numbers.items() if act_as_codes(values, target)]
-    advice = f"If they are codes, add {terminal.option('--category', names)}"
-    return [f"The numbers in {listed(names)} matter, but their order hardly does. {advice}"] if names else []
 
 
 def _far_ends(values: np.ndarray) -> list[tuple[float, int]]:

@@ -9,11 +9,10 @@ from normnet.discovery.columns import weigh_columns
 from normnet.discovery.outcome import FOLDS
 from normnet.discovery.result import Discovery
 from normnet.estimators import NormNetClassifier, NormNetRegressor
-from normnet.estimators.base import group_codes
 from normnet.estimators.parameters import read_settings
 from normnet.estimators.progress import progress
 from normnet.estimators.task import choose_task
-from normnet.fit.data import Data, Task, prepare
+from normnet.fit.data import Data, prepare
 from normnet.model import Table
 from normnet.model.survival import is_censored
 from normnet.solver import checks
@@ -134,12 +133,12 @@ def _task(table: Table, y: Any, weights: np.ndarray) -> str:
 
 def _prepare(estimator: Any, table: Table, y: Any, weights: np.ndarray, groups: Any) -> Data:
     """The rows as the estimator would fit them, with wild targets clipped and the folds' count set."""
-    target, classes, emphasis = estimator._read_target(y, weights)
-    if classes is None:
-        target = np.column_stack([_clipped(x, weights) for x in target.reshape(len(target), -1).T])
+    task = estimator._read_rows(table, y, weights, groups, None)
+    if task.classes is None:
+        target = np.column_stack([_clipped(x, weights) for x in task.y.reshape(len(task), -1).T])
         if not np.ptp(target[weights > 0], axis=0).any():
             raise ValueError("y has the same value in every row, so no column can be tested")
-    task = Task(table, target, classes, weights, emphasis, group_codes(groups, len(target)))
+        task = replace(task, y=target)
     family = estimator._family()
     settings = read_settings(estimator.get_params(), table, family, task.n_outputs(family))
     data = prepare(task, replace(settings, splits=FOLDS))

@@ -19,7 +19,7 @@ from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.offsets import read_offsets
 from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
-from normnet.model import Background, Path, Predictor, Table, UnseenLevelWarning, cells
+from normnet.model import Background, LabelledRows, Path, Predictor, Table, UnseenLevelWarning
 from normnet.model.families import Family
 from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
@@ -72,29 +72,23 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         self
         """
         from normnet.estimators.parameters import read_settings
-        from normnet.fit import Task, tune
-        from normnet.solver import checks
+        from normnet.fit import tune
 
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        table, parameters = Table.of(X), self.get_params(deep=False)
-        checks.check_size(table.shape)
-        weights = checks.check_weights(sample_weight, table.shape[0])
-        target, classes, emphasis = self._read_target(y, weights)
-        task = Task(table, target, classes, weights, emphasis, group_codes(groups, len(target)))
-        family = self._family()
-        n_outputs = task.n_outputs(family)
-        offsets, weights = read_offsets(offset, target, weights, family, n_outputs)
-        task = task._replace(weights=weights, offsets=offsets)
+        rows, parameters = self._read_rows(X, y, sample_weight, groups, offset), self.get_params(deep=False)
+        table, weights, family = rows.table, rows.row_weights, self._family()
         settings = replace(
-            read_settings(parameters, table, family, n_outputs),
-            splits=self._splits(parameters["cv"], target, groups),
-            scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, offsets),
+            read_settings(parameters, table, family, rows.n_outputs(family)),
+            splits=self._splits(parameters["cv"], rows.y, groups),
+            scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, rows.offset),
         )
+        # A network that is solved exactly as it was defined takes its numbers as they are.
+        rows = rows.typed(np.flatnonzero((settings.direction != 0) | settings.exact))
         # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
         with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
-            tuned = tune(task, settings, report)
+            tuned = tune(rows, settings, report)
         # The earlier fit is cleared only now, so that a fit that fails leaves it whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
@@ -104,12 +98,27 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         is_excluded = np.isinf(settings.factor)
         if settings.columns is not None:
             is_excluded |= ~settings.with_groups(settings.columns)
-        self.column_reasons_ = column_reasons(table, weights, is_excluded)
+        self.column_reasons_ = column_reasons(rows.table, weights, is_excluded)
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
         self.background_ = Background.of(self.predictor_, self.path_.predictors, table, weights)
         self._warn_of_trouble(settings.alpha, tuned.stationarity)
         return self
+
+    def _read_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> LabelledRows:
+        """The arguments of `fit`, checked, with y coded and the offsets as a finite matrix."""
+        from normnet.solver import checks
+
+        table = Table.of(X)
+        checks.check_size(table.shape)
+        weights = checks.check_weights(sample_weight, table.shape[0])
+        target, classes, emphasis = self._read_target(y, weights)
+        rows = replace(LabelledRows.of(table, groups=groups), y=target, classes=classes)
+        if rows.n_groups == 1:
+            raise ValueError("groups names a single group, so no rows are independent of the rest")
+        family = self._family()
+        offsets, weights = read_offsets(offset, target, weights, family, rows.n_outputs(family))
+        return replace(rows, weights=weights, offset=offsets, class_weights=emphasis)
 
     def _splits(self, cv: Any, target: np.ndarray, groups: Any) -> Any:
         if cv is None or (isinstance(cv, Integral) and int(cv) >= 2):
@@ -292,18 +301,3 @@ class _Scorer:
             X = _safe_indexing(self.X, rows)
         extra = {} if self.weights is None else {"sample_weight": np.asarray(self.weights)[rows]}
         return float(self.scorer(model, X, _safe_indexing(self.y, rows), **extra))
-
-
-def group_codes(groups: Any, n: int) -> np.ndarray | None:
-    """Numbers for the groups that do not depend on the order of the rows."""
-    if groups is None:
-        return None
-    labels = np.asarray(groups)
-    if labels.shape != (n,):
-        raise ValueError(f"groups must hold one label for each of {n} rows, not shape {labels.shape}")
-    different, inverse = cells.distinct(labels, "groups")
-    if any(map(cells.is_missing, different)):
-        raise ValueError("groups has a missing label: every row must name its group")
-    if len(different) < 2:
-        raise ValueError("groups names a single group, so no rows are independent of the rest")
-    return np.unique([str(cells.label(label)) for label in different], return_inverse=True)[1][inverse]

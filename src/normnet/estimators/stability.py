@@ -7,8 +7,7 @@ import numpy as np
 from joblib import delayed
 from sklearn.base import clone
 
-from normnet.estimators.base import NormNet, group_codes
-from normnet.model import Table
+from normnet.estimators.base import NormNet
 
 
 def stability_selection(
@@ -50,9 +49,8 @@ def stability_selection(
     from normnet.solver.parallel import run_jobs
 
     checks.check_number("n_draws", n_draws, 1, whole=True)
-    weights = checks.check_weights(sample_weight, Table.of(X).shape[0])
-    target, classes, _ = estimator._read_target(y, weights)
-    codes = group_codes(groups, len(weights))
+    rows = estimator._read_rows(X, y, sample_weight, groups, offset)
+    weights, target, classes, codes = rows.row_weights, rows.y, rows.classes, rows.groups
     unit = np.arange(len(weights)) if codes is None else codes
     stratum = np.zeros(unit.max() + 1)
     if classes is not None:

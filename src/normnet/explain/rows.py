@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.sample import read_weights
 from normnet.model import Predictor
+from normnet.model.labelled import read_weights
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Learn the column operations, choose the columns, the network and alpha, and fit the path."""
 
-from normnet.fit.data import Task
 from normnet.fit.noise import effective_noise, r_max
 from normnet.fit.tune import tune
 
-__all__ = ["Task", "effective_noise", "r_max", "tune"]
+__all__ = ["effective_noise", "r_max", "tune"]

@@ -9,32 +9,12 @@ import numpy as np
 from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
-from normnet.model import Column, Table
-from normnet.model.families import Family
+from normnet.model import Column, LabelledRows
 from normnet.model.kinds import learn_columns
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
 
 _SMALL = 1 << 20  # cells of a sparse matrix that take little room when dense
-
-
-class Task(NamedTuple):
-    """What the caller passed to `fit`, checked."""
-
-    table: Table
-    y: np.ndarray  # numbers, as a vector or a column per output; with `classes`, indices among them
-    classes: np.ndarray | None
-    weights: np.ndarray
-    class_weights: np.ndarray  # per row; they multiply `weights` once the copies of a row are found
-    groups: np.ndarray | None
-    offsets: np.ndarray | None = None  # (rows, 1 or outputs), finite and on the link's scale
-
-    def n_outputs(self, family: Family | None) -> int:
-        """The number of scores that a model of this family gives each row."""
-        if self.classes is None:
-            assert family is not None
-            return family.n_scores(self.y.size // len(self.y))
-        return len(self.classes) if len(self.classes) > 2 else 1
 
 
 class View(NamedTuple):
@@ -123,11 +103,15 @@ class Data:
         return Problem(design.rows, target.values, self.weights, target.family, factor, group, target.offsets)
 
 
-def prepare(task: Task, settings: Settings) -> Data:
-    """Type the columns, merge copies of a row, and scale the inputs and the target."""
-    table, y, classes, weights, class_weights, groups, offsets = task
-    weights = weights * (class_weights > 0)
-    columns = learn_columns(table, weights, y)
+def prepare(task: LabelledRows, settings: Settings) -> Data:
+    """Merge copies of a row, and scale the inputs and the target.
+
+    The task's y is coded, and its offset is a finite matrix (rows, 1 or outputs).
+    """
+    table, y, classes, groups, offsets = task.table, task.y, task.classes, task.groups, task.offset
+    class_weights = np.ones(len(y)) if task.class_weights is None else task.class_weights
+    weights = task.row_weights * (class_weights > 0)
+    columns = learn_columns(table, weights, y, groups)
     _check_directions(columns, settings.direction)
     values = table.values(columns, list(range(len(columns))))
     if hasattr(values, "tocsr") and np.prod(values.shape) <= max(_SMALL, 3 * values.nnz):

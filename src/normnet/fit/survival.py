@@ -17,12 +17,12 @@ from normnet.fit import data as plain
 from normnet.fit import plan as planned
 from normnet.fit import policy, screening
 from normnet.fit.additive import Additive
-from normnet.fit.data import Data, Task
+from normnet.fit.data import Data
 from normnet.fit.plan import Fitted, Plan
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target
 from normnet.fit.training import Fit, design_for
-from normnet.model import Path, Predictor
+from normnet.model import LabelledRows, Path, Predictor
 from normnet.model.families import Cox, Events, Squared
 from normnet.model.kinds import as_counts
 from normnet.model.survival import RiskSets
@@ -112,12 +112,14 @@ class SurvivalData(Data):
         return replace(predictor, has_offset=False).scores(values)[self.rows.source, 0]
 
 
-def prepare(task: Task, settings: Settings) -> SurvivalData:
+def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
     """Make a table ready for Cox's model. The task's y holds times and events, which both identify copies."""
     settings = _classical_if_unpenalised(settings)
     data = plain.prepare(task, replace(settings, family=Squared()))
     rows, y = data.rows, task.y[data.rows.source]
-    counts = np.bincount(rows.slot, as_counts(task.weights)[rows.row] * rows.share / task.weights[rows.row])
+    counts = np.bincount(
+        rows.slot, as_counts(task.row_weights)[rows.row] * rows.share / task.row_weights[rows.row]
+    )
     scaled, fitted = (
         view._replace(target=Target(np.array(y[:, 1:], view.target.values.dtype, order="C"), Events(), {}))
         for view in (data.scaled, data.fitted)
@@ -125,7 +127,7 @@ def prepare(task: Task, settings: Settings) -> SurvivalData:
     state = {field.name: getattr(data, field.name) for field in fields(Data)}
     output = {**data.output, "flat": True, "family": Cox()}
     state.update(settings=settings, scaled=scaled, fitted=fitted, output=output)
-    given = np.zeros(len(y)) if task.offsets is None else task.offsets[rows.source, 0]
+    given = np.zeros(len(y)) if task.offset is None else task.offset[rows.source, 0]
     ready = SurvivalData(**state, y=y, risk_sets=RiskSets(y, data.weights, counts), given=given)
     if settings.scorer is not None:
         ready = replace(ready, settings=replace(settings, scorer=_with_baselines(ready, settings.scorer)))

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 from normnet.fit import survival
 from normnet.fit.at_noise import at_noise_level
 from normnet.fit.crossvalidation import cross_validate
-from normnet.fit.data import Task, prepare
+from normnet.fit.data import prepare
 from normnet.fit.path import make_path
 from normnet.fit.plan import Plan, execute
 from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Settings
 from normnet.fit.supports import offered, within_limit
 from normnet.fit.theory import by_theory, in_theorems_units
-from normnet.model import Path, Table
+from normnet.model import LabelledRows, Path, Table
 from normnet.solver.checks import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER
 from normnet.solver.parallel import one_blas_thread
@@ -25,7 +25,7 @@ class Tuned(NamedTuple):
     stationarity: float | None  # where the model was solved to convergence
 
 
-def tune(task: Task, settings: Settings, report: Callable[[str, float], None]) -> Tuned:
+def tune(task: LabelledRows, settings: Settings, report: Callable[[str, float], None]) -> Tuned:
     """`report` is told what is under way, and roughly what share of the work is done."""
     _check_room(task.table, task.n_outputs(settings.family), settings)
     with one_blas_thread():

@@ -3,6 +3,7 @@
 from normnet.model.background import Background
 from normnet.model.features import Features
 from normnet.model.hashing import hash_rows
+from normnet.model.labelled import LabelledRows
 from normnet.model.path import Path
 from normnet.model.predictor import Predictor
 from normnet.model.survival import Baseline
@@ -13,6 +14,7 @@ __all__ = [
     "Baseline",
     "Column",
     "Features",
+    "LabelledRows",
     "Path",
     "Predictor",
     "Table",

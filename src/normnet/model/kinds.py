@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from normnet.model import Column, Table
-from normnet.model.typer.codes import act_as_codes
+from normnet.model.table import Column, Table
+from normnet.model.typer.codes import CodeTest
 from normnet.model.typer.guessing import infer_kind
 from normnet.model.typer.labels import learn_levels
 from normnet.model.typer.reader import Reader
@@ -17,24 +17,36 @@ REASONS = ("not selected", "constant", "empty", "ID-like", "excluded")  # why a 
 _MOST_COPIES = 10  # on average; larger weights are more likely a survey's than counts of rows
 
 
-def learn_columns(table: Table, weights: np.ndarray, y: np.ndarray | None = None) -> tuple[Column, ...]:
+def learn_columns(
+    table: Table,
+    weights: np.ndarray,
+    y: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    quantities: Any = (),
+) -> tuple[Column, ...]:
     """How to read each column, from the rows of positive weight. The weights' unit does not matter.
 
     The target `y`, as numbers, tells whether labels that differ only in case or spacing mean the same, and
-    whether text that is all digits holds codes.
+    whether whole numbers are codes, which those at the positions `quantities` never are.
     """
+    if table.learnt is not None:
+        return table.learnt
     names = table.names or [f"x{j}" for j in range(table.shape[1])]
     if table.is_numeric_matrix:
         return tuple(Column(name, j, unit="") for j, name in enumerate(names))
     sources, counts = [table.source(j) for j in range(len(names))], as_counts(weights)
-    columns = table.rules or _rules(sources, counts)
-    if y is not None and not table.rules:
-        columns = [_as_codes(x, table, counts > 0, y) for x in columns]
-    table.learnt = tuple(
+    columns = list(table.rules or _rules(sources, counts))
+    if y is not None:
+        rows: Any = np.s_[:] if counts.all() else np.flatnonzero(counts)
+        test = CodeTest(y.reshape(len(y), -1)[rows, 0], None if groups is None else groups[rows])
+        for j in np.setdiff1d(np.arange(len(columns)), quantities).tolist():
+            x = columns[j]
+            if x.kind == "number" and not x.unit and test.finds_codes(table.values([x], [j])[rows, 0]):
+                columns[j] = Column(x.name, j, "category", gaps=x.gaps)
+    return tuple(
         replace(x, levels=learn_levels(source, counts, x.gaps, y)) if x.kind == "category" else x
         for x, source in zip(columns, sources, strict=True)
     )
-    return table.learnt
 
 
 def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:
@@ -45,15 +57,6 @@ def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:
     reader, values = Reader(), np.empty((len(counts), len(parsed)), order="F")
     reader.read(parsed, [sources[column.position] for column in parsed], values)
     return [reader.as_read(column) for column in columns]
-
-
-def _as_codes(column: Column, table: Table, rows: np.ndarray, y: np.ndarray) -> Column:
-    """A category in place of a number, if the table holds it as text and its values act as codes."""
-    j = column.position
-    if column.kind != "number" or column.unit or table.source(j).typed is not None:
-        return column
-    are_codes = act_as_codes(table.values([column], [j])[rows, 0], y.reshape(len(y), -1)[rows, 0])
-    return Column(column.name, j, "category") if are_codes else column
 
 
 def as_counts(weights: np.ndarray) -> np.ndarray:
@@ -74,7 +77,7 @@ def column_reasons(table: Table, weights: np.ndarray, is_excluded: np.ndarray) -
     if table.is_numeric_matrix:
         reasons = _flatness(table.matrix if weights.all() else table.matrix[rows])
     else:
-        columns = table.learnt or learn_columns(table, weights)
+        columns = learn_columns(table, weights)
         reasons = np.zeros(len(columns), np.uint8)
         for j in range(0, len(columns), 16):  # a few at a time, to bound the memory
             part = columns[j : j + 16]

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 from difflib import get_close_matches
 from typing import Any
 
@@ -23,13 +24,13 @@ class UnseenLevelWarning(UserWarning):
 class Table:
     """The caller's data, never changed: a 2-d array, a sparse matrix, a frame or a dict of columns.
 
-    `rules`, if given, settle each column's kind and spelling, so that fitting learns only the levels.
+    `rules`, if given, settle each column's kind and spelling, as far as the cells alone tell them.
     """
 
     def __init__(self, X: Any, rules: Sequence[Column] | None = None) -> None:
         self.names: list[str] | None = None
         self.rules = rules
-        self.learnt: tuple[Column, ...] | None = None  # what `learn_columns` last made of it
+        self.learnt: tuple[Column, ...] | None = None  # set only by `with_learnt`
         self.is_sparse = hasattr(X, "tocsr")
         self.matrix: Any = None  # the data, unless it is a frame or a dict
         self._frame: Any = None
@@ -52,6 +53,12 @@ class Table:
     @classmethod
     def of(cls, X: Any) -> "Table":
         return X if isinstance(X, Table) else cls(X)
+
+    def with_learnt(self, columns: tuple[Column, ...]) -> "Table":
+        """The same cells, for which `learn_columns` returns these columns."""
+        table = copy(self)
+        table.learnt = columns
+        return table
 
     def _open_frame(self, X: Any) -> None:
         import narwhals as nw

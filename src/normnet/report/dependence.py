@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.certify.sample import read_groups
 from normnet.explain.explanation import cell_texts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
-from normnet.model import Column, dense
+from normnet.model import Column, LabelledRows, dense
 from normnet.report import bands
-from normnet.report.evaluation import Rows, family_targets
+from normnet.report.evaluation import family_targets
 from normnet.report.findings import only_gaps
 from normnet.report.metrics import rarer_class
 from normnet.report.summary import used_columns
@@ -52,11 +51,11 @@ class Varied(NamedTuple):
 class Dependence:
     """Computes effects on a sample of `rows`. With their targets, the bands are confidence bands."""
 
-    def __init__(self, saved: SavedModel, rows: Rows) -> None:
+    def __init__(self, saved: SavedModel, rows: LabelledRows) -> None:
         self.predictor = predictor = saved.predictor
-        values = predictor.read(rows.X)
+        values = predictor.read(rows.table)
         n, most = values.shape[0], int(np.clip(_READ_CELLS // max(values.shape[1], 1), 1000, _READ_ROWS))
-        weights, offset = weights_and_offset(predictor, n, rows.sample_weight, rows.offset)
+        weights, offset = weights_and_offset(predictor, n, rows.weights, rows.offset)
         chosen, self.weights = sample_rows(weights, most)
         self.values, self.offset = dense(values[chosen]), offset[chosen]
         self.scores = scores_without_offset(predictor, self.values) + self.offset
@@ -65,8 +64,8 @@ class Dependence:
         self._only_gaps = only_gaps(predictor)
         self.evidence = None
         if rows.y is not None:
-            y = family_targets(predictor, rows.X, rows.y)[chosen]
-            groups = None if rows.groups is None else read_groups(rows.groups, n)[0][chosen]
+            y = family_targets(predictor, rows)[chosen]
+            groups = None if rows.groups is None else rows.groups[chosen]
             optimism = self._optimism(saved, y)
             self.evidence = bands.Evidence(predictor.family, y, self.scores, self.weights, groups, optimism)
             if predictor.family.is_censored:

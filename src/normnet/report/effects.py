@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
 from normnet.report.dependence import NAMED_LEVELS, Dependence, Effect
-from normnet.report.evaluation import Rows
 from normnet.report.style import GREY, INK, SERIES, axes, figure_of, label, legend, percent_ticks, short_ticks
 from normnet.report.summary import as_saved, used_columns
 
@@ -158,7 +157,7 @@ def plot_effect(
     'x0'
     """
     saved = as_saved(model)
-    dependence = Dependence(saved, Rows(X, y, groups, sample_weight, offset))
+    dependence = Dependence(saved, LabelledRows.of(X, y, sample_weight, groups, offset))
     effect = dependence.effect(column)
     ax = axes(ax, 9 if is_wide(effect) else 5)
     draw_effect(saved.predictor, effect, ax)
@@ -204,7 +203,7 @@ def plot_effects(
     from matplotlib import pyplot
 
     saved = as_saved(model)
-    dependence = Dependence(saved, Rows(X, y, groups, sample_weight, offset))
+    dependence = Dependence(saved, LabelledRows.of(X, y, sample_weight, groups, offset))
     effects = [dependence.effect(column.name) for column in used_columns(saved)[:top]]
     narrow, wide = [x for x in effects if not is_wide(x)], [x for x in effects if is_wide(x)]
     across = 3 if wide else min(3, max(len(narrow), 1))

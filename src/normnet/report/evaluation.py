@@ -3,13 +3,12 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from normnet.certify.sample import Sample, read_groups
 from normnet.explain.rows import scores_without_offset, weights_and_offset
-from normnet.model import Predictor, Table, cells
+from normnet.model import LabelledRows, Predictor, cells
 from normnet.model.families import Family, Squared
 from normnet.report.errors import Bin, Errors, Measurement
 from normnet.report.metrics import RMSE, STANDARDS, Metric, Observed, Standards, Statistic, rarer_class
@@ -17,20 +16,6 @@ from normnet.report.metrics import RMSE, STANDARDS, Metric, Observed, Standards,
 _BLOCKS = 40  # jackknife blocks; a standard error is then itself known to about a ninth
 _BINS = 10
 _ROWS_PER_BIN = 10  # the fewest rows in a bin, so that a small hold-out has fewer bins
-
-
-class Rows(NamedTuple):
-    """A table and its target, with whatever else `fit` takes for each row."""
-
-    X: Any
-    y: Any
-    groups: Any = None
-    sample_weight: Any = None
-    offset: Any = None
-
-    def given(self) -> dict[str, Any]:
-        """The fields that are not None, as keyword arguments for `fit`."""
-        return {name: x for name, x in self._asdict().items() if x is not None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,20 +143,20 @@ def _standard_error_of_sum(residuals: np.ndarray, groups: np.ndarray | None) -> 
     return float(np.sqrt(residuals @ residuals * n / (n - 1))) if n > 1 else np.nan
 
 
-def targets(predictor: Predictor, X: Any, y: Any) -> np.ndarray:
-    """Check y against X, and return it as numbers (rows, outputs) or as labels in text."""
-    sample = Sample.of(predictor, X, y)
+def targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
+    """Return the rows' y as numbers (rows, outputs) or as labels in text."""
+    sample = rows.coded(predictor)
     if predictor.classes is None:
         return sample.y
     # A class is spelt as the model spells it, and a label that it never learnt as it was given.
     labels = _labels(predictor.classes)[sample.y]
-    labels[sample.y < 0] = _labels(np.ravel(y)[sample.y < 0])
+    labels[sample.y < 0] = _labels(np.ravel(rows.y)[sample.y < 0])
     return labels
 
 
-def family_targets(predictor: Predictor, X: Any, y: Any) -> np.ndarray:
+def family_targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
     """Return y as the predictor's family takes it, with classes as indicators."""
-    actual = targets(predictor, X, y)
+    actual = targets(predictor, rows)
     if predictor.classes is None:
         return actual
     return _indicators(actual, _labels(predictor.classes))[:, -predictor.network.n_outputs :]
@@ -185,16 +170,10 @@ def _indicators(labels: np.ndarray, classes: Any) -> np.ndarray:
     return (labels[:, None] == np.array(classes, object)).astype(np.float64)
 
 
-def outcome_of(predictor: Predictor, rows: Rows, train: Rows | None = None) -> Outcome:
+def outcome_of(predictor: Predictor, rows: LabelledRows, train: LabelledRows | None = None) -> Outcome:
     """The predictor's outcome on `rows`, beside the best constant for `train`, or else for `rows`."""
-    table = Table.of(rows.X)
-    n = table.shape[0]
-    actual = targets(predictor, table, rows.y)
-    weights, offset = weights_and_offset(predictor, n, rows.sample_weight, rows.offset)
-    groups = None
-    if rows.groups is not None:
-        codes, names = read_groups(rows.groups, n)
-        groups = np.array(names)[codes]
+    table, n, actual = rows.table, len(rows), targets(predictor, rows)
+    weights, offset = weights_and_offset(predictor, n, rows.weights, rows.offset)
     has_exposure = rows.offset is not None and predictor.family.link.takes_exposure
     return Outcome(
         predictor.family,
@@ -204,7 +183,7 @@ def outcome_of(predictor: Predictor, rows: Rows, train: Rows | None = None) -> O
         predictor.response(_best_constant(predictor, train or rows) + offset),
         weights,
         exposure=np.exp(offset[:, 0]) if has_exposure else None,
-        groups=groups,
+        groups=rows.group_labels,
         baselines=None if predictor.baseline is None else np.full(n, predictor.baseline, object),
     )
 
@@ -213,14 +192,14 @@ def _predictions(predictor: Predictor, X: Any, offset: np.ndarray) -> np.ndarray
     return predictor.response(scores_without_offset(predictor, predictor.read(X)) + offset)
 
 
-def _best_constant(predictor: Predictor, rows: Rows) -> np.ndarray:
-    y = family_targets(predictor, rows.X, rows.y)
+def _best_constant(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
+    y = family_targets(predictor, rows)
     # Huber's best constant is the median, but its models are judged by the squared error.
     family = Squared() if STANDARDS[predictor.family.name].metrics[0] is RMSE else predictor.family
-    return family.best_constant(y, *weights_and_offset(predictor, len(y), rows.sample_weight, rows.offset))
+    return family.best_constant(y, *weights_and_offset(predictor, len(y), rows.weights, rows.offset))
 
 
-def compare(model: Any, test: Rows, train: Rows) -> Outcome:
+def compare(model: Any, test: LabelledRows, train: LabelledRows) -> Outcome:
     """The fitted estimator's outcome on `test`, beside those of baselines fitted to `train`.
 
     The linear model is penalised and cross-validated, with the same loss and preprocessing.
@@ -232,7 +211,7 @@ def compare(model: Any, test: Rows, train: Rows) -> Outcome:
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the model is a constant")  # expected of a baseline
-        linear.fit(**train.given())
+        linear.fit(**train.arguments())
     return replace(
         outcome_of(model.predictor_, test, train), linear=outcome_of(linear.predictor_, test).predicted
     )

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 
 from normnet.explain import Explanation, Interaction, interactions
 from normnet.explain.explanation import cell_texts
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.effects import draw_curves, output_name
-from normnet.report.evaluation import Rows
 from normnet.report.style import BLUE, GREY, INK, ORANGE, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved
 from normnet.report.words import listed, number, percent, plural
@@ -146,7 +145,7 @@ def plot_interactions(
 
     saved = as_saved(model)
     pairs = interactions(saved.predictor, X, top, sample_weight=sample_weight)
-    dependence = Dependence(saved, Rows(X, None, None, sample_weight, offset))
+    dependence = Dependence(saved, LabelledRows.of(X, None, sample_weight, None, offset))
     across, down = (2 if pairs else 1), (2 if len(pairs) > 1 else 1)
     figure = pyplot.figure(figsize=(4.8 * across, 3.3 * down), layout="constrained")
     panels = figure.subfigures(down, across, squeeze=False).ravel()
@@ -190,7 +189,7 @@ def plot_interaction(
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
     >>> plot_interaction(model, X, "x0", "x1").savefig("interaction.png")
     """
-    dependence = Dependence(as_saved(model), Rows(X, None, None, sample_weight, offset))
+    dependence = Dependence(as_saved(model), LabelledRows.of(X, None, sample_weight, None, offset))
     if dependence.place(first) == dependence.place(second):
         raise ValueError(f"an interaction needs two different columns, not {first!r} twice")
     ax = axes(ax)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from normnet.explain.rows import scores_without_offset
-from normnet.model import Column, Predictor, Table, dense
-from normnet.report.evaluation import Rows, targets
+from normnet.model import Column, LabelledRows, Predictor, dense
+from normnet.report.evaluation import targets
 from normnet.report.words import listed
 
 _TWINS = 0.98  # the correlation, or share of agreeing labels, from which two columns are near-identical
@@ -32,12 +32,12 @@ def only_gaps(predictor: Predictor) -> np.ndarray:
 class Survey:
     """A shuffled sample of the training rows, with every column as numbers."""
 
-    def __init__(self, predictor: Predictor, rows: Rows) -> None:
+    def __init__(self, predictor: Predictor, rows: LabelledRows) -> None:
         from normnet.model.kinds import learn_columns
 
-        table = Table.of(rows.X)
+        table = rows.table
         n, d = table.shape
-        self.columns = learn_columns(table, np.ones(n))
+        self.columns = learn_columns(table, rows.row_weights)
         self.predictor = predictor
         self.places = table.locate(predictor.columns, predictor.by_name, predictor.n_columns)
         self.order = np.random.default_rng(0).permutation(n)[: min(_MOST_ROWS, max(_MOST_CELLS // d, 200))]
@@ -48,7 +48,7 @@ class Survey:
             self.values = table.take(self.order).values(self.columns, list(range(d)))
         used = predictor.read(table)[self.order[:_PROBED_ROWS]]
         self.used = dense(used).copy()
-        self.y = targets(predictor, table, rows.y)[self.order]
+        self.y = targets(predictor, rows)[self.order]
         self.is_category = np.array([column.kind == "category" for column in self.columns])
 
     def remarks(self, names: Collection[str]) -> dict[str, str]:

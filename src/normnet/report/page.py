@@ -14,14 +14,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from normnet import __version__
-from normnet.certify.sample import Sample
 from normnet.explain import interactions
 from normnet.export import FilePath, SavedModel, atomic_write
+from normnet.model import LabelledRows
 from normnet.report import comparison, words
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.diagram import plot_network
 from normnet.report.effects import draw_effect, is_wide
-from normnet.report.evaluation import Outcome, Rows, compare, outcome_of
+from normnet.report.evaluation import Outcome, compare, outcome_of
 from normnet.report.explanations import draw_interaction
 from normnet.report.metrics import METRICS
 from normnet.report.path import plot_path
@@ -72,8 +72,8 @@ def write_report(
     >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X[:70], X[:70, 0])
     >>> write_report(model, "line.html", X[70:], X[70:, 0])
     """
-    saved, test = as_saved(model), Rows(X, y, groups, sample_weight, offset)
-    trained = None if train is None else Rows(*train)
+    saved, test = as_saved(model), LabelledRows.of(X, y, sample_weight, groups, offset)
+    trained = None if train is None else _training_rows(*train)
     outcome = outcome_of(saved.predictor, test) if trained is None else compare(model, test, trained)
     errors = outcome.errors(_origin(saved, test, len(outcome.actual)))
     name = target or getattr(y, "name", None) or saved.notes.get("target")
@@ -83,26 +83,34 @@ def write_report(
         stream.write(page)
 
 
-def _origin(saved: SavedModel, rows: Rows, n: int) -> str:
+def _training_rows(
+    X: Any, y: Any, groups: Any = None, weights: Any = None, offset: Any = None
+) -> LabelledRows:
+    return LabelledRows.of(X, y, weights, groups, offset)
+
+
+def _origin(saved: SavedModel, rows: LabelledRows, n: int) -> str:
     """The phrase that completes "measured on", which warns of training rows among `rows`."""
     count = words.plural(n, "row")
     try:
         for record in filter(None, (saved.training_rows, *saved.predictor.refitted_on)):
             ungrouped = replace(record, group_hashes=None)
-            ungrouped.check(saved.predictor, Sample.of(saved.predictor, rows.X, rows.y), held_out=True)
+            ungrouped.check(
+                saved.predictor, LabelledRows(rows.table, rows.y).coded(saved.predictor), held_out=True
+            )
     except ValueError:
         return f"{count} that include training rows or copies, which flatters the model"
     return f"{count} given as a test"
 
 
 def render(
-    saved: SavedModel, summary: Summary, outcome: Outcome, rows: Rows, notes: tuple[str, ...] = ()
+    saved: SavedModel, summary: Summary, outcome: Outcome, rows: LabelledRows, notes: tuple[str, ...] = ()
 ) -> str:
     """The page's HTML. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
     predictor, dependence, standards = saved.predictor, Dependence(saved, rows), outcome.standards
     effects = [dependence.effect(column.name) for column in summary.columns[:_EFFECTS]]
     least = _WEAK * np.linalg.norm(dependence.scores.std(axis=0))
-    pairs = interactions(predictor, rows.X, _PAIRS, sample_weight=rows.sample_weight)
+    pairs = interactions(predictor, rows.table, _PAIRS, sample_weight=rows.weights)
     pairs = [pair for pair in pairs if pair.strength >= least]
     tallest = max(len(summary.columns), *summary.hidden, 4)
     draw_network = partial(plot_network, saved, target=summary.target)

@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from normnet.report.evaluation import Outcome, Rows, outcome_of
+from normnet.model import LabelledRows
+from normnet.report.evaluation import Outcome, outcome_of
 from normnet.report.metrics import rarer_class
 from normnet.report.quantiles import draw_shares_below
 from normnet.report.style import (
@@ -92,7 +93,7 @@ def plot_predictions(
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
     >>> plot_predictions(model, X, X.sum(axis=1)).savefig("predictions.png")
     """
-    outcome = outcome_of(as_saved(model).predictor, Rows(X, y, None, sample_weight, offset))
+    outcome = outcome_of(as_saved(model).predictor, LabelledRows.of(X, y, sample_weight, None, offset))
     ax = axes(ax, 4.6, 4.2)
     if outcome.family.is_censored:
         draw_risk_groups(outcome, ax)
@@ -133,7 +134,7 @@ def plot_calibration(
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
     >>> plot_calibration(model, X, np.arange(50) % 4).savefig("calibration.png")
     """
-    outcome = outcome_of(as_saved(model).predictor, Rows(X, y, groups, sample_weight, offset))
+    outcome = outcome_of(as_saved(model).predictor, LabelledRows.of(X, y, sample_weight, groups, offset))
     if outcome.standards.bins is None:
         raise ValueError("calibration is drawn for classes, counts and costs; use plot_predictions")
     ax = axes(ax, 4.6, 4.2)

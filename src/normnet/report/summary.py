@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from normnet.export import SavedModel, formula
-from normnet.model import Predictor
+from normnet.model import LabelledRows, Predictor
 from normnet.network import ResidualNetwork
 from normnet.network.activations import activation_names
 from normnet.report import comparison
 from normnet.report.errors import Errors
-from normnet.report.evaluation import Rows
 from normnet.report.findings import Survey, only_gaps
 from normnet.report.words import listed, plural
 
@@ -167,7 +166,9 @@ def short_formula(predictor: Predictor, summary: Summary, however_long: bool = F
     return formula(predictor, target=summary.target if summary.task == "regression" else None)
 
 
-def summarize(saved: SavedModel, rows: Rows, target: str | None, errors: Errors | None = None) -> Summary:
+def summarize(
+    saved: SavedModel, rows: LabelledRows, target: str | None, errors: Errors | None = None
+) -> Summary:
     """`describe`, with the measured errors and what the rows show about the columns."""
     survey = Survey(saved.predictor, rows)
     summary = describe(saved, target)

@@ -29,7 +29,7 @@ _CLOSING = 100  # the most rows of totals and notes below a table
 _IS_NOTE = "is a note and not data"
 
 
-class Rows(NamedTuple):
+class Lines(NamedTuple):
     """Filled rows of trimmed text: row i is cells[starts[i] : starts[i] + lengths[i]]."""
 
     numbers: np.ndarray
@@ -38,15 +38,15 @@ class Rows(NamedTuple):
     reach: np.ndarray  # the length without trailing empty cells
     cells: pa.Array
 
-    def take(self, which: np.ndarray | slice) -> "Rows":
-        return Rows(
+    def take(self, which: np.ndarray | slice) -> "Lines":
+        return Lines(
             self.numbers[which], self.starts[which], self.lengths[which], self.reach[which], self.cells
         )
 
-    def joined(self, more: "Rows") -> "Rows":
+    def joined(self, more: "Lines") -> "Lines":
         more = more._replace(starts=more.starts + len(self.cells))
         numbers, starts, lengths, reach = map(np.concatenate, zip(self[:4], more[:4], strict=True))
-        return Rows(numbers, starts, lengths, reach, pa.concat_arrays([self.cells, more.cells]))
+        return Lines(numbers, starts, lengths, reach, pa.concat_arrays([self.cells, more.cells]))
 
     def column(self, j: int) -> list[str]:
         return self.cells.take((self.starts + j)[self.lengths > j]).to_pylist()
@@ -55,7 +55,7 @@ class Rows(NamedTuple):
         return self.cells.slice(self.starts[i], self.lengths[i]).to_pylist()
 
 
-def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Rows]:
+def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Lines]:
     n_read = 0
     for block in blocks:
         numbers = np.arange(n_read + 1, (n_read := n_read + len(block)) + 1)
@@ -63,7 +63,7 @@ def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Row
         offsets = block.offsets.to_numpy()
         filled = np.append(-1, np.flatnonzero(pc.binary_length(cells).to_numpy()))
         reach = filled[np.searchsorted(filled, offsets[1:]) - 1] + 1 - offsets[:-1]
-        rows = Rows(numbers, offsets[:-1], np.diff(offsets), reach, cells)
+        rows = Lines(numbers, offsets[:-1], np.diff(offsets), reach, cells)
         kept = (reach > 0) & ~np.isin(numbers, skip)
         if kept.any():
             yield rows.take(kept)
@@ -102,7 +102,7 @@ def has_row_names(header: list[str], body: list[list[str]]) -> bool:
     return one_longer and len({row[0] for row in body}) == len(body)
 
 
-def marked_notes(rows: Rows, width: int, levels: Collection[str]) -> dict[int, str]:
+def marked_notes(rows: Lines, width: int, levels: Collection[str]) -> dict[int, str]:
     """The rows, wherever they are, that hold nothing but a text such as "Source: ..." or "* Estimated"."""
     lone = np.flatnonzero((rows.reach == 1) & (width > 1))
     texts = rows.cells.take(rows.starts[lone])
@@ -110,7 +110,7 @@ def marked_notes(rows: Rows, width: int, levels: Collection[str]) -> dict[int, s
     return {i: _IS_NOTE for i in marked.tolist() if rows.row(i)[0] not in levels}
 
 
-def closing_rows(rows: Rows, width: int, levels: Collection[str]) -> dict[int, str]:
+def closing_rows(rows: Lines, width: int, levels: Collection[str]) -> dict[int, str]:
     """The totals and footnotes below the last row of data, each with what it is. `levels` are data."""
     column, last = cache(rows.column), len(rows.numbers) - 1
     found: dict[int, str] = {}

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from normnet.cli.files.layout import (
-    Rows,
+    Lines,
     closing_rows,
     filled_rows,
     find_header,
@@ -231,7 +231,7 @@ class _TextSheet(Sheet):
         if n_empty:
             self.note(f"Left out {plural(n_empty, 'empty row')} between the others.")
 
-    def _data_rows(self, levels: Collection[str]) -> Iterator[Rows]:
+    def _data_rows(self, levels: Collection[str]) -> Iterator[Lines]:
         """The body without its notes, or the totals at its end."""
         held = [next(self._body)]
         for rows in self._body:
@@ -242,17 +242,17 @@ class _TextSheet(Sheet):
             yield self._without(held[0], marked_notes(held[0], self._width, levels))
             held = held[1:]
         # If the last block is short, the totals and notes may begin in the block before it.
-        last = reduce(Rows.joined, held)
+        last = reduce(Lines.joined, held)
         left_out = marked_notes(last, self._width, levels) | closing_rows(last, self._width, levels)
         yield self._without(last, left_out)
 
-    def _without(self, rows: Rows, reasons: dict[int, str]) -> Rows:
+    def _without(self, rows: Lines, reasons: dict[int, str]) -> Lines:
         for i in sorted(reasons)[:_HEAD]:
             self.note(f"Left out row {rows.numbers[i]}, which {reasons[i]}.")
         self._skip = (*self._skip, *rows.numbers[list(reasons)])
         return rows.take(~np.isin(np.arange(len(rows.numbers)), list(reasons)))
 
-    def _without_ragged(self, rows: Rows) -> Rows:
+    def _without_ragged(self, rows: Lines) -> Lines:
         ragged = (rows.lengths < self._needed) | (rows.reach > self._width)
         if ragged.any():
             i = int(ragged.argmax())

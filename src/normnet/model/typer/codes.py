@@ -1,5 +1,7 @@
 """Whether whole numbers are codes, such as a school's or a patient's, going by the target. A heuristic."""
 
+from functools import cached_property
+
 import numpy as np
 
 _LEAST_VALUES = 50  # a number's knots can give fewer values an effect each
@@ -7,20 +9,43 @@ _CLEARLY = 6.0  # standard errors by which neighbouring values' targets must dif
 _UNORDERED = 0.7  # the share of the variance between the values that their order must leave unexplained
 
 
-def act_as_codes(values: np.ndarray, y: np.ndarray) -> bool:
-    """Whether rows with the same whole number share a target, while rows with neighbouring numbers do not.
+class CodeTest:
+    """Tests columns against one target `y`, of which only the ranks matter.
 
-    It compares the squared steps between neighbours' mean targets with the variance within a value, and
-    with the variance between all values. `y` holds numbers, of which only the ranks matter.
+    A quantity that is taken for codes loses only what its order explains, which the test keeps small.
     """
-    from scipy.stats import rankdata
 
-    known = ~np.isnan(values)
-    different, level, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    k, n = len(different), len(level)
-    if k < _LEAST_VALUES or n < 2 * k or (different % 1).any():
-        return False
-    ranks = rankdata(y[known]) / n
+    def __init__(self, y: np.ndarray, groups: np.ndarray | None = None) -> None:
+        self._y, self._groups = y, groups
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        _, index, counts = np.unique(self._y, return_inverse=True, return_counts=True)
+        return (counts.cumsum() - counts / 2)[index] / len(index)
+
+    def finds_codes(self, values: np.ndarray) -> bool:
+        """Whether rows with the same whole number share a target, and rows with neighbouring numbers do not.
+
+        It compares the squared steps between neighbours' mean targets with the variance within a value, and
+        with the variance between all values.
+        """
+        known = ~np.isnan(values)
+        if (values[known] != values[known].round()).any():
+            return False
+        different, level = np.unique(values[known], return_inverse=True)
+        k = len(different)
+        if k < _LEAST_VALUES or len(level) < 2 * k:
+            return False
+        ranks = self._ranks[known]
+        if self._groups is not None:  # one patient's rows share a target anyway, so they count once
+            pairs, pair = np.unique(self._groups[known] * k + level, return_inverse=True)
+            level, ranks = pairs % k, np.bincount(pair, ranks) / np.bincount(pair)
+        return len(level) >= 2 * k and _order_hardly_matters(level, ranks)
+
+
+def _order_hardly_matters(level: np.ndarray, ranks: np.ndarray) -> bool:
+    counts = np.bincount(level)
+    k, n = len(counts), len(level)
     means = np.bincount(level, ranks) / counts
     within = np.square(ranks - means[level]).sum() / (n - k)
     precision = 1 / (1 / counts[1:] + 1 / counts[:-1])
