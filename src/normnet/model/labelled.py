@@ -10,7 +10,7 @@ from normnet.model import cells
 from normnet.model.families import Family
 from normnet.model.kinds import learn_columns
 from normnet.model.predictor import Predictor
-from normnet.model.survival import is_censored, read_outcomes
+from normnet.model.survival import as_records, is_censored, read_outcomes
 from normnet.model.table import Table
 from normnet.model.typer.labels import Matcher, label_of
 
@@ -43,7 +43,7 @@ class LabelledRows:
         if n == 0:
             raise ValueError("X has no rows")
         if is_censored(y) and not isinstance(y, np.ndarray):  # records, unlike a dict, can be indexed by row
-            y = np.rec.fromarrays([np.asarray(y[name]) for name in y], names=[str(name) for name in y])
+            y = as_records(*read_outcomes(y).T)
         index, names = (None, ()) if groups is None else read_groups(groups, n)
         if offset is not None:
             offset = _per_row("offset", np.full(n, offset) if np.ndim(offset) == 0 else offset, n)
