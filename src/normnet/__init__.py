@@ -3,6 +3,9 @@
 Names load on first use, so that predicting needs neither scikit-learn nor Numba.
 """
 
+# joblib and SciPy need these two, which a thread cannot load once the main thread has returned.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import Any
 

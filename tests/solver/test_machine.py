@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -126,17 +127,39 @@ def test_a_cache_that_fails_does_not_stop_compiled_code(monkeypatch, tmp_path, s
     assert compiled.entry(double, announce=False)(21) == 42 and calls
 
 
-def test_a_second_process_would_load_the_cache(monkeypatch, tmp_path):
-    def compile_again():
-        def double(x):
-            return 2 * x
+def cache_hits():
+    """Compile or load a function, as a new process would."""
 
-        function = compiled.entry(double, announce=False)
-        function(1)
-        return sum(function.stats.cache_hits.values())
+    def double(x):
+        return 2 * x
 
+    function = compiled.entry(double, announce=False)
+    assert function(21) == 42
+    return sum(function.stats.cache_hits.values())
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_the_cache_is_loaded_and_a_damaged_file_is_replaced(monkeypatch, tmp_path, suffix):
     monkeypatch.setattr(config, "CACHE_DIR", str(tmp_path))
-    assert [compile_again(), compile_again()] == [0, 1]
+    assert [cache_hits(), cache_hits()] == [0, 1]
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    whole = file.read_bytes()
+    for damaged in (b"", whole[: len(whole) // 2], bytes(len(whole))):
+        file.write_bytes(damaged)
+        assert [cache_hits(), cache_hits()] == [0, 1]
+
+
+def test_a_thread_can_fit_after_the_main_thread_has_returned():
+    program = """
+import threading, normnet
+def work():
+    threading.main_thread().join()
+    model = normnet.NormNetRegressor(hidden=(), n_jobs=2).fit([[k] for k in range(40)], range(40))
+    print(round(model.predict([[20]])[0]))
+threading.Thread(target=work).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "20\n", done.stderr
 
 
 GB = 10**9

@@ -40,26 +40,33 @@ class _Notice(event.Listener):
 
     def on_start(self, started: Any) -> None:
         if started.data["dispatcher"].py_func is self.function:
-            print("normnet: compiling its solver, once; this takes about 10 seconds", file=sys.stderr)
+            floats = "float32" if "float32" in str(started.data["args"]) else "float64"
+            print(f"normnet: compiling its {floats} solver, once; it takes about 10 seconds", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
 class _OptionalCache(FunctionCache):
-    """Numba's cache, except that a file that cannot be read or written only costs a compilation."""
+    """Numba's cache, except that a damaged, unreadable or unwritable file only costs a compilation."""
 
     def load_overload(self, *arguments: Any) -> Any:
-        with suppress(OSError):
+        try:
             return super().load_overload(*arguments)
-        return None
+        except Exception:  # a damaged pickle can raise nearly anything
+            self._forget()
+            return None
 
     def save_overload(self, *arguments: Any) -> None:
         try:
             super().save_overload(*arguments)
-        except OSError:
-            with suppress(OSError):
-                self.flush()  # the index is written first, and must not point to an older file
+        except Exception:
+            self._forget()  # the index is written first, and must not point to an older file
+
+    def _forget(self) -> None:
+        """Write an empty index, if the folder allows it."""
+        with suppress(OSError):
+            self.flush()
 
 
 def source_files(module: str, root: Path = _ROOT) -> list[Path]:

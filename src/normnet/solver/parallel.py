@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from joblib import Parallel
@@ -36,7 +36,8 @@ def _limit_from_this_thread() -> ExitStack:
 class _SharedLimit:
     """The limit that overlapping fits share. The first to start sets it, and the last to end lifts it.
 
-    Only the thread that set OpenBLAS's limit can lift it, so a thread of its own does both.
+    Only the thread that set OpenBLAS's limit can lift it, so a thread of its own does both. That is no
+    `ThreadPoolExecutor`, which refuses all work once the main thread has returned.
     """
 
     def __init__(self) -> None:
@@ -45,16 +46,17 @@ class _SharedLimit:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._owner = ThreadPoolExecutor(1)
-                self._limit = self._owner.submit(_limit_from_this_thread).result()
+                self._owner = ThreadPool(1)
+                self._limit = self._owner.apply(_limit_from_this_thread)
             self._users += 1
 
     def __exit__(self, *error: Any) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                with self._owner:
-                    self._owner.submit(self._limit.close).result()
+                self._owner.apply(self._limit.close)
+                self._owner.close()
+                self._owner.join()
 
 
 _shared_limit = _SharedLimit()
