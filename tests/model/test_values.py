@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from normnet import PlainNetwork, Predictor, ResidualNetwork
+from normnet import NormNetRegressor, PlainNetwork, Predictor, ResidualNetwork
 from normnet.model import hash_rows
 
 
@@ -69,3 +69,18 @@ def test_predicting_imports_neither_scikit_learn_nor_numba():
     code = "import sys, normnet; normnet.Predictor, normnet.norms; "
     code += "print({'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, lambda X: {"a": X[:, 0], "b": X[:, 1]}])
+def test_the_na_of_r_is_an_ordinary_gap(form):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    X.view(np.uint64)[[3, -1], [0, 1]] = 0x7FF00000000007A2  # a signalling NaN
+    before, y = X.tobytes(), np.where(np.isnan(X[:, 0]), 0, X[:, 0])
+    fits = [NormNetRegressor(hidden=(), random_state=0) for _ in range(2)]
+    tables = form(X), form(np.where(np.isnan(X), np.nan, X))
+    with_na, with_nan = (
+        model.fit(table, y).predict(table) for model, table in zip(fits, tables, strict=True)
+    )
+    assert np.array_equal(with_na, with_nan) and X.tobytes() == before
+    assert np.array_equal(fits[0].column_reasons_, fits[1].column_reasons_)

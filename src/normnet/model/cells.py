@@ -54,6 +54,15 @@ def as_seconds(times: np.ndarray) -> np.ndarray:
     return span / np.timedelta64(1, "s")
 
 
+def with_quiet_gaps(values: np.ndarray) -> np.ndarray:
+    """The array, or a copy if a gap in it is an unusual NaN. R's NA is one, and makes NumPy warn or err."""
+    if values.dtype.kind != "f":
+        return values
+    gaps = np.isnan(values)
+    is_plain = values[gaps].tobytes() == np.full(np.count_nonzero(gaps), np.nan, values.dtype).tobytes()
+    return values if is_plain else np.where(gaps, np.nan, values)
+
+
 def distinct(cells: np.ndarray, name: str = "y") -> tuple[list[Any], np.ndarray]:
     """The different cells, and each row's index among them, so that each is read once."""
     if cells.ndim != 1:

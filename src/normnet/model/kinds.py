@@ -94,6 +94,6 @@ def _flatness(values: Any) -> np.ndarray:
         low, high = (np.ravel(end(axis=0).toarray()) for end in (values.min, values.max))
         is_empty = np.bincount(values.indices, np.isnan(values.data), values.shape[1]) == values.shape[0]
     else:
-        low, high, is_empty = values.min(axis=0), values.max(axis=0), np.isnan(np.fmax.reduce(values))
+        low, high, is_empty = values.min(axis=0), values.max(axis=0), np.isnan(values).all(axis=0)
     reasons = np.select([is_empty, low == high], [REASONS.index("empty"), REASONS.index("constant")])
     return reasons.astype(np.uint8)

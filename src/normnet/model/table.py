@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.model.cells import with_quiet_gaps
 from normnet.model.typer.column import Column
 from normnet.model.typer.labels import UNSEEN
 from normnet.model.typer.reader import Reader
@@ -128,11 +129,16 @@ class Table:
             return values
         whole = len(places) == self.shape[1] and places == list(range(len(places)))
         values = self.matrix if whole else self.matrix[:, places]
-        infinite = np.isinf(values.data if hasattr(values, "tocsr") else values)
-        if infinite.any():
+        stored = values.data if self.is_sparse else values
+        if np.isfinite(stored).all():
+            return values
+        if (infinite := np.isinf(stored)).any():
             k = (values.indices[infinite] if hasattr(values, "tocsr") else np.nonzero(infinite)[1])[0]
             raise ValueError(f"column {columns[k].name!r} holds infinity; use NaN for a missing value")
-        return values
+        stored = with_quiet_gaps(stored)
+        return (
+            type(values)((stored, values.indices, values.indptr), values.shape) if self.is_sparse else stored
+        )
 
 
 def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], values: Any) -> None:

@@ -70,8 +70,8 @@ class Source:
         if array.dtype.kind == "O" and all(
             set(map(type, part)) <= _PLAIN_NUMBERS for part in (array[:9], array)
         ):
-            return array.astype(np.float64)
-        return array if array.dtype.kind in "biufmM" else None
+            array = array.astype(np.float64)
+        return cells.with_quiet_gaps(array) if array.dtype.kind in "biufmM" else None
 
     @cached_property
     def distinct(self) -> tuple[list[Any], np.ndarray]:
