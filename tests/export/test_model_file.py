@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from normnet.export import ModelFileError, SavedModel, read_model, write_model
-from normnet.model import Path
+from normnet.model import Path, Predictor
 from normnet.storage import schema
 from normnet.storage.container import unpack
 from normnet.storage.kinds import DICTIONARY, ListOf
@@ -86,7 +86,7 @@ def test_the_path_is_kept_exactly_or_skipped(build, table, tmp_path):
 
 
 def test_equal_predictors_are_stored_once_and_load_as_one(build):
-    kind = ListOf(schema.SHARED_PREDICTOR)
+    kind = ListOf(schema.kind_of(Predictor))
     assert len(kind.to_bytes([build(), build()])) < len(kind.to_bytes([build()])) + 40
     first, second, other = round_trip([build(), build(), build(seed=1)], kind)
     assert first is second and first is not other
@@ -164,8 +164,8 @@ def test_altered_weights_are_caught(file):
 
 
 def test_a_newer_file_asks_for_an_upgrade(file):
-    rewrite(file, lambda document, _: document.update(version=3, sha256=None))
-    with pytest.raises(ModelFileError, match=r"version 3, newer .* upgrade normnet"):
+    rewrite(file, lambda document, _: document.update(version=4, sha256=None))
+    with pytest.raises(ModelFileError, match=r"version 4, newer .* upgrade normnet"):
         read_model(file)
 
 

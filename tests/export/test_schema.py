@@ -1,8 +1,8 @@
 """The schema, the classes that it saves and the page that documents it agree."""
 
-import inspect
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -28,10 +28,24 @@ KINDS = list(kinds_within(schema.MODEL))
 PARTS = {kind.name: kind for kind in KINDS if isinstance(kind, Part)}
 
 
-@pytest.mark.parametrize("name", PARTS)
-def test_every_field_of_a_saved_class_is_in_the_schema(name):
-    part = PARTS[name]
-    assert set(inspect.signature(part.cls).parameters) == set(part.attributes.values())
+@dataclass
+class Grown:
+    size: float
+    names: tuple[str, ...] | None = ("new",)
+
+
+def test_only_an_older_file_may_lack_a_field_and_only_one_with_a_default():
+    kind = schema.kind_of(Grown)
+    document = unpack(kind.to_bytes(Grown(2, None)))
+    assert kind.from_document(document) == Grown(2, None)
+    del document.header["content"]["names"]
+    with pytest.raises(ValueError, match=r"lacks \['names'"):
+        kind.from_document(document)
+    document.header["version"] = 2
+    assert kind.from_document(document) == Grown(2, ("new",))
+    del document.header["content"]["size"]
+    with pytest.raises(ValueError, match=r"lacks \['size'"):
+        kind.from_document(document)
 
 
 def test_the_page_lists_exactly_the_keys_of_the_schema():

@@ -1,6 +1,6 @@
 """The model file. docs/model-file.md describes its format. Importing this needs NumPy and safetensors alone.
 
-`schema` lists every saved field, and `upgrade` gives each its value for a file of format 1.
+`schema` says how each field is stored, and `upgrade` holds what differs in the earlier formats.
 """
 
 from normnet.storage.atomic import FilePath, atomic_write

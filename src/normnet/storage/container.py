@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from normnet import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _BLANK = "0" * 64  # stands in for the checksum while it is computed
 _DAMAGED = "is damaged: it was cut short or altered after it was saved"
 _FOREIGN = "is not a normnet model file"

@@ -1,5 +1,6 @@
 """The kinds of field that the schema is built from. Each writes a value as JSON and reads it back."""
 
+import inspect
 import json
 import zlib
 from abc import ABC, abstractmethod
@@ -13,7 +14,7 @@ import numpy as np
 from normnet import __version__
 from normnet.model.families import FAMILIES
 from normnet.storage.container import FORMAT_VERSION, Document, pack, unpack
-from normnet.storage.upgrade import upgrade
+from normnet.storage.upgrade import from_format_1, upgrade_part
 from normnet.storage.values import ValueReader, ValueWriter
 
 
@@ -33,6 +34,7 @@ class Reader(ValueReader):
     def __init__(self, document: Document) -> None:
         super().__init__(document.tensors)
         self.shared: dict[str, list[Any]] = document.header["shared"]
+        self.is_older = document.header["version"] < FORMAT_VERSION
         self.built: dict[tuple[str, int], Any] = {}
 
 
@@ -55,14 +57,14 @@ class Kind(ABC):
         return pack(Document(header | {"shared": writer.shared}, writer.tensors))
 
     def from_document(self, document: Document) -> Any:
-        """Return the content of a document in the current format."""
+        """Return the content of a document."""
         return self.read(document.header["content"], Reader(document))
 
 
 def open_document(data: bytes) -> Document:
-    """Return the document in a file's bytes, upgraded to the current format if it is older."""
+    """Return the document in a file's bytes, in today's layout. Its parts are upgraded as they are read."""
     document = unpack(data)
-    return upgrade(document) if document.header["version"] == 1 else document
+    return from_format_1(document) if document.header["version"] == 1 else document
 
 
 @dataclass(frozen=True)
@@ -126,14 +128,13 @@ class Part(Kind):
     """A JSON object with exactly the keys of `fields`, which is read as an instance of `cls`.
 
     `name` is its heading in docs/model-file.md. A key is also the name of the attribute and constructor
-    argument that it stores. To rename one of those and keep the format, map the key to it in `attributes`.
+    argument that it stores. A file of an earlier format may lack a key whose argument has a default.
     """
 
-    def __init__(
-        self, name: str, cls: type, fields: dict[str, Kind], attributes: dict[str, str] | None = None
-    ) -> None:
+    def __init__(self, name: str, cls: type, fields: dict[str, Kind]) -> None:
         self.name, self.cls, self.fields = name, cls, fields
-        self.attributes = {key: key for key in fields} | (attributes or {})
+        parameters = inspect.signature(cls).parameters
+        self._required = {key for key, x in parameters.items() if x.default is x.empty}
 
     def write(self, value: Any, writer: Writer) -> Any:
         if not isinstance(value, self.cls):
@@ -141,7 +142,7 @@ class Part(Kind):
         node = {}
         for key, kind in self.fields.items():
             try:
-                node[key] = kind.write(getattr(value, self.attributes[key]), writer)
+                node[key] = kind.write(getattr(value, key), writer)
             except TypeError as error:
                 raise TypeError(f"{key}: {error}") from None
         return node
@@ -149,14 +150,16 @@ class Part(Kind):
     def read(self, node: Any, reader: Reader) -> Any:
         if not isinstance(node, dict):
             raise TypeError(f"expected a {self.name}")
-        if missing := self.fields.keys() - node.keys():
+        if reader.is_older:
+            node = upgrade_part(self.name, node)
+        if missing := (self._required if reader.is_older else self.fields.keys()) - node.keys():
             raise ValueError(f"its {self.name} lacks {sorted(missing)}")
         if unknown := node.keys() - self.fields.keys():
             raise ValueError(f"its {self.name} has the unknown keys {sorted(unknown)}")
         arguments = {}
-        for key, kind in self.fields.items():
+        for key, item in node.items():
             try:
-                arguments[self.attributes[key]] = kind.read(node[key], reader)
+                arguments[key] = self.fields[key].read(item, reader)
             except TypeError as error:
                 raise TypeError(f"{key}: {error}") from None
         return self.cls(**arguments)

@@ -1,12 +1,20 @@
-"""The schema of format 2: every saved part of a model, with its keys and their kinds.
+"""The schema: how each part of a model is stored, as its class's parameters and annotations say.
 
-To save a new field, add its line here, its value for older files in `upgrade`, and its row in
-docs/model-file.md. The tests fail until all three are there.
+To save a new field, give it a default that suits older files, and a row in docs/model-file.md.
 """
 
-from normnet.certify import BoundedLoss, Calibration, Certificate, Ranking, Sketch, TrainingRows
-from normnet.model import Background, Baseline, Column, Features, Path, Predictor
-from normnet.network import PlainNetwork, ResidualNetwork
+import inspect
+import re
+from dataclasses import is_dataclass
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from normnet.certify import BoundedLoss, TrainingRows
+from normnet.model import Column, Path, Predictor
+from normnet.model.families import Family
+from normnet.network import Network, PlainNetwork, ResidualNetwork
 from normnet.storage.kinds import (
     ARRAY,
     DATA,
@@ -17,6 +25,7 @@ from normnet.storage.kinds import (
     NUMBER,
     TEXT,
     Compressed,
+    Kind,
     ListOf,
     Nullable,
     OneOf,
@@ -26,223 +35,58 @@ from normnet.storage.kinds import (
 )
 from normnet.storage.saved_model import SavedModel
 
-COLUMN = Part(
-    "column",
-    Column,
-    {
-        "name": TEXT,
-        "position": INTEGER,
-        "kind": TEXT,
-        "levels": ListOf(TEXT),
-        "convention": TEXT,
-        "unit": Nullable(TEXT),
-        "zoned": Nullable(FLAG),
-        "gaps": ListOf(TEXT),
-        "exact": FLAG,
-    },
-)
-SHARED_COLUMN = Shared("columns", COLUMN)
+_KINDS: dict[Any, Kind] = {
+    str: TEXT,
+    Literal: TEXT,
+    bool: FLAG,
+    int: INTEGER,
+    float: NUMBER,
+    np.ndarray: ARRAY,
+    dict: DICTIONARY,
+    Family: FAMILY,
+}
 
-FEATURES = Part(
-    "features",
-    Features,
-    {
-        "source": ARRAY,
-        "period": ARRAY,
-        "level": ARRAY,
-        "low": ARRAY,
-        "high": ARRAY,
-        "center": ARRAY,
-        "scale": ARRAY,
-        "fill": ARRAY,
-        "is_knot": ARRAY,
-    },
-)
 
-PLAIN_NETWORK = Part(
-    "plain network",
-    PlainNetwork,
-    {
-        "weights": ListOf(ARRAY),
-        "biases": ListOf(ARRAY),
-        "activation": Value("text or a tuple of texts", (str, tuple)),
-    },
-)
-RESIDUAL_NETWORK = Part(
-    "residual network",
-    ResidualNetwork,
-    {
-        "V": ARRAY,
-        "W": ListOf(ARRAY),
-        "U": ListOf(ARRAY),
-        "u": ARRAY,
-        "biases": ListOf(ARRAY),
-    },
-)
-NETWORK = OneOf("architecture", {"plain": PLAIN_NETWORK, "residual": RESIDUAL_NETWORK})
+def kind_of(annotation: Any) -> Kind:
+    """Return how a field of this type is stored. A dataclass or a named tuple is a part of its own."""
+    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    if origin in _KINDS:
+        return _KINDS[origin]
+    if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
+        return Nullable(kind_of(arguments[0]))
+    if origin is tuple and len(set(arguments) - {...}) == 1:
+        return ListOf(kind_of(arguments[0]))
+    if is_dataclass(origin) or hasattr(origin, "_fields"):
+        return part(origin)
+    raise TypeError(f"a model file cannot hold a field of type {annotation}")
 
-SKETCH = Part(
-    "sketch",
-    Sketch,
-    {
-        "columns": Nullable(ListOf(SHARED_COLUMN)),
-        "hashes": ARRAY,
-        "counts": ARRAY,
-        "n_rows": INTEGER,
-        "equal_pairs": INTEGER,
-        "is_exact": FLAG,
-    },
-)
-TRAINING_ROWS = Part(
-    "training rows",
-    TrainingRows,
-    {
-        "sketches": ListOf(SKETCH),
-        "group_hashes": Nullable(ARRAY),
-        "is_weighted": FLAG,
-        "y_spread": NUMBER,
-        "y_width": NUMBER,
-        "y_ends": Nullable(ARRAY),
-    },
-)
 
-BASELINE = Part(
-    "baseline",
-    Baseline,
-    {
-        "times": ARRAY,
-        "log_hazards": ARRAY,
-    },
-)
+def part(cls: Any, name: str = "", **kinds: Kind) -> Part:
+    """Return the part with a key for each of the class's parameters. `kinds` overrule their annotations."""
+    hints, parameters = get_type_hints(cls), inspect.signature(cls).parameters
+    fields = {key: kinds.get(key) or kind_of(hints[key]) for key in parameters}
+    return Part(name or re.sub(r"\B(?=[A-Z])", " ", cls.__name__).lower(), cls, fields)
 
-PREDICTOR = Part(
-    "predictor",
-    Predictor,
-    {
-        "columns": ListOf(SHARED_COLUMN),
-        "features": FEATURES,
-        "network": NETWORK,
-        "n_columns": INTEGER,
-        "by_name": FLAG,
-        "link": TEXT,
-        "y_center": ARRAY,
-        "y_scale": ARRAY,
-        "y_low": ARRAY,
-        "y_high": ARRAY,
-        "classes": Nullable(ARRAY),
-        "flat": FLAG,
-        "refitted_on": ListOf(TRAINING_ROWS),
-        "family": FAMILY,
-        "has_offset": FLAG,
-        "baseline": Nullable(BASELINE),
-    },
-)
-SHARED_PREDICTOR = Shared("predictors", PREDICTOR)
 
-PATH = Part(
-    "path",
-    Path,
+_ARRAYS = ListOf(ARRAY)
+_ACTIVATION = Value("text or a tuple of texts", (str, tuple))
+_KINDS[Column] = Shared("columns", part(Column))
+_KINDS[BoundedLoss] = part(BoundedLoss, "loss")
+_KINDS[Network] = OneOf(
+    "architecture",
     {
-        "alphas": ARRAY,
-        "predictors": ListOf(SHARED_PREDICTOR),
-        "importances": ARRAY,
-        "errors": ARRAY,
-        "metric": TEXT,
-        "best": INTEGER,
-        "standard_errors": Nullable(ARRAY),
+        "plain": part(PlainNetwork, weights=_ARRAYS, biases=_ARRAYS, activation=_ACTIVATION),
+        "residual": part(ResidualNetwork, V=ARRAY, W=_ARRAYS, U=_ARRAYS, u=ARRAY, biases=_ARRAYS),
     },
 )
-
-BACKGROUND = Part(
-    "background",
-    Background,
-    {
-        "positions": ARRAY,
-        "values": ARRAY,
-        "levels": ListOf(ListOf(TEXT)),
-    },
+_KINDS[Predictor] = Shared(
+    "predictors",
+    part(
+        Predictor,
+        link=TEXT,
+        refitted_on=kind_of(tuple[TrainingRows, ...]),
+        **dict.fromkeys(["y_center", "y_scale", "y_low", "y_high"], ARRAY),
+    ),
 )
-
-RANKING = Part(
-    "ranking",
-    Ranking,
-    {
-        "scores": ARRAY,
-        "ranks": ARRAY,
-        "n": INTEGER,
-        "width": Nullable(SHARED_PREDICTOR),
-        "row_ranks": Nullable(ARRAY),
-    },
-)
-CALIBRATION = Part(
-    "calibration",
-    Calibration,
-    {
-        "model": SHARED_PREDICTOR,
-        "plain": RANKING,
-        "scaled": Nullable(RANKING),
-        "n_rows": INTEGER,
-        "n_groups": Nullable(INTEGER),
-        "by_class": ListOf(RANKING),
-        "floor": Nullable(ARRAY),
-        "candidates": INTEGER,
-        "is_weighted": FLAG,
-        "heuristic": TEXT,
-    },
-)
-
-LOSS = Part(
-    "loss",
-    BoundedLoss,
-    {
-        "kind": TEXT,
-        "scale": NUMBER,
-        "y_range": Nullable(ListOf(NUMBER)),
-    },
-)
-CERTIFICATE = Part(
-    "certificate",
-    Certificate,
-    {
-        "bound": NUMBER,
-        "empirical": NUMBER,
-        "baseline": NUMBER,
-        "model": SHARED_PREDICTOR,
-        "method": TEXT,
-        "loss": LOSS,
-        "delta": NUMBER,
-        "n_rows": INTEGER,
-        "n_groups": Nullable(INTEGER),
-        "plain_error": NUMBER,
-        "capped_share": NUMBER,
-        "assumptions": ListOf(TEXT),
-        "change": TEXT,
-        "code": Nullable(ARRAY),
-        "code_version": Nullable(INTEGER),
-        "bits": Nullable(INTEGER),
-        "norm": Nullable(NUMBER),
-        "rows_needed": Nullable(NUMBER),
-        "fitted_empirical": Nullable(NUMBER),
-        "max_weight": Nullable(NUMBER),
-    },
-)
-
-MODEL = Part(
-    "model",
-    SavedModel,
-    {
-        "predictor": SHARED_PREDICTOR,
-        "params": DICTIONARY,
-        "alpha": Nullable(NUMBER),
-        "best_params": DICTIONARY,
-        "feature_names": Nullable(ListOf(TEXT)),
-        "importances": Nullable(ARRAY),
-        "column_reasons": Nullable(ARRAY),
-        "path": Nullable(Compressed(PATH)),
-        "calibration": Nullable(CALIBRATION),
-        "certificate": Nullable(CERTIFICATE),
-        "training_rows": Nullable(TRAINING_ROWS),
-        "notes": DATA,
-        "background": Nullable(BACKGROUND),
-    },
-)
+PATH = part(Path, standard_errors=Nullable(ARRAY))
+MODEL = part(SavedModel, "model", path=Nullable(Compressed(PATH)), notes=DATA)

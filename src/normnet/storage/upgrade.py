@@ -1,7 +1,7 @@
-"""From format 1 to format 2, as data. Nothing else in normnet knows about format 1.
+"""What differs in the earlier formats, as data. A field that they merely lack takes its default.
 
-A format 1 header has `values`, and a list of `records` that each give a `type` and its `fields`.
-A value `{"record": i}` stands for record i, and a record refers only to earlier ones.
+Format 2 has today's layout. A format 1 header has `values`, and a list of `records` that each give a `type`
+and its `fields`. A value `{"record": i}` stands for record i, and a record refers only to earlier ones.
 """
 
 import zlib
@@ -13,54 +13,33 @@ from normnet.storage.container import Document, pack, unpack
 
 _SHARED = {"Column": "columns", "Predictor": "predictors"}
 _FREE_DATA = ("params", "best_params", "notes")
+_UNCHANGED = (
+    *("BoundedLoss", "Calibration", "Features", "NotSaved", "Path"),
+    *("Predictor", "Ranking", "Sketch", "TrainingRows"),
+)
+_DROPPED: dict[str, set[str]] = {}  # by part, the keys that format 3 no longer has
 
 
-def _upgrade_part(kind: str, old: dict[str, Any]) -> dict[str, Any]:
-    """Return a record's fields as format 2 has them. Each key that format 1 lacks gets its value here."""
-    new = dict(old)
+def upgrade_part(name: str, old: dict[str, Any]) -> dict[str, Any]:
+    """Return a part of an earlier format as format 3 has it. `name` is its heading in docs/model-file.md."""
+    return {key: node for key, node in old.items() if key not in _DROPPED.get(name, ())}
+
+
+def _as_part(kind: str, old: dict[str, Any], spelling: dict[str, Any]) -> dict[str, Any]:
+    """Return a format 1 record's fields, with those that format 2 added and whose default does not suit."""
     match kind:
         case "Column":
-            new.update(zoned=None, exact=True)
-
-        case "Predictor":
-            family = {"identity": "squared", "log": "poisson"}.get(old["link"], old["link"])
-            new.update(refitted_on=[], family={"name": family}, has_offset=False, baseline=None)
-
-        case "PlainNetwork":
-            new["architecture"] = "plain"
-
-        case "ResidualNetwork":
-            new["architecture"] = "residual"
-
-        case "Path":
-            new["standard_errors"] = None
-
-        case "Calibration":
-            new.update(by_class=[], floor=None, candidates=1, is_weighted=False, heuristic="")
-
-        case "Ranking":
-            new["row_ranks"] = None
-
-        case "TrainingRows":
-            new["y_ends"] = None
-
+            return old | _column_spelling(old, spelling) | {"exact": True}
+        case "PlainNetwork" | "ResidualNetwork":
+            return old | {"architecture": kind.removesuffix("Network").lower()}
         case "Certificate":
-            new["code_version"] = None if old["code"] is None else 1
-            new.update(fitted_empirical=None, max_weight=None)
-
-        case "SavedModel":
-            new["column_reasons"] = None
-            new["background"] = None
-
-        case "BoundedLoss" | "Features" | "NotSaved" | "Sketch":
-            pass
-
-        case _:
-            raise ValueError(f"format 1 has no record of type {kind!r}")
-    return new
+            return old | {"code_version": None if old["code"] is None else 1}
+    if kind not in _UNCHANGED:
+        raise ValueError(f"format 1 has no record of type {kind!r}")
+    return old
 
 
-def upgrade(document: Document, spelling: dict[str, Any] | None = None) -> Document:
+def from_format_1(document: Document, spelling: dict[str, Any] | None = None) -> Document:
     """Return the format 2 document that holds the same model as a format 1 document.
 
     The tensors stay as they are, but for the path's own file, which is upgraded by this function too.
@@ -69,15 +48,13 @@ def upgrade(document: Document, spelling: dict[str, Any] | None = None) -> Docum
     records, values, tensors = document.header["records"], document.header["values"], dict(document.tensors)
     spelling = spelling or _entries(_entries(values.get("notes")).get("spelling"))
     if spelling and (name := (values.get("path") or {}).get("tensor")):  # or else, when the path is opened
-        path = upgrade(unpack(zlib.decompress(tensors[name].tobytes())), spelling)
+        path = from_format_1(unpack(zlib.decompress(tensors[name].tobytes())), spelling)
         tensors[name] = np.frombuffer(zlib.compress(pack(path), 1), np.uint8)
     shared: dict[str, list[Any]] = {name: [] for name in _SHARED.values()}
     parts: list[Any] = []  # what stands for each record in format 2
     for record in records:
         kind = record["type"]
-        part = _upgrade_part(kind, {key: _field(node, parts) for key, node in record["fields"].items()})
-        if kind == "Column":
-            part |= _column_spelling(part, spelling)
+        part = _as_part(kind, {key: _field(node, parts) for key, node in record["fields"].items()}, spelling)
         if kind in _SHARED:
             entries = shared[_SHARED[kind]]
             parts.append(len(entries))
@@ -88,7 +65,7 @@ def upgrade(document: Document, spelling: dict[str, Any] | None = None) -> Docum
         key: _free_data(node, records) if key in _FREE_DATA else _field(node, parts)
         for key, node in values.items()
     }
-    content = fields["path"] if list(fields) == ["path"] else _upgrade_part("SavedModel", fields)
+    content = fields["path"] if list(fields) == ["path"] else fields
     header = {"version": 2, "written_by": document.header["written_by"], "content": content, "shared": shared}
     return Document(header, tensors)
 

@@ -1,4 +1,4 @@
-"""Files that normnet 0.1.0 wrote open whole, and give the answers that it gave."""
+"""Files that normnet 0.1.0 and 0.2.0 wrote open whole, and give the answers that those releases gave."""
 
 import json
 import runpy
@@ -9,13 +9,14 @@ import pytest
 
 import normnet
 from normnet.certify.occam import Schema, decode
-from normnet.export import ModelFileError, NotSaved, read_model, write_model
+from normnet.export import FORMAT_VERSION, ModelFileError, NotSaved, read_model, write_model
 from normnet.storage.container import pack, unpack
-from normnet.storage.upgrade import upgrade
 
-FOLDER = Path(__file__).parent / "version_1"
+FOLDERS = {version: Path(__file__).parent / f"version_{version}" for version in (1, 2)}
+FOLDER = FOLDERS[1]
 WRITER = runpy.run_path(str(FOLDER / "write_more.py"))
-EXPECTED = json.loads((FOLDER / "answers.json").read_text())
+ANSWERS = {1: WRITER["answers"], 2: runpy.run_path(str(FOLDERS[2] / "write.py"))["answers"]}
+EXPECTED = {version: json.loads((x / "answers.json").read_text()) for version, x in FOLDERS.items()}
 
 
 def assert_holds(found, expected, where):
@@ -32,26 +33,13 @@ def assert_holds(found, expected, where):
         assert found == expected, where
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_it_gives_every_answer_that_it_gave(name):
-    assert unpack((FOLDER / f"{name}.normnet").read_bytes()).header["version"] == 1
-    assert_holds(WRITER["answers"](name, FOLDER), EXPECTED[name], name)
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_saving_it_in_format_2_loses_nothing(name, tmp_path):
-    normnet.load(FOLDER / f"{name}.normnet").save(tmp_path / f"{name}.normnet")
-    assert unpack((tmp_path / f"{name}.normnet").read_bytes()).header["version"] == 2
-    assert_holds(WRITER["answers"](name, tmp_path), EXPECTED[name], name)
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_the_upgrade_gives_a_format_2_document_and_leaves_the_old_one_alone(name, tmp_path):
-    old = unpack((FOLDER / f"{name}.normnet").read_bytes())
-    before = pack(old)
-    (tmp_path / f"{name}.normnet").write_bytes(pack(upgrade(old)))
-    assert pack(old) == before
-    assert_holds(WRITER["answers"](name, tmp_path), EXPECTED[name], name)
+@pytest.mark.parametrize(("version", "name"), [(v, name) for v in EXPECTED for name in EXPECTED[v]])
+def test_it_gives_every_answer_that_it_gave_and_again_once_it_is_saved_anew(version, name, tmp_path):
+    folder, file = FOLDERS[version], f"{name}.normnet"
+    normnet.load(folder / file).save(tmp_path / file)
+    for place, written in ((folder, version), (tmp_path, FORMAT_VERSION)):
+        assert unpack((place / file).read_bytes()).header["version"] == written
+        assert_holds(ANSWERS[version](name, place), EXPECTED[version][name], name)
 
 
 @pytest.mark.parametrize(("name", "options"), [("poisson", {"cap": 2}), ("sparse", {})])
