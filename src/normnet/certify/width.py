@@ -44,12 +44,12 @@ def move_width(width: Predictor, old: Predictor, new: Predictor) -> Predictor:
     A number that `new` does not read is held at its median, and a level that it does not know is dropped.
     """
     outputs, features = old.network.n_outputs, width.features
-    places = {(column.position, column.kind): j for j, column in enumerate(new.columns)}
+    places = {(column.position, column.kind, column.word): j for j, column in enumerate(new.columns)}
     source = np.array([width.columns[j].position for j in features.source], dtype=np.int64)
     level = features.level.copy()
     for k in np.flatnonzero(source >= outputs):
         column = old.columns[source[k] - outputs]
-        j = places.get((column.position, column.kind))
+        j = places.get((column.position, column.kind, column.word))
         if j is not None and level[k] >= 0:
             label = column.levels[level[k]]
             if label in new.columns[j].levels:

@@ -231,7 +231,7 @@ def _column_notes(table: Table, rules: tuple[Column, ...]) -> list[str]:
         "Read as codes, since their numbers matter but their order hardly does": codes,
         "Read as dates": [x.name for x in learnt if x.kind == "date"],
         "Empty in every row": empty,
-        "Like an ID, with no label that occurs twice": ids,
+        "Like an ID or free text, with no label that occurs twice": ids,
     }
     return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
 

@@ -58,7 +58,7 @@ def run(
     )
     reasons = None if explain is None else Reasons(saved, explain)
     with reading(table, notes) as file:
-        wanted = [*(column.name for column in (*predictor.columns, *offsets.values())), *ids]
+        wanted = [*(column.name for column in (*predictor.table_columns, *offsets.values())), *ids]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
         reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
@@ -134,7 +134,7 @@ def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Col
     others = [name for name in sheet.names if name not in ids]
     # A model of an array calls its columns x0, x1, ... A file that has x1 but no x0 may count from 1, so its
     # names cannot be trusted to mean the same columns.
-    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.columns}:
+    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.table_columns}:
         return _by_name(predictor, sheet)
     names = sheet.names if len(sheet.names) == predictor.n_columns else others
     if len(names) != predictor.n_columns:
@@ -143,12 +143,12 @@ def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Col
             "without names; give exactly those in order, or name them x0, x1, ..."
         )
     sheet.note("The model's columns have no names, so they were taken in order.")
-    return {names[column.position]: column for column in predictor.columns}
+    return {names[column.position]: column for column in predictor.table_columns}
 
 
 def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
-    found = {sheet.match(column.name): column for column in predictor.columns}
-    absent = [column.name for column in predictor.columns if sheet.match(column.name) is None]
+    found = {sheet.match(column.name): column for column in predictor.table_columns}
+    absent = [column.name for column in predictor.table_columns if sheet.match(column.name) is None]
     if len(absent) == 1 or (absent and len(sheet.names) == 1):
         sheet.find(absent[0])  # raises, with its own hint
     if absent:
@@ -156,7 +156,7 @@ def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
         raise ValueError(
             f"it lacks {listed(map(repr, absent))}, which the model needs{nearest(absent[0], spare)}"
         )
-    if len(found) < len(predictor.columns):
+    if len(found) < len(predictor.table_columns):
         raise ValueError("the model has columns whose names differ only in case or spacing, and it lacks one")
     return {name: column for name, column in found.items() if name is not None}
 

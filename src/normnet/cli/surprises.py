@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from normnet.model import Predictor
-from normnet.model.table import UNSEEN
+from normnet.model.table import UNSEEN, expects_levels
 from normnet.model.typer.sources import Source
 from normnet.report.words import listed, plural
 
@@ -33,7 +33,7 @@ class Surprises:
         self.n_rows += len(values)
         if self._columns and len(blank := rows[np.isnan(values).all(axis=1)]):
             self._n_blank, self._first_blank = self._n_blank + len(blank), self._first_blank or blank[0]
-        unseen = (values == UNSEEN) & self._is_category
+        unseen = (values == UNSEEN) & expects_levels(self._columns)
         outside = ((values < self._low) | (values > self._high)) & ~self._is_category
         for counts, flags in zip(self._counts.values(), (unseen, outside, np.isnan(values)), strict=True):
             counts.update(

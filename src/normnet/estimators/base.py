@@ -72,7 +72,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         self
         """
         from normnet.estimators.parameters import read_settings
-        from normnet.fit import tune
+        from normnet.fit import WordColumns, tune
 
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
@@ -88,11 +88,13 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
         with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
-            tuned = tune(rows, settings, report)
+            words = WordColumns(rows)
+            tuned = tune(words.rows, words.settings(settings), report)
         # The earlier fit is cleared only now, so that a fit that fails leaves it whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
-        self.path_, self.best_params_, self.n_features_in_ = tuned.path, tuned.parameters, table.shape[1]
+        self.path_, self.best_params_ = words.path(tuned.path), words.parameters(tuned.parameters)
+        self.n_features_in_ = table.shape[1]
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, dtype=object)
         is_excluded = np.isinf(settings.factor)
@@ -254,7 +256,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         ndarray of str
             Where there are no names, the columns are called x0, x1 and so on.
         """
-        columns = self._fitted_predictor().columns
+        columns = self._fitted_predictor().table_columns
         if input_features is None:
             return np.array([column.name for column in columns], dtype=object)
         names = np.asarray(input_features, dtype=object)

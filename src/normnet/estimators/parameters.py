@@ -88,6 +88,7 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
         group=read_groups(p["feature_groups"], names),
         factor=read_factors(p["penalty_factor"], names),
         direction=read_directions(p["monotonic_cst"], names, n_outputs),
+        parent=np.arange(names.count),
         members=training.pop("members", ()),
         false_alarm=float(p["false_alarm"]),
         noise_level=p.get("noise_level"),

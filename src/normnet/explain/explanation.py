@@ -18,6 +18,7 @@ class Explanation:
     ----------
     values : ndarray of shape (rows, input columns), or (rows, input columns, outputs)
         What each column adds to each row's score. A column that the model does not use has exactly 0.
+        A text column's value includes those of its `words`.
     base_values : ndarray of shape (rows,) or (rows, outputs)
         The background's mean score, plus the row's offset. With the row's `values` it adds up to its score.
     feature_names : list of str
@@ -27,6 +28,8 @@ class Explanation:
         number. A gap and a column that the model does not use are NaN.
     predictor : Predictor
         The model that is explained.
+    terms, cells : ndarray
+        `values` and `data` with an entry for each of `predictor.columns`, so that each word has its own.
 
     Examples
     --------
@@ -41,18 +44,24 @@ class Explanation:
     feature_names: list[str]
     data: np.ndarray
     predictor: Predictor
+    terms: np.ndarray
+    cells: np.ndarray
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Explanation":
         rows = np.atleast_1d(np.arange(len(self))[rows])
-        return replace(
-            self, values=self.values[rows], base_values=self.base_values[rows], data=self.data[rows]
-        )
+        by_row = ("values", "base_values", "data", "terms", "cells")
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
 
     def __repr__(self) -> str:
         return f"Explanation(values of shape {self.values.shape})"
+
+    @property
+    def words(self) -> dict[str, np.ndarray]:
+        """What having or lacking each word adds to each row's score, by a name like "note has 'late'"."""
+        return {x.name: self.terms[:, k] for k, x in enumerate(self.predictor.columns) if x.word}
 
     @property
     def output_names(self) -> list[str] | None:
@@ -65,9 +74,10 @@ class Explanation:
         import shap
 
         shown = np.full(self.data.shape, "(unused)", object)
-        for column in self.predictor.columns:
-            cells = self.data[:, column.position]
-            shown[:, column.position] = cells if column.kind == "number" else cell_texts(column, cells)
+        shown[:, self.predictor.support] = "(text)"
+        for column, cells in zip(self.predictor.columns, self.cells.T, strict=True):
+            if not column.word:
+                shown[:, column.position] = cells if column.kind == "number" else cell_texts(column, cells)
         names = self.output_names if self.values.ndim == 3 else None
         return shap.Explanation(
             self.values,
@@ -85,9 +95,18 @@ def cell_texts(column: Column, cells: np.ndarray) -> np.ndarray:
     return np.array([_cell_text(column, cell) for cell in different.tolist()], object)[inverse]
 
 
+def statements(column: Column, cells: np.ndarray) -> np.ndarray:
+    """Cells with their column's name, such as "age = 40" or "note lacks 'late'"."""
+    if column.word:
+        return np.array([f"{column.parent} lacks {column.word!r}", column.name], object)[cells.astype(int)]
+    return f"{column.name} = " + cell_texts(column, cells)
+
+
 def _cell_text(column: Column, cell: float) -> str:
     if cell != cell:
         return "(missing)"
+    if column.word:
+        return "yes" if cell else "no"
     if column.kind == "category":
         return column.levels[int(cell)] if cell >= 0 else "(any other)"
     if column.kind == "date":
@@ -137,18 +156,23 @@ def explain(
     -------
     Explanation
     """
-    shapley, cells = Shapley(predictor, background_rows(predictor, background)), predictor.read(X)
-    n, used = cells.shape[0], [column.position for column in predictor.columns]
+    shapley, cells = Shapley(predictor, background_rows(predictor, background)), dense(predictor.read(X))
+    n, terms = len(cells), shapley(cells)
     offset = predictor.read_offset(offset, n)
     base = shapley.base + (np.zeros((n, 1)) if offset is None else offset)
     values, data = (
         np.zeros((n, predictor.n_columns, len(shapley.base))),
         np.full((n, predictor.n_columns), np.nan),
     )
-    values[:, used], data[:, used] = shapley(cells), dense(cells)
+    for k, column in enumerate(predictor.columns):
+        values[:, column.position] += terms[:, k]
+        if not column.word:
+            data[:, column.position] = cells[:, k]
     if feature_names is None:
-        named = {column.position: column.name for column in predictor.columns}
+        named = {column.position: column.header for column in predictor.columns}
         feature_names = [named.get(j, f"x{j}") for j in range(predictor.n_columns)]
     if len(shapley.base) == 1:
-        values, base = values[..., 0], base[:, 0]
-    return Explanation(values, base, [str(name) for name in feature_names], data, predictor)
+        values, terms, base = values[..., 0], terms[..., 0], base[:, 0]
+    return Explanation(
+        values, base, [str(name) for name in feature_names], data, predictor, terms, cells.copy()
+    )

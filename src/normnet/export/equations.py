@@ -18,7 +18,7 @@ _WIDTH = 100
 _DAY = 86_400.0
 _FAR = 1e4  # a centre this many spreads from zero stays in its term, or the constant would be unreadable
 _OWN_NAMES = re.compile(
-    r"[hs]\d+(_\d+)?|(y|offset)\d*|score|log_odds|P|clip|days|missing|exp|tanh|(leaky_)?relu"
+    r"[hs]\d+(_\d+)?|(y|offset)\d*|score|log_odds|P|clip|days|has|missing|exp|tanh|(leaky_)?relu"
 )
 
 
@@ -106,6 +106,10 @@ def _input(column: Column, features: Features, j: int, is_sole: bool, digits: in
         getattr(features, field)[j] / unit for field in ("low", "high", "center", "scale", "period")
     )
     fill = features.fill[j]
+    if column.word:
+        off, on = features.take(np.array([j]))(np.outer([0.0, 1.0], np.ones(features.source[j] + 1)))[:, 0]
+        text = f"has({_name(column.parent)}, {column.word!r})"
+        return _Term(text, -off / (on - off), 1 / (on - off)) if on != off else _Term("", -off), ""
     if low == high or features.level[j] >= 0:
         return _indicator(column, features, j, digits)
     text = f"days({name})" if column.kind == "date" else name
@@ -242,6 +246,8 @@ def _definitions(predictor: Predictor) -> list[str]:
     notes = []
     if any(column.kind == "date" for column in predictor.columns):
         notes.append("days() counts from Thursday 1970-01-01, 00:00 UTC")
+    if any(column.word for column in predictor.columns):
+        notes.append("has() is 1 if the text holds the word, in any letter case, and else 0")
     if "leaky_relu" in activation_names(predictor.network.activation) and any(predictor.network.hidden):
         notes.append(f"leaky_relu(z) = max(z, {LEAK} * z)")
     return notes

@@ -22,6 +22,7 @@ _MATRIX = "X"
 _COUNT = "n_rows"
 _ABOUT = {
     "number": "a number; NaN if missing",
+    "word": "1 if the text has the word, and else 0; normnet's onnx_inputs finds it",
     "date": "seconds since 1970-01-01 UTC; NaN if missing",
     "category": "a category's text; empty if missing",
     "prediction": "the predicted target, or the likeliest class",
@@ -120,7 +121,7 @@ def _texts(column: Column, codes: np.ndarray) -> np.ndarray:
 
 
 def _takes_matrix(predictor: Predictor) -> bool:
-    return not predictor.by_name and all(column.kind == "number" for column in predictor.columns)
+    return not predictor.by_name and all(x.kind == "number" and not x.word for x in predictor.columns)
 
 
 def _input_name(column: Column) -> str:
@@ -163,7 +164,7 @@ def _read(graph: "Graph", predictor: Predictor) -> tuple[OnnxOps, Value]:
 
 def _column(graph: "Graph", column: Column) -> str:
     dtype = object if column.kind == "category" else np.float64
-    x = graph.input(_input_name(column), dtype, (_ROWS,), _ABOUT[column.kind])
+    x = graph.input(_input_name(column), dtype, (_ROWS,), _ABOUT["word" if column.word else column.kind])
     if column.kind == "category":
         gap = len(column.levels)
         codes = dict.fromkeys(_GAPS, gap) | level_codes(column)

@@ -153,11 +153,16 @@ class PredictorModule(nn.Module):
     def _values(self, X: Any) -> Tensor:
         if not isinstance(X, Tensor):
             return self.encode(X)
-        if X.ndim != 2 or X.shape[1] not in (self.n_columns, len(self.columns)):
+        if texts := [column.parent for column in self.columns if column.word]:
+            if X.ndim != 2 or X.shape[1] != len(self.columns):
+                raise ValueError(
+                    f"the model reads the words of {texts[0]!r}: pass a table, or what `encode` gives"
+                )
+        elif X.ndim != 2 or X.shape[1] not in (self.n_columns, len(self.columns)):
             raise ValueError(
                 f"the model takes rows of all {self.n_columns} training columns, or of the "
                 f"{len(self.columns)} that it uses, not shape {tuple(X.shape)}"
             )
-        if X.shape[1] == self.n_columns:
+        elif X.shape[1] == self.n_columns:
             X = X[:, [column.position for column in self.columns]]
         return with_gaps(TorchOps(self._like), self.columns, X.to(self._like.dtype))

@@ -2,5 +2,6 @@
 
 from normnet.fit.noise import effective_noise, r_max
 from normnet.fit.tune import tune
+from normnet.fit.words import WordColumns
 
-__all__ = ["effective_noise", "r_max", "tune"]
+__all__ = ["WordColumns", "effective_noise", "r_max", "tune"]

@@ -56,6 +56,7 @@ class Settings:
     group: np.ndarray  # per column: its feature group, numbered from 0
     factor: np.ndarray  # per column: multiplies its penalty
     direction: np.ndarray  # per column: 1 or -1 if the score may only rise or fall with it, else 0
+    parent: np.ndarray  # per column: the table's column that it is, or is a word of
     false_alarm: float
     noise_level: float | None
     training: dict[str, Any] = field(default_factory=dict)  # fields of `Member` that are fixed

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Self
 
 import numpy as np
 
 from normnet.model.predictor import Predictor
 from normnet.model.table import Column, Table, dense
-from normnet.model.typer.reader import Reader
 
 _ROWS = 32  # rows in the background; an explanation's time grows in proportion to them
 _ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
@@ -32,11 +32,14 @@ class Background:
         As `Predictor.read` gives them, except that a category is an index into `levels`.
     levels : tuple of tuple of str
         For each column, the labels that `values` refers to.
+    words : tuple of str
+        For each column, its `Column.word`. It is empty if no column has one.
     """
 
     positions: np.ndarray
     values: np.ndarray
     levels: tuple[tuple[str, ...], ...]
+    words: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -46,16 +49,16 @@ class Background:
 
         Returns None if the table has fewer than five rows, too few to hide one.
         """
-        used = {column.position: column for model in (*others, predictor) for column in model.columns}
-        columns = [used[position] for position in sorted(used)]
+        used = {(x.position, x.word): x for model in (*others, predictor) for x in model.columns}
+        columns = [used[key] for key in sorted(used)]
         rng = np.random.default_rng(0)
         rows, weights = _sample(weights, int(np.clip(_CELLS // max(len(columns), 1), *_SAMPLED)), rng)
         n_rows = min(_ROWS, len(rows) // _ROWS_PER_SLICE)
         if not n_rows:
             return None
         weights, sample = _capped(weights, 1 / (_ROWS_PER_SLICE * n_rows)), _read(table, columns, rows)
-        positions = np.array(sorted(used), np.int64)
-        own = np.searchsorted(positions, [column.position for column in predictor.columns])
+        index = {key: j for j, key in enumerate(sorted(used))}
+        own = [index[column.position, column.word] for column in predictor.columns]
         scores = predictor.scores(sample[:, own], 0.0 if predictor.has_offset else None)
         values, ranks, levels = np.empty((n_rows, len(columns))), np.empty(sample.shape), []
         for j, column in enumerate(columns):
@@ -71,16 +74,20 @@ class Background:
             levels.append(labels)
         draws = rng.standard_normal((n_rows, len(rows))) * np.sqrt(weights) @ (ranks - weights @ ranks)
         places = draws.argsort(axis=0, kind="stable").argsort(axis=0)
-        return cls(positions, np.take_along_axis(values, places, axis=0), tuple(levels))
+        positions, words = np.array([x.position for x in columns], np.int64), tuple(x.word for x in columns)
+        values = np.take_along_axis(values, places, axis=0)
+        return cls(positions, values, tuple(levels), words if any(words) else ())
 
     def read(self, predictor: Predictor) -> np.ndarray | None:
         """The rows as `predictor.read` would give them, or None if it reads a column that they lack."""
-        places = {position: j for j, position in enumerate(self.positions.tolist())}
-        if any(column.position not in places for column in predictor.columns):
+        keys = zip_longest(self.positions.tolist(), self.words, fillvalue="")
+        index = {key: j for j, key in enumerate(keys)}
+        places = [index.get((column.position, column.word), -1) for column in predictor.columns]
+        if -1 in places:
             return None
-        values = self.values[:, [places[column.position] for column in predictor.columns]]
+        values = self.values[:, places]
         for k, column in enumerate(predictor.columns):
-            if labels := self.levels[places[column.position]]:
+            if labels := self.levels[places[k]]:
                 known = values[:, k] >= 0
                 values[known, k] = column.matcher.codes(list(labels))[values[known, k].astype(int)]
         return values
@@ -108,9 +115,9 @@ def _capped(weights: np.ndarray, cap: float) -> np.ndarray:
 def _read(table: Table, columns: list[Column], rows: np.ndarray) -> np.ndarray:
     if table.is_sparse:
         return dense(table.values(columns, [column.position for column in columns])[rows])
-    sample = np.empty((len(rows), len(columns)), order="F")
-    Reader().read(columns, [table.source(column.position).take(rows) for column in columns], sample)
-    return sample
+    positions, places = np.unique([column.position for column in columns], return_inverse=True)
+    sample = Table({j: table.source(j).take(rows) for j in positions.tolist()})
+    return sample.values(columns, places.tolist()) if columns else np.empty((len(rows), 0))
 
 
 def _ranks_by_mean(codes: np.ndarray, scores: np.ndarray) -> np.ndarray:

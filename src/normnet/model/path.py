@@ -51,4 +51,4 @@ class Path:
 
     @property
     def n_features(self) -> np.ndarray:
-        return np.array([len(predictor.columns) for predictor in self.predictors])
+        return np.array([len(predictor.table_columns) for predictor in self.predictors])

@@ -33,7 +33,8 @@ class Predictor:
     Parameters
     ----------
     columns : tuple of Column
-        The columns that it reads. `features.source` indexes this tuple.
+        The columns that it reads. `features.source` indexes this tuple. Each word of a text is a column of
+        its own, at the text's position, and the most important words come first.
     features : Features
         How each network input derives from its column.
     network : PlainNetwork or ResidualNetwork
@@ -161,6 +162,15 @@ class Predictor:
         mask = np.zeros(self.n_columns, bool)
         mask[[column.position for column in self.columns]] = True
         return mask
+
+    @property
+    def table_columns(self) -> tuple[Column, ...]:
+        """The columns that a table must have: `columns`, with each text once in place of its words."""
+        own = {x.position: x for x in self.columns if not x.word}
+        texts = {
+            x.position: Column(x.parent, x.position, "category", gaps=x.gaps) for x in self.columns if x.word
+        }
+        return tuple(column for _, column in sorted((texts | own).items()))
 
     @cached_property
     def first_layer(self) -> FirstLayer:

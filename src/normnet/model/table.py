@@ -1,7 +1,7 @@
 """One interface to arrays, sparse matrices and data frames, which reads them as float64 columns."""
 
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from copy import copy
 from difflib import get_close_matches
@@ -14,8 +14,9 @@ from normnet.model.typer.column import Column
 from normnet.model.typer.labels import UNSEEN
 from normnet.model.typer.reader import Reader
 from normnet.model.typer.sources import Source, unmasked
+from normnet.model.words import has_words
 
-__all__ = ["UNSEEN", "Column", "Table", "UnseenLevelWarning", "dense", "warn_of_unseen"]
+__all__ = ["UNSEEN", "Column", "Table", "UnseenLevelWarning", "dense", "expects_levels", "warn_of_unseen"]
 
 
 class UnseenLevelWarning(UserWarning):
@@ -94,6 +95,12 @@ class Table:
         sources = [self.source(j).take(rows) for j in range(self.shape[1])]
         return Table({source.name: source for source in sources}, self.rules)
 
+    def widened(self, columns: tuple[Column, ...], parent: np.ndarray) -> "Table":
+        """The table as these learnt columns, of which number j is read from this one's column `parent[j]`."""
+        table = Table({j: self.source(place) for j, place in enumerate(parent.tolist())})
+        table.names, table.learnt = self.names and [column.name for column in columns], columns
+        return table
+
     def raw(self, j: int) -> np.ndarray:
         """Column j as it is, in a 1-d array. Zoned times are in UTC."""
         source = self.source(j)
@@ -106,15 +113,15 @@ class Table:
         """Where each column is: by name if both sides have names, else by its place in training."""
         if self._frame is not None and list(self._keys) == list(range(self.shape[1])):
             # pandas' default labels are names only to a model whose own names are such numbers.
-            by_name = by_name and all(column.name.isdigit() and not column.exact for column in columns)
+            by_name = by_name and all(column.header.isdigit() and not column.exact for column in columns)
         if by_name and self.names is not None:
             places = {name: j for j, name in enumerate(self.names)}
-            absent = [column.name for column in columns if column.name not in places]
+            absent = list(dict.fromkeys(x.header for x in columns if x.header not in places))
             if absent:
                 near = get_close_matches(absent[0], self.names, n=3)
                 hint = f"; the nearest to {absent[0]!r}: {near}" if near else ""
                 raise ValueError(f"the model needs columns that are missing: {absent[:20]}{hint}")
-            return [places[column.name] for column in columns]
+            return [places[column.header] for column in columns]
         if self.shape[1] != n_trained:
             raise ValueError(
                 f"X has {self.shape[1]} features, but normnet is expecting {n_trained} features as input"
@@ -123,12 +130,10 @@ class Table:
 
     def values(self, columns: Sequence[Column], places: list[int]) -> Any:
         """The columns at `places` as numbers (n, len(columns)): CSR if the table is sparse. May be a view."""
-        if not self.is_numeric_matrix or any(x.kind != "number" or x.gaps for x in columns):
-            values: Any = np.empty((self.shape[0], len(columns)), order="F")
-            Reader().read(columns, [self.source(j) for j in places], values)
-            return values
+        if not self.is_numeric_matrix or any(x.kind != "number" or x.gaps or x.word for x in columns):
+            return self._read(columns, places)
         whole = len(places) == self.shape[1] and places == list(range(len(places)))
-        values = self.matrix if whole else self.matrix[:, places]
+        values: Any = self.matrix if whole else self.matrix[:, places]
         stored = values.data if self.is_sparse else values
         if np.isfinite(stored).all():
             return values
@@ -140,11 +145,32 @@ class Table:
             type(values)((stored, values.indices, values.indptr), values.shape) if self.is_sparse else stored
         )
 
+    def _read(self, columns: Sequence[Column], places: list[int]) -> np.ndarray:
+        own, words = [], defaultdict(list)
+        for k, (column, j) in enumerate(zip(columns, places, strict=True)):
+            (words[self.source(j)] if column.word else own).append(k)
+        parsed = np.empty((self.shape[0], len(own)), order="F")
+        Reader().read([columns[k] for k in own], [self.source(places[k]) for k in own], parsed)
+        if not words:
+            return parsed
+        values = np.empty((self.shape[0], len(columns)), order="F")
+        values[:, own] = parsed
+        for source, which in words.items():
+            values.T[which] = has_words(source, [columns[k] for k in which])
+        return values
+
+
+def expects_levels(columns: Sequence[Column]) -> np.ndarray:
+    """Flags for the categories in which a new label is a surprise. It is not where the words are read too."""
+    texts = {column.position for column in columns if column.word}
+    return np.array([x.kind == "category" and x.position not in texts for x in columns], bool)
+
 
 def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], values: Any) -> None:
     """Warn, by column, of the labels in `values` that are not among the levels."""
-    for k, (column, j) in enumerate(zip(columns, places, strict=True)):
-        if column.kind == "category" and column.levels and (unseen := values[:, k] == UNSEEN).any():
+    for k in np.flatnonzero(expects_levels(columns)):
+        column, j = columns[k], places[k]
+        if column.levels and (unseen := values[:, k] == UNSEEN).any():
             message = (
                 f"column {column.name!r} has unseen levels (new, or too rare in training) in "
                 f"{unseen.sum():,} of {len(unseen):,} rows, such as {table.source(j).cell(unseen.argmax())!r}"

@@ -56,18 +56,18 @@ def plot_waterfall(
     if top < 1:
         raise ValueError(f"top must be at least 1, not {top}")
     predictor, bases = explanation.predictor, np.atleast_1d(explanation.base_values[row])
-    values = explanation.values[row].reshape(-1, len(bases))
+    values = explanation.terms[row].reshape(-1, len(bases))
     scores = bases + values.sum(axis=0)
     j, sign = _output(predictor, output, scores)
     values, base = sign * values[:, j], sign * bases[j]
-    columns = sorted(predictor.columns, key=lambda column: -abs(values[column.position]))
-    named = columns if len(columns) <= top else columns[: top - 1]
-    sizes = [values[x.position] for x in named]
-    cells = [cell_texts(x, explanation.data[row, [x.position]])[0] for x in named]
-    names = [f"{label(x.name, 24)} = {label(cell, 20)}" for x, cell in zip(named, cells, strict=True)]
-    if rest := columns[len(named) :]:
-        sizes.append(sum(values[x.position] for x in rest))
-        names.append(plural(len(rest), "other column"))
+    order, columns = np.argsort(-np.abs(values), kind="stable").tolist(), predictor.columns
+    named = order if len(order) <= top else order[: top - 1]
+    sizes = [values[k] for k in named]
+    cells = [cell_texts(columns[k], explanation.cells[row, [k]])[0] for k in named]
+    names = [f"{label(columns[k].name, 24)} = {label(x, 20)}" for k, x in zip(named, cells, strict=True)]
+    if rest := order[len(named) :]:
+        sizes.append(values[rest].sum())
+        names.append(plural(len(rest), "other input" if explanation.words else "other column"))
     ax = axes(ax, 6.5, 1.5 + 0.32 * len(sizes))
     _draw_steps(ax, base, np.array(sizes), names)
     scale, result = _scale_and_result(predictor, scores, j, sign)

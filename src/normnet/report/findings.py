@@ -55,7 +55,7 @@ class Survey:
         """A remark, which may be empty, for each of the named columns that the model uses."""
         if len(self.y) < _FEWEST:
             return {}
-        asked = [k for k, column in enumerate(self.predictor.columns) if column.name in names]
+        asked = [k for k, x in enumerate(self.predictor.columns) if x.name in names and not x.word]
         z = _standardized(self.values)
         likeness = np.abs(z[:, [self.places[k] for k in asked]].T @ z)
         return {

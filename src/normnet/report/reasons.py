@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.explain.explanation import cell_texts
+from normnet.explain.explanation import statements
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
 from normnet.report.words import number
@@ -49,12 +49,12 @@ class Reasons:
         columns, results, each = self.predictor.columns, {}, np.arange(len(values))
         ranked = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self.count]
         for rank, which in enumerate(ranked.T, 1):
-            names, cells = np.array([x.name for x in columns], object)[which], np.empty(len(values), object)
+            names, cells = np.array([x.header for x in columns], object)[which], np.empty(len(values), object)
             for k in np.unique(which):
-                cells[which == k] = cell_texts(columns[k], values[which == k, k])
+                cells[which == k] = statements(columns[k], values[which == k, k])
             sizes = effects[each, which]
-            parts = zip(names, cells, subjects, sizes.tolist(), strict=True)
-            words = [f"{name} = {cell} {self._change(subject, size)}" for name, cell, subject, size in parts]
+            parts = zip(cells, subjects, sizes.tolist(), strict=True)
+            words = [f"{cell} {self._change(subject, size)}" for cell, subject, size in parts]
             results[f"reason_{rank}{suffix}"] = np.array(words, object)
             results[f"reason_{rank}_column{suffix}"] = names
             results[f"reason_{rank}_effect{suffix}"] = sizes

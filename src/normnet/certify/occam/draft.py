@@ -81,7 +81,7 @@ def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarr
     """
     feature: dict[str, Any] = {name: array[k] for name, array in predictor.features.arrays().items()}
     column, level = predictor.columns[feature["source"]], feature["level"]
-    if not 0 < np.ptp(old) < np.inf:
+    if column.word or not 0 < np.ptp(old) < np.inf:
         return None
     if feature["low"] == feature["high"]:
         return Input(column.position, column.kind, is_flag=True)
@@ -113,7 +113,7 @@ def _design(
     inputs: tuple[Input, ...], predictor: Predictor, values: np.ndarray, schema: Schema
 ) -> np.ndarray:
     """Return the inputs' values, from numbers that were read with `predictor`'s columns and levels."""
-    places = {column.position: j for j, column in enumerate(predictor.columns)}
+    places = {column.position: j for j, column in enumerate(predictor.columns) if not column.word}
     source = [places[x.position] for x in inputs]
     features: Features = preprocessing(inputs, schema)[1]
     levels = [

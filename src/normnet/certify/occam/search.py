@@ -73,7 +73,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
 
 def _schema(predictors: Sequence[Predictor]) -> Schema:
     first = predictors[0]
-    formats = {x.position: x for predictor in predictors for x in predictor.columns}
+    formats = {x.position: x for predictor in predictors for x in predictor.columns if not x.word}
     names = {position: x.name for position, x in formats.items()}
     return Schema(
         first.n_columns,
@@ -112,7 +112,7 @@ def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predi
     first.read(table)
     by_name = first.by_name and table.names is not None
     names = set(table.names or ())
-    return [first, *(x for x in alternatives if not by_name or names >= {c.name for c in x.columns})]
+    return [first, *(x for x in alternatives if not by_name or names >= {c.header for c in x.columns})]
 
 
 class _Search:

@@ -68,6 +68,11 @@ def to_sql(
         raise ValueError("table must name a table or a view")
     if exposure is not None and not (predictor.has_offset and predictor.family.link.takes_exposure):
         raise ValueError("exposure is for a model with a log link that was fitted with an offset")
+    if texts := [column.parent for column in predictor.columns if column.word]:
+        raise ValueError(
+            f"the model reads the words of column {texts[0]!r}, and SQL cannot split text as normnet does: "
+            "fit without that column, or use to_onnx with onnx_inputs"
+        )
     offset_names = [] if exposure is not None and offset is None else _offset_names(predictor, offset)
     _check_case(engine, [*(column.name for column in predictor.columns), *keep, *offset_names])
     prefix = "normnet_"  # of the query's own tables, which would hide a table of the same name

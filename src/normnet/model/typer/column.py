@@ -14,6 +14,9 @@ class Column:
     A number is itself (a boolean is 0 or 1, a duration its seconds), a date is its seconds since 1970 in UTC,
     and a category is its index in `levels`, or -1 if it is not there. A missing cell is NaN.
 
+    A column with a `word` is derived from the text column `parent`, and shares its position. It is the number
+    1 where the text holds the word, and else 0.
+
     Attributes
     ----------
     name : str
@@ -32,6 +35,8 @@ class Column:
     exact : bool
         If true, labels must match letter for letter, text must be a Python float or an ISO 8601 date, and
         only the command line uses `convention`, `unit` and `gaps`.
+    word, parent : str
+        The word, and the name of the column that it is looked for in. Both are empty for any other column.
 
     Examples
     --------
@@ -48,9 +53,20 @@ class Column:
     zoned: bool | None = None
     gaps: tuple[str, ...] = ()
     exact: bool = False
+    word: str = ""
+    parent: str = ""
 
     def __hash__(self) -> int:
         return hash((self.name, self.position))  # there may be 100,000 levels
+
+    @property
+    def header(self) -> str:
+        """The name of the table's column that this one is read from."""
+        return self.parent if self.word else self.name
+
+    def for_word(self, word: str) -> "Column":
+        """The column that tells whether this one's text holds the word."""
+        return Column(f"{self.name} has {word!r}", self.position, gaps=self.gaps, word=word, parent=self.name)
 
     @cached_property
     def matcher(self) -> Matcher:

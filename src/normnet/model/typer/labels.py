@@ -23,7 +23,7 @@ _FRACTION = re.compile(r"-?\d{1,9}(?:\.\d+|,\d\d?|,\d{4,})|-?\d(?:\.\d+)?e-\d\d"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 # Curly quotes and dashes become plain, and soft hyphens, zero-width spaces and direction marks go.
-_TYPOGRAPHY = str.maketrans(
+TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212",
     "''\"\"-----",
     "\u00ad\u200b\u200e\u200f\u2060\ufeff",
@@ -43,7 +43,7 @@ def label_of(cell: Any) -> str:
 
 def label_key(label: str) -> str:
     """What all spellings of a label share. 1, 1.0, 01 and true agree, as does a date at any resolution."""
-    text = fold(label if label.isascii() else normalize("NFKC", label.translate(_TYPOGRAPHY)))
+    text = fold(label if label.isascii() else normalize("NFKC", label.translate(TYPOGRAPHY)))
     if text[:1] not in "-0123456789":
         return _TRUTH.get(text, text)
     if whole := _WHOLE.fullmatch(text):
