@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from normnet import __version__
 from normnet.cli import terminal
-from normnet.cli.options import FileOptions, Outputs, Roles, Testing
+from normnet.cli.options import FileOptions, Outputs, Results, Roles, Testing
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
 _FALSE_ALARM = 0.05
@@ -29,6 +29,9 @@ Onnx = Annotated[Path | None, Option(metavar="FILE", help="Export the model to O
 
 Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 Task = Annotated[Literal["regression", "classification"] | None, Option(help="Default: from the target.")]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="Of two, the class that results are about. Default: the rarer.")
+]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable, or a,b,c.")]
 Category = Annotated[list[str] | None, Option(metavar="COLUMN", help="Read a column as labels. Repeatable.")]
 Group = Annotated[str | None, Option(metavar="COLUMN", help="Rows with one value here belong together.")]
@@ -79,7 +82,7 @@ def _file_options(context: typer.Context) -> FileOptions:
 def _roles(context: typer.Context, time: str | None) -> Roles:
     given = context.params
     single = ("target", "task", "group", "group_pattern", "loss", "power", "exposure", "offset", "weight")
-    fields: dict[str, Any] = {name: given[name] for name in (*single, "event")}
+    fields: dict[str, Any] = {name: given[name] for name in (*single, "positive", "event")}
     fields |= {name: given.get(name) or () for name in ("drop", "increasing", "decreasing")}
     return Roles(**fields, categories=given["category"] or (), quantiles=given["quantile"] or (), time=time)
 
@@ -111,6 +114,7 @@ def fit(
     report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page about it.")] = None,
     onnx: Onnx = None,
     task: Task = None,
+    positive: Positive = None,
     drop: Drop = None,
     category: Category = None,
     group: Group = None,
@@ -175,13 +179,16 @@ def predict(
     model: Model,
     table: Table,
     out: Annotated[
-        Path | None, Option("--out", "-o", metavar="FILE", help="CSV, TSV or Parquet. Default: print CSV.")
+        Path | None, Option("--out", "-o", metavar="FILE", help="CSV, TSV, xlsx or Parquet. Default: print.")
     ] = None,
     ids: Annotated[
         list[str] | None, Option("--id", metavar="COLUMN", help="Copy a column. Repeatable.")
     ] = None,
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Of intervals (default: 0.9), or of sets of classes.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="CHANCE", help="Predict the positive class from this probability up.")
     ] = None,
     at: Annotated[
         list[float] | None, Option(metavar="TIME", help="Add the chance of no event by then. Repeatable.")
@@ -206,9 +213,8 @@ def predict(
     from normnet.cli import predicting
 
     offsets = {"exposure": exposure, "offset": offset}
-    predicting.run(
-        model, table, _file_options(context), out, ids or (), coverage, as_json, explain, offsets, at or ()
-    )
+    asked = Results(ids or (), coverage, threshold, at or (), explain)
+    predicting.run(model, table, _file_options(context), asked, offsets, out, as_json)
 
 
 @app.command()
@@ -217,6 +223,7 @@ def select(
     table: Table,
     target: Target,
     task: Task = None,
+    positive: Positive = None,
     drop: Drop = None,
     category: Category = None,
     group: Group = None,

@@ -15,6 +15,7 @@ from normnet.cli.files import ColumnReader, Sheet, open_sheet
 from normnet.cli.groups import read_groups, suspected_groups
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
+from normnet.cli.positive import Positive
 from normnet.cli.roles import (
     RoleColumns,
     directions,
@@ -56,6 +57,8 @@ class Dataset:
     numbers: RoleColumns
     loss: dict[str, Any]  # the regressor's parameters that name its loss
     directions: dict[str, int]  # of the columns that may act only one way
+    named_positive: str | None  # by --positive
+    positive: Positive | None = None  # set by `settled`, where there are two classes
 
     @cached_property
     def _all_rows(self) -> LabelledRows:
@@ -77,52 +80,55 @@ class Dataset:
         roles: dict[str, Any] = {role: column.name for role, column in self.numbers.rules.items()}
         for name, sign in self.directions.items():
             roles.setdefault("increasing" if sign > 0 else "decreasing", []).append(name)
-        return roles
+        return roles | ({} if self.positive is None else {"positive": self.positive.label})
 
     def settled(self, train: np.ndarray | None = None) -> tuple[Self, LabelledRows]:
         """Return the data with its task settled, and its training rows. Only those at `train` have a say."""
         rows = self.training_rows(train)
-        data = replace(self, notes=[*self.notes, *_column_notes(rows.table, self.rules)])._with_task(rows)
-        if data.task == "classification":  # the classes are now spelt as predictions will be
-            rows = replace(rows, y=data.y if train is None else data.y[train])
-        return data, rows
-
-    def _with_task(self, rows: LabelledRows) -> Self:
-        task, why = self.task, ""
-        if self.numbers.events is not None:
-            counts = f"{plural(int(self.numbers.events.sum()), 'event')} in {plural(len(self.y), 'row')}"
-            note = " ".join([f"Task: survival, with {counts}.", *sentences(self.roles)])
-            return replace(self, task="survival", notes=[*self.notes, note])
+        task, why = "survival" if self.numbers.events is not None else self.task, ""
         if task is None:
             task, reason = choose_task(rows.table, rows.y)
             other = "classification" if task == "regression" else "regression"
             why = f", since {reason} (--task {other} overrides that)"
-        if task == "regression":
+        data = replace(self, task=task)
+        if task == "classification":
+            data = replace(data, y=_as_classes(self.y, self.target))
+            rows, classes = replace(rows, y=data.y if train is None else data.y[train]), np.unique(data.y)
+            has_direction = bool(self.directions) or rows.offset is not None
+            if len(classes) == 2:
+                positive = Positive.choose(classes, rows, self.named_positive, has_direction)
+                data = replace(data, positive=positive)
+            elif has_direction:
+                raise ValueError(
+                    f"--increasing, --decreasing and --offset need one score, but the target {self.target!r} "
+                    f"has {len(classes):,} classes with a score each{why}"
+                )
+            what = f"classification into {listed(map(str, classes))}"
+        elif task == "regression":
             refuse_totals(self.target, self.y, self.row_numbers)
-            loss = f" with the {self.loss['loss']} loss" if self.loss else ""
-            note = " ".join([f"Task: regression{loss}{why}.", *sentences(self.roles)])
-            return replace(self, task=task, notes=[*self.notes, note])
-        different, codes = cells.distinct(self.y)
-        if 2 * len(different) > len(self.y):
-            count = f"{len(different):,} classes in {len(self.y):,} rows"
-            raise ValueError(f"the target {self.target!r} has {count}, too many to learn")
-        if len(different) > 2 and (self.directions or "offset" in self.roles):
-            raise ValueError(
-                f"--increasing, --decreasing and --offset need one score, but the target {self.target!r} has "
-                f"{len(different):,} classes with a score each{why}"
-            )
-        classes = np.array(list(map(cells.label, different)), object)
-        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes):
-            classes = classes.astype(np.int64)
-        note = f"Task: classification into {listed(map(str, sorted(classes)))}{why}."
-        if self.directions or "offset" in self.roles:
-            note += f" The score is the log odds of {max(classes)}."
-        note = " ".join([note, *sentences(self.roles)])
-        return replace(self, y=classes[codes], task=task, notes=[*self.notes, note])
+            what = f"regression with the {self.loss['loss']} loss" if self.loss else "regression"
+        else:
+            n_events = int(np.sum(self.numbers.values["event"]))
+            what = f"survival, with {plural(n_events, 'event')} in {plural(len(self.y), 'row')}"
+        if self.named_positive is not None and data.positive is None:
+            raise ValueError(f"--positive names one of two classes, but the task is {what}{why}")
+        told = [f"Task: {what}{why}.", *sentences(data.roles)]
+        if data.positive and not self.named_positive:
+            told.append(f"{data.positive.label} is the rarer class; --positive can name the other.")
+        return replace(
+            data, notes=[*self.notes, *_column_notes(rows.table, self.rules), " ".join(told)]
+        ), rows
 
     def estimator(self, params: dict[str, Any]) -> Any:
         kind = getattr(normnet, _ESTIMATORS[str(self.task)])
         return kind(**params, **self.loss, monotonic_cst=self.directions or None)
+
+    def fit(self, rows: LabelledRows, params: dict[str, Any]) -> Any:
+        """Return an estimator with these parameters, fitted to some of the rows."""
+        estimator = self.estimator(params)
+        return (
+            estimator.fit(**rows.arguments()) if self.positive is None else self.positive.fit(estimator, rows)
+        )
 
 
 def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
@@ -218,6 +224,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         numbers,
         loss,
         signs,
+        roles.positive,
     )
 
 
@@ -268,6 +275,17 @@ def _target(
         words = [str(raw.cell(known[np.argmax(y == value)])) for value in (0, 1)]
         y = np.array(words, object)[y.astype(int)]
     return y, known
+
+
+def _as_classes(y: np.ndarray, target: str) -> np.ndarray:
+    """The targets as labels, or as integers if every label is one."""
+    different, codes = cells.distinct(y)
+    if 2 * len(different) > len(y):
+        count = f"{len(different):,} classes in {len(y):,} rows"
+        raise ValueError(f"the target {target!r} has {count}, too many to learn")
+    classes = np.array(list(map(cells.label, different)), object)
+    are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
+    return (classes.astype(np.int64) if are_integers else classes)[codes]
 
 
 def _one_spelling(labels: np.ndarray, sheet: Sheet) -> np.ndarray:

@@ -243,7 +243,7 @@ def _fit(data: Dataset, rows: LabelledRows, params: dict[str, Any], which: np.nd
     if data.timeline is not None:
         times = data.timeline.times if which is None else data.timeline.times[which]
         params = {**params, "cv": forward_splits(times, rows.groups, _VALIDATED_FROM) or None}
-    return data.estimator(params).fit(**rows.arguments())
+    return data.fit(rows, params)
 
 
 def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]:

@@ -24,7 +24,7 @@ def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_j
     check_outputs([onnx, query.file], [model])
     saved = export.read_model(model, with_path=False)
     summary = summaries.from_file(saved)
-    formula = short_formula(saved.predictor, summary, always_formula)
+    formula = short_formula(saved.about_positive(), summary, always_formula)
     remembered = saved.notes.get("roles", {})
     if onnx:
         export.to_onnx(saved.predictor, onnx, calibration=saved.calibration)

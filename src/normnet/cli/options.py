@@ -38,6 +38,7 @@ class Roles:
     event: str | None = None  # COLUMN or COLUMN=VALUE; the target is then a censored time
     increasing: Sequence[str] = ()
     decreasing: Sequence[str] = ()
+    positive: str | None = None  # one of two classes; by default, the rarer
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,17 @@ class Testing:
     all_rows: bool = False
     cap: float | None = None
     y_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Results:
+    """What `predict` writes for each row."""
+
+    ids: Sequence[str] = ()  # columns to copy
+    coverage: float | None = None
+    threshold: float | None = None
+    times: Sequence[float] = ()
+    n_reasons: int | None = None
 
 
 @dataclass(frozen=True)

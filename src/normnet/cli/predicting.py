@@ -1,6 +1,6 @@
 """`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
 from normnet.cli.files.columns import for_files
 from normnet.cli.files.sheet import STREAMED
 from normnet.cli.files.writers import check_format, write_blocks, write_json
-from normnet.cli.options import FileOptions
+from normnet.cli.options import FileOptions, Results
 from normnet.cli.paths import check_outputs, reading
 from normnet.cli.roles import RoleColumns, offset_columns
 from normnet.cli.surprises import Surprises
@@ -34,20 +34,18 @@ def run(
     model: Path,
     table: Path,
     options: FileOptions,
-    out: Path | None,
-    ids: Sequence[str],
-    coverage: float | None,
-    as_json: bool,
-    explain: int | None,
+    asked: Results,
     offset_names: Mapping[str, str | None],
-    times: Sequence[float],
+    out: Path | None,
+    as_json: bool,
 ) -> None:
     out = None if str(out) == "-" else out
     check_outputs([out], [model, table])
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
-    check_prediction(saved.predictor, times, coverage)
-    coverage, warnings = _coverage(saved, coverage)
+    check_prediction(saved.predictor, asked.times, asked.coverage)
+    _check_threshold(saved.predictor, asked.threshold)
+    coverage, warnings = _coverage(saved, asked.coverage)
     spelling, offsets = saved.notes.get("spelling", {}), offset_columns(saved.notes, offset_names)
     _check_offsets(saved.predictor, offsets)
     columns = tuple(for_files(column, options) for column in saved.predictor.columns)
@@ -56,16 +54,19 @@ def run(
         replace(saved, predictor=predictor),
         Surprises(predictor, saved.notes.get("ranges", {})),
     )
-    reasons = None if explain is None else Reasons(saved, explain)
+    reasons = None if asked.n_reasons is None else Reasons(saved, asked.n_reasons)
     with reading(table, notes) as file:
-        wanted = [*(column.name for column in (*predictor.table_columns, *offsets.values())), *ids]
+        wanted = [*(column.name for column in (*predictor.table_columns, *offsets.values())), *asked.ids]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
         reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
         offsets = {role: _found(sheet, role, for_files(x, options)) for role, x in offsets.items()}
-        blocks = _predictions(
-            saved, sheet, reader, sheet.find_all(ids), offsets, coverage, surprises, reasons, times
-        )
+        asked = replace(asked, ids=sheet.find_all(asked.ids), coverage=coverage)
+        blocks = _predictions(saved, sheet, reader, asked, offsets, surprises, reasons)
+        if predictor.classes is not None and len(predictor.classes) == 2:
+            blocks = _with_count(
+                blocks, predictor.classes.tolist()[saved.positive], asked.threshold, warnings
+            )
 
         def result() -> dict[str, Any]:
             return {**surprises.counts(), "coverage": coverage, "notes": [*notes, *warnings]}
@@ -81,6 +82,27 @@ def run(
         noun = "intervals" if predictor.classes is None else "sets"
         intervals = f", with {100 * coverage:g}% {noun}," if coverage else ""
         terminal.warn(f"Wrote {plural(surprises.n_rows, 'prediction')}{intervals} to {out}.")
+
+
+def _check_threshold(predictor: Predictor, threshold: float | None) -> None:
+    if threshold is None:
+        return
+    if predictor.classes is None or len(predictor.classes) != 2:
+        raise ValueError("--threshold is for a model of two classes")
+    if not 0 < threshold < 1:
+        raise ValueError(f"--threshold is a probability between 0 and 1, such as 0.1, not {threshold:g}")
+
+
+def _with_count(
+    blocks: Iterator[pa.Table], positive: Any, threshold: float | None, notes: list[str]
+) -> Iterator[pa.Table]:
+    """Pass the blocks on, and then note how many rows are predicted to be of the positive class."""
+    count = 0
+    for block in blocks:
+        count += int(np.sum(block["prediction"].to_numpy() == positive))
+        yield block
+    rule = "is over 0.5; --threshold changes that" if threshold is None else f"is {threshold:g} or more"
+    notes.append(f"Predicted {positive} in {plural(count, 'row')}, where its probability {rule}.")
 
 
 def _check_offsets(predictor: Predictor, offsets: Mapping[str, Column]) -> None:
@@ -165,13 +187,12 @@ def _predictions(
     saved: SavedModel,
     sheet: Sheet,
     reader: ColumnReader,
-    ids: list[str],
+    asked: Results,
     offsets: dict[str, Column],
-    coverage: float | None,
     surprises: Surprises,
     reasons: Reasons | None,
-    times: Sequence[float],
 ) -> Iterator[pa.Table]:
+    ids, coverage = asked.ids, asked.coverage
     offset_rules = {column.name: column for column in offsets.values()}
     columns = _locate(saved.predictor, sheet, [*ids, *offset_rules])
     predictor = replace(saved.predictor, by_name=True)
@@ -197,8 +218,8 @@ def _predictions(
             if predictor.classes is None:
                 results = _numbers(saved, values, response, coverage)
             else:
-                results = _labels(saved, response, coverage)
-            results |= survival_columns(predictor, response, times)
+                results = _labels(saved, response, coverage, asked.threshold)
+            results |= survival_columns(predictor, response, asked.times)
             if reasons:
                 results |= reasons(values, response)
             if clash := set(ids).intersection(results):
@@ -243,10 +264,16 @@ def _numbers(
     return results | {name: x[:, 0] for name, x in matrices.items() if name not in several}
 
 
-def _labels(saved: SavedModel, chances: np.ndarray, coverage: float | None) -> dict[str, Any]:
+def _labels(
+    saved: SavedModel, chances: np.ndarray, coverage: float | None, threshold: float | None
+) -> dict[str, Any]:
     classes = np.asarray(saved.predictor.classes)
     names = classes.astype(str)
-    results = {"prediction": pa.array(classes.tolist()).take(chances.argmax(axis=1))}
+    k = saved.positive
+    predicted = (
+        chances.argmax(axis=1) if threshold is None else np.where(chances[:, k] >= threshold, k, 1 - k)
+    )
+    results = {"prediction": pa.array(classes.tolist()).take(predicted)}
     results.update({f"probability_{name}": column for name, column in zip(names, chances.T, strict=True)})
     if saved.calibration and coverage:
         flags = prediction_sets(chances, saved.calibration.thresholds(coverage))

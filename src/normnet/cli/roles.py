@@ -174,9 +174,12 @@ def sentences(remembered: Mapping[str, Any]) -> list[str]:
     said = [
         f"{role.capitalize()}: {remembered[role]}." for role in (*_PER_ROW, "event") if remembered.get(role)
     ]
+    if "positive" in remembered:
+        said.append(f"Probabilities, effects and reasons are about the class {remembered['positive']}.")
+    what = "Its probability" if "positive" in remembered else "The score"
     for role, verb in (("increasing", "falls"), ("decreasing", "rises")):
         if remembered.get(role):
-            said.append(f"The score never {verb} with {listed(remembered[role])}.")
+            said.append(f"{what} never {verb} with {listed(remembered[role])}.")
     return said
 
 

@@ -23,12 +23,14 @@ def run(
     data, rows = load(table, options, roles).settled()
     if not as_json:
         terminal.show(terminal.paragraphs(data.notes))
-    estimator = data.estimator({"alpha": "noise", **params})
-    summary = summarize(estimator.fit(**rows.arguments()).to_saved(), rows, data.target)
+    estimator = data.fit(rows, {"alpha": "noise", **params})
+    summary = summarize(estimator.to_saved(), rows, data.target)
     frequencies = None
     if stability:
         terminal.step("Selecting again on subsamples")
-        shares = normnet.stability_selection(estimator, **rows.arguments(), n_jobs=params["n_jobs"])
+        shares = normnet.stability_selection(
+            estimator, **rows.for_refit(estimator.predictor_), n_jobs=params["n_jobs"]
+        )
         frequencies = dict(zip(data.columns, map(float, shares), strict=True))
     selected = [column.name for column in summary.columns]
     if as_json:

@@ -101,6 +101,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         if settings.columns is not None:
             is_excluded |= ~settings.with_groups(settings.columns)
         self.column_reasons_ = column_reasons(rows.table, weights, is_excluded)
+        if rows.classes is not None:
+            self.positive_index_ = rows.rarer_class()
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
         self.background_ = Background.of(self.predictor_, self.path_.predictors, table, weights)

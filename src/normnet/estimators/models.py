@@ -172,6 +172,8 @@ class NormNetClassifier(ClassifierMixin, NormNet):
     ----------
     classes_ : ndarray
         The labels, sorted.
+    positive_index_ : int
+        Of two classes, the index of the one that reports and reasons are about: the rarer in training.
     {attributes}
     {guarantees}
 

@@ -27,6 +27,7 @@ SAVED_AS = {
     "calibration_": "calibration",
     "certificate_": "certificate",
     "training_rows_": "training_rows",
+    "positive_index_": "positive",
     "notes_": "notes",
     "background_": "background",
 }

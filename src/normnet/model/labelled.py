@@ -68,6 +68,10 @@ class LabelledRows:
         given = {"y": y, "sample_weight": self.weights, "groups": self.group_labels, "offset": self.offset}
         return {"X": self.table, **{name: x for name, x in given.items() if x is not None}}
 
+    def for_refit(self, predictor: Predictor) -> dict[str, Any]:
+        """Like `arguments`, with classes as indices, so that a new model has them in the same order."""
+        return (self if predictor.classes is None else replace(self, y=self.coded(predictor).y)).arguments()
+
     def typed(self, quantities: Any = ()) -> Self:
         """Return the rows with their columns learnt from them, so that no later step learns them again.
 
@@ -97,6 +101,11 @@ class LabelledRows:
             assert family is not None
             return family.n_scores(self.y.size // len(self.y))
         return len(self.classes) if len(self.classes) > 2 else 1
+
+    def rarer_class(self) -> int:
+        """Return 0 if y holds two classes' indices and the first has less weight, and else 1."""
+        totals = np.bincount(self.y, self.weights, minlength=2)
+        return int(len(totals) > 2 or totals[1] <= totals[0])
 
     @property
     def row_weights(self) -> np.ndarray:

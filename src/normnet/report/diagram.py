@@ -174,7 +174,7 @@ def plot_network(
     """
     if isinstance(model, Network):
         model = Predictor.of_network(model)
-    predictor = as_saved(model).predictor
+    predictor = as_saved(model).about_positive()
     merged, n_sums = _with_plain_sums(predictor)
     inputs, signs, flows = wiring(merged)
     shown = _strongest(flows, [max_inputs, *[max_units] * len(flows)])

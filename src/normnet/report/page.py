@@ -138,7 +138,7 @@ def render(
         ],
         network=_picture(draw_network, 8, 1.4 + 0.26 * min(tallest, 16)) if summary.columns else None,
         path=_picture(partial(plot_path, saved), 4.6, 3.9) if saved.path and len(saved.path) > 1 else None,
-        formula=short_formula(predictor, summary),
+        formula=short_formula(saved.about_positive(), summary),
         width=_typical_width(saved, dependence),
     )
 

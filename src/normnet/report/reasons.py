@@ -24,6 +24,7 @@ class Reasons:
                 "--explain needs the summary of the training rows that this model file lacks: fit it again, "
                 "or call explain(X, background=...) in Python"
             )
+        self._positive = saved.positive
         self._shapley = Shapley(saved.predictor, background)
 
     def __call__(self, values: Any, response: np.ndarray) -> dict[str, np.ndarray]:
@@ -36,9 +37,11 @@ class Reasons:
             effects = shapley[np.arange(len(values)), :, best] - shapley.mean(axis=2)
             subjects = np.array([f"the score of {name}" for name in np.asarray(predictor.classes)], object)
             return self._columns(values, effects, subjects[best], "")
+        if predictor.classes is not None and self._positive == 0:
+            shapley = 0 - shapley  # the score is the log odds of the second class
         results: dict[str, np.ndarray] = {}
         for j in range(shapley.shape[2]):
-            subjects = np.full(len(values), _subject(predictor, j), object)
+            subjects = np.full(len(values), _subject(predictor, j, self._positive), object)
             suffix = f"_{j + 1}" if shapley.shape[2] > 1 else ""
             results |= self._columns(values, shapley[..., j], subjects, suffix)
         return results
@@ -68,9 +71,9 @@ class Reasons:
         return f"{'raises' if size > 0 else 'lowers'} {subject} by {number(abs(size))}"
 
 
-def _subject(predictor: Predictor, output: int) -> str:
+def _subject(predictor: Predictor, output: int, positive: int) -> str:
     if predictor.family.quantiles:
         return f"the {predictor.family.quantiles[output]:g} quantile"
     if predictor.classes is not None:
-        return f"the log odds of {predictor.classes[1]}"
+        return f"the log odds of {predictor.classes[positive]}"
     return predictor.family.link.multiplies or "the prediction"

@@ -1,6 +1,6 @@
 """Everything that a fitted estimator knows, as data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,8 @@ class SavedModel:
         For each training column, why it would be left out: an index in `normnet.model.kinds.REASONS`.
     background : Background or None
         The summary of the training rows that explanations compare a row with.
+    positive : int
+        Of two classes, the index of the one that reports and reasons are about.
 
     Examples
     --------
@@ -63,3 +65,14 @@ class SavedModel:
     notes: dict[str, Any] = field(default_factory=dict)
     background: Background | None = None
     column_reasons: np.ndarray | None = None
+    positive: int = 1
+
+    def about_positive(self) -> Predictor:
+        """Return the same model with the positive class's log odds as its score, unless it has an offset."""
+        model = self.predictor
+        if self.positive == 1 or model.classes is None or model.has_offset:
+            return model
+        (*weights, last), (*biases, intercept) = model.network.weights, model.network.biases
+        network = model.network.with_parameters([*weights, -last], [*biases, -intercept])
+        limits = {"y_center": -model.y_center, "y_low": -model.y_high, "y_high": -model.y_low}
+        return replace(model, network=network, classes=model.classes[::-1], **limits)
