@@ -179,6 +179,14 @@ def test_parameters_name_the_text_and_best_params_replay(model):
     np.testing.assert_allclose(again.predict(table), only.predict(table))
 
 
+def test_occams_stand_in_keeps_the_words():
+    table, y = reviews(600)
+    model = NormNetClassifier(hidden=(), random_state=0).fit(table[["review"]], y - table.x > 2)
+    certificate = model.certify(table[["review"]], y - table.x > 2, method="occam")
+    assert set(words_of(certificate.model.columns)) == {"superb", "awful"}
+    assert certificate.empirical == 0
+
+
 def test_classes_and_survival_use_words():
     table, y = reviews(250)
     classifier = NormNetClassifier(hidden=(), random_state=0).fit(table, np.digitize(y, [-0.5, 1.5]))

@@ -11,6 +11,7 @@ from normnet.model import Column, Features, Predictor
 from normnet.network import Network, PlainNetwork, ResidualNetwork
 
 FINE = 4  # clips and fills lie on a grid this much finer than their input's scale
+WORD = "\0\0"  # a word is coded as a level with this prefix, which no label has
 CAP_BITS = 7
 
 
@@ -70,6 +71,11 @@ class Input(NamedTuple):
     low: int | None = None
     high: int | None = None
     fill: int = 0
+
+    @property
+    def word(self) -> str:
+        """The word that the input looks for in a text, if its level is `WORD` and then that word."""
+        return self.level.removeprefix(WORD) if self.level.startswith(WORD) else ""
 
 
 class CodedLayer(NamedTuple):
@@ -155,19 +161,21 @@ def coded_cap(cap: float) -> float:
 
 def preprocessing(inputs: Sequence[Input], schema: Schema) -> tuple[tuple[Column, ...], Features]:
     """Return the columns and features of a predictor that has these inputs."""
-    kinds = {x.position: x.kind for x in inputs}
-    levels: dict[int, list[str]] = {position: [] for position in kinds}
-    sources = {position: j for j, position in enumerate(kinds)}
+    kinds = {(x.position, x.word): x.kind for x in inputs}
+    levels: dict[int, list[str]] = {x.position: [] for x in inputs}
+    sources = {key: j for j, key in enumerate(kinds)}
     rows = []
     for x in inputs:
         level, scale = -1, ldexp(1, x.exponent)
         low = -inf if x.low is None else (x.center + x.low / FINE) * scale
         high = inf if x.high is None else (x.center + x.high / FINE) * scale
-        if x.kind == "category" and not x.is_flag:
+        if x.kind == "category" and not (x.is_flag or x.word):
             level = len(levels[x.position])
             levels[x.position].append(x.level)
         low, high, fill = (0, 0, 1) if x.is_flag else (low, high, x.fill / FINE)
         is_knot = x.low is not None and x.high is not None
-        rows.append((sources[x.position], x.period, level, low, high, x.center * scale, scale, fill, is_knot))
-    columns = tuple(schema.column(j, kind, tuple(levels[j])) for j, kind in kinds.items())
+        source = sources[x.position, x.word]
+        rows.append((source, x.period, level, low, high, x.center * scale, scale, fill, is_knot))
+    own = [(schema.column(j, kind, tuple(levels[j])), word) for (j, word), kind in kinds.items()]
+    columns = tuple(column.for_word(word) if word else column for column, word in own)
     return columns, Features(*np.array(rows, dtype=np.float64).reshape(-1, 9).T)

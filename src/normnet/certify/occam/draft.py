@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from normnet.certify.occam.blueprint import FINE, Input, Schema, preprocessing
+from normnet.certify.occam.blueprint import FINE, WORD, Input, Schema, preprocessing
 from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork, ResidualNetwork
 
@@ -81,8 +81,10 @@ def _round_input(predictor: Predictor, k: int, values: np.ndarray, old: np.ndarr
     """
     feature: dict[str, Any] = {name: array[k] for name, array in predictor.features.arrays().items()}
     column, level = predictor.columns[feature["source"]], feature["level"]
-    if column.word or not 0 < np.ptp(old) < np.inf:
+    if not 0 < np.ptp(old) < np.inf:
         return None
+    if column.word:
+        return Input(column.position, "category", level=WORD + column.word)
     if feature["low"] == feature["high"]:
         return Input(column.position, column.kind, is_flag=True)
     if column.kind == "category" and 0 <= level < len(column.levels):
@@ -113,8 +115,8 @@ def _design(
     inputs: tuple[Input, ...], predictor: Predictor, values: np.ndarray, schema: Schema
 ) -> np.ndarray:
     """Return the inputs' values, from numbers that were read with `predictor`'s columns and levels."""
-    places = {column.position: j for j, column in enumerate(predictor.columns) if not column.word}
-    source = [places[x.position] for x in inputs]
+    places = {(column.position, column.word): j for j, column in enumerate(predictor.columns)}
+    source = [places[x.position, x.word] for x in inputs]
     features: Features = preprocessing(inputs, schema)[1]
     levels = [
         predictor.columns[j].levels.index(x.level) if level >= 0 else -1

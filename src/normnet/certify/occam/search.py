@@ -58,7 +58,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
     bound, code, decoded = min(outcomes, key=lambda outcome: outcome[0])
     # The search may start from a stand-in, whose rows are then no hold-out for the new one either.
     seen = (*request.predictor.refitted_on, TrainingRows.of_sample(decoded, sample))
-    columns = tuple(_with_known_levels(column, schema) for column in decoded.columns)
+    columns = tuple(x if x.word else _with_known_levels(x, schema) for x in decoded.columns)
     model = replace(request.loss.confine(decoded), columns=columns, refitted_on=seen)
     change = (
         f"a compressed stand-in (weights: {model.network.n_weights:,}; columns: {len(model.columns):,}), "
@@ -73,7 +73,7 @@ def certify_by_occam(request: Request, alternatives: Sequence[Predictor]) -> Cer
 
 def _schema(predictors: Sequence[Predictor]) -> Schema:
     first = predictors[0]
-    formats = {x.position: x for predictor in predictors for x in predictor.columns if not x.word}
+    formats = {x.position: x for predictor in predictors for x in predictor.table_columns}
     names = {position: x.name for position, x in formats.items()}
     return Schema(
         first.n_columns,
