@@ -1,11 +1,17 @@
 """Hand-built predictors that use every column operation, and a table with everything awkward in it."""
 
+import os
+import shutil
 import sqlite3
+import subprocess
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from normnet import PlainNetwork, Predictor, ResidualNetwork
@@ -111,22 +117,84 @@ def answer():
     )
 
 
-@pytest.fixture(params=["duckdb", "sqlite"])
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to a new PostgreSQL server, which listens only on a socket in its temporary folder."""
+    debian = sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
+    control = shutil.which("pg_ctl", path=os.pathsep.join([*debian, os.environ["PATH"]]))
+    if control is None:
+        pytest.skip("PostgreSQL is not installed")
+    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("PG")]:
+            patch.delenv(name)  # they could point to another server
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*arguments):
+            subprocess.run([control, "-s", "-D", "data", *arguments], cwd=folder, user=user, check=True)
+
+        run("init", "-o", "--no-sync --auth=trust --username=tester --encoding=UTF8 --locale=C")
+        run("start", "-l", "log", "-o", f"-k {folder} -c listen_addresses= -c fsync=off -c jit=off")
+        try:
+            with closing(psycopg.connect(host=folder, user="tester", dbname="postgres")) as connection:
+                yield connection
+        finally:
+            run("stop", "-m", "immediate")
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgres"])
 def dialect(request):
     return request.param
 
 
 @pytest.fixture
-def run_sql(dialect):
-    """Runs a query on a new database, which holds the frame as a table."""
+def database(dialect, request):
+    """An empty database. Its session's time zone is not UTC."""
+    if dialect == "sqlite":
+        with closing(sqlite3.connect(":memory:")) as connection:
+            yield connection
+    elif dialect == "duckdb":
+        with duckdb.connect(config={"threads": 1}) as connection:
+            yield connection.execute("SET TimeZone = 'America/New_York'")
+    else:
+        connection = request.getfixturevalue("postgres")
+        with connection.transaction(force_rollback=True):
+            connection.execute("SET LOCAL TimeZone = 'America/New_York'")
+            yield connection
 
-    def run(query, frame, name="t"):
-        if dialect == "duckdb":
-            with duckdb.connect(config={"threads": 1}) as database:
-                database.register(name, frame)
-                return database.execute(query).df()
-        with closing(sqlite3.connect(":memory:")) as database:
-            frame.to_sql(name, database, index=False)
-            return pd.read_sql(query, database)
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+def copy_to_postgres(frame, name, connection):
+    types = {"b": "boolean", "i": "int8", "f": "float8", "M": "timestamp", "m": "interval"}
+    columns = []
+    for header, cells in frame.items():
+        dtype = cells.cat.categories.dtype if cells.dtype == "category" else cells.dtype
+        zone = "tz" if getattr(dtype, "tz", None) else ""
+        columns.append(f"{quoted(header)} {types.get(dtype.kind, 'text')}{zone}")
+    connection.execute(f"CREATE TABLE {quoted(name)} ({', '.join(columns)})")
+    with connection.cursor().copy(f"COPY {quoted(name)} FROM STDIN") as copy:
+        for row in frame.astype(object).where(frame.notna(), None).to_numpy().tolist():
+            copy.write_row(row)
+
+
+@pytest.fixture
+def run_sql(dialect, database):
+    """Runs a query, on the frame as a table if one is given."""
+
+    def run(query, frame=None, name="t"):
+        if frame is not None:
+            database.execute(f"DROP TABLE IF EXISTS {quoted(name)}")
+            if dialect == "duckdb":
+                database.execute(f"CREATE TABLE {quoted(name)} AS FROM frame")
+            elif dialect == "sqlite":
+                frame.to_sql(name, database, index=False)
+            else:
+                copy_to_postgres(frame, name, database)
+        cursor = database.execute(query)
+        return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
     return run

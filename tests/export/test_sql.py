@@ -124,7 +124,7 @@ def test_long_sums_and_many_classes_fit_the_engines_limits(dialect, run_sql):
     rng = np.random.default_rng(0)
     network = PlainNetwork([rng.normal(size=(1, 1100)), rng.normal(size=(130, 1))])
     predictor = Predictor.of_network(network, link="softmax", classes=np.arange(130))
-    X = rng.normal(size=(5, 1100))
+    X = rng.random((5, 1100)) < 0.5
     results = run_sql(to_sql(predictor, "t", dialect=dialect), pd.DataFrame(X).add_prefix("x"))
     assert_allclose(results.iloc[:, 1:], predictor.predict_proba(X), atol=1e-12)
 
@@ -138,12 +138,48 @@ def test_sqlite_reads_no_word_as_zero_and_no_absent_column_as_a_word():
     cursor.execute("INSERT INTO t VALUES ('Mar-2018')")
     with pytest.raises(sqlite3.OperationalError, match="expected a number, not Mar-2018"):
         cursor.execute(query).fetchall()
-    dated = replace(predictor, columns=(Column("x0", 0, "date"),))
-    with pytest.raises(sqlite3.OperationalError, match="expected an ISO 8601 date, not Mar-2018"):
-        cursor.execute(to_sql(dated, "t", dialect="sqlite")).fetchall()
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         cursor.execute("ALTER TABLE t RENAME x0 TO other").execute(query)
     cursor.connection.close()
+
+
+@pytest.mark.parametrize("text", ["2020", "12:30", "now", "01/02/03"])
+def test_other_text_is_not_taken_for_a_date(dialect, run_sql, text):
+    predictor = replace(Predictor.of_network(PlainNetwork([[[1.0]]])), columns=(Column("x0", 0, "date"),))
+    with pytest.raises(Exception, match=f"expected an ISO 8601 date, not {text}"):
+        run_sql(to_sql(predictor, "t", dialect=dialect), pd.DataFrame({"x0": ["2020-01-01", text]}))
+
+
+@pytest.mark.parametrize("n_levels", [4, 40], ids=["cases", "join"])
+def test_a_collation_joins_no_labels(dialect, database, run_sql, n_levels):
+    levels = tuple(f"{case}{k}" for k in range(n_levels // 2) for case in ("Ab", "AB"))
+    predictor = replace(categories([n_levels]), columns=(Column("c0", 0, "category", levels),))
+    if dialect == "postgres":
+        database.execute(
+            "CREATE COLLATION nocase (provider=icu, locale='und-u-ks-level2', deterministic=false)"
+        )
+    database.execute("CREATE TABLE t (c0 TEXT COLLATE NOCASE)")
+    database.execute("INSERT INTO t VALUES " + ", ".join(f"('{level}')" for level in levels))
+    assert_allclose(
+        run_sql(to_sql(predictor, "t", dialect=dialect))["prediction"], predictor.predict({"c0": levels})
+    )
+
+
+def test_long_class_labels_get_names_of_their_own(dialect, run_sql):
+    classes = np.array(["é" * 40 + end for end in "abc"])
+    predictor = Predictor.of_network(PlainNetwork([[[1], [2], [3]]]), link="softmax", classes=classes)
+    results = run_sql(to_sql(predictor, "t", dialect=dialect), pd.DataFrame({"x0": [1.0]}))
+    assert results.columns.is_unique and results["prediction"][0] == classes[2]
+    assert_allclose(results.iloc[:, 1:], predictor.predict_proba([[1]]))
+    with pytest.raises(ValueError, match="postgres cannot tell the columns"):
+        to_sql(predictor, "t", keep=classes.tolist(), dialect="postgres")
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_a_deep_chain_of_units_can_be_parsed(dialect, run_sql, activation):
+    predictor = Predictor.of_network(PlainNetwork([[[1.1]]] * 40, [[0.1]] * 40, activation))
+    results = run_sql(to_sql(predictor, "t", dialect=dialect), pd.DataFrame({"x0": [-1, 0.5]}))
+    assert_allclose(results["prediction"], predictor.predict([[-1], [0.5]]))
 
 
 def test_a_model_past_an_engines_limits_is_refused():

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from normnet.export.labels import Labels
 from normnet.export.onnx_ops import OnnxOps, Value
-from normnet.export.outputs import class_labels, level_codes, outputs, unused_name
+from normnet.export.outputs import class_labels, outputs, unused_name
 from normnet.model import Column, Predictor, dense
 from normnet.model.table import UNSEEN
 from normnet.storage import FilePath, atomic_write
@@ -166,8 +167,8 @@ def _column(graph: "Graph", column: Column) -> str:
     dtype = object if column.kind == "category" else np.float64
     x = graph.input(_input_name(column), dtype, (_ROWS,), _ABOUT["word" if column.word else column.kind])
     if column.kind == "category":
-        gap = len(column.levels)
-        codes = dict.fromkeys(_GAPS, gap) | level_codes(column)
+        gap, labels = len(column.levels), Labels(column)
+        codes = dict.fromkeys([*_GAPS, *labels.gaps], gap) | labels.codes
         lookup = {
             "keys_strings": list(codes),
             "values_int64s": list(codes.values()),

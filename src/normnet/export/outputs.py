@@ -8,10 +8,7 @@ import numpy as np
 from normnet.certify.calibration import Calibration, prediction_sets
 from normnet.model import Column, Predictor
 from normnet.model.typer.reader import gap_numbers
-from normnet.model.typer.spellings import GAPS
 from normnet.network.arrays import Matrix, Ops
-
-_BOOLEANS = {"true": "True", "1": "True", "false": "False", "0": "False"}
 
 
 def outputs(
@@ -48,18 +45,6 @@ def class_labels(classes: np.ndarray) -> np.ndarray:
     """The classes in a type that every export has: boolean, int64, float64 or text."""
     labels = np.array(classes.tolist())
     return labels if labels.dtype.kind in "biuf" else np.array([*map(str, classes)], dtype=object)
-
-
-def level_codes(column: Column) -> dict[str, int]:
-    """The code for each label of a category, and the count of levels for each of its words for a gap.
-
-    A level that is an integer or a boolean may arrive as the text of another type, such as "7.0" or "true".
-    """
-    levels = {level: code for code, level in enumerate(column.levels)}
-    gaps = dict.fromkeys([""] if column.exact else [*GAPS, *column.gaps], len(levels))
-    floats = {f"{level}.0": code for level, code in levels.items() if level.lstrip("-").isdigit()}
-    booleans = {text: levels[level] for text, level in _BOOLEANS.items() if level in levels}
-    return gaps | floats | booleans | levels
 
 
 def with_gaps(ops: Ops, columns: Sequence[Column], values: Matrix) -> Matrix:

@@ -43,10 +43,11 @@ def learn_columns(
             x = columns[j]
             if x.kind == "number" and not x.unit and test.finds_codes(table.values([x], [j])[rows, 0]):
                 columns[j] = Column(x.name, j, "category", gaps=x.gaps)
-    return tuple(
-        replace(x, levels=learn_levels(source, counts, x.gaps, y)) if x.kind == "category" else x
-        for x, source in zip(columns, sources, strict=True)
-    )
+    for j, x in enumerate(columns):
+        if x.kind == "category":
+            levels, spellings = learn_levels(sources[j], counts, x.gaps, y)
+            columns[j] = replace(x, levels=levels, spellings=spellings)
+    return tuple(columns)
 
 
 def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:

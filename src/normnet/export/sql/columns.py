@@ -1,13 +1,16 @@
-"""Reading a table's typed columns in SQL, as `Predictor.read` does in Python."""
+"""Reading a table's columns in SQL, as `Predictor.read` does in Python."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
-from normnet.export.outputs import level_codes
+from normnet.export.labels import Labels
+from normnet.export.sql.dialects import Dialect
 from normnet.export.sql.ops import Expression, SqlOps, Tabulated
 from normnet.model import Column
 from normnet.model.table import UNSEEN
+from normnet.model.typer.spellings import CLOCK, NUMBER_GAPS
 
 SOURCE = "source"  # the alias of the user's table
 _MOST_CASES = 12  # a value that sets apart more labels than these is found by a join, not by a CASE
@@ -19,14 +22,17 @@ class Category:
 
     def __init__(self, ops: SqlOps, column: Column, name: str) -> None:
         self._ops, self.name = ops, name
-        codes = level_codes(column)
-        gaps = [label for label, code in codes.items() if code == len(column.levels)]
-        codes = {label: code for label, code in codes.items() if code < len(column.levels)}
-        text = f"CAST({_qualified(ops, column.name)} AS TEXT)"
-        words = ", ".join(map(ops.dialect.literal, gaps)) or "NULL"
-        self.label = ops.expression(
-            "CASE WHEN {0} IN ({1}) THEN NULL ELSE {0} END", text, words, is_column=True
-        )
+        engine, labels = ops.dialect, Labels(column)
+        text = _text(engine, column.name, labels.kind)
+        key, codes = text, {label: code for label, code in labels.codes.items() if "\0" not in label}
+        gaps = labels.gaps
+        if labels.are_caseless:  # then spellings that training never had are found too
+            text, gaps = f"TRIM({text})", [gap.strip(" ") for gap in gaps]
+            key = engine.lower.format(text)
+            codes = {
+                label.strip(" ").encode().lower().decode(): code for label, code in reversed(codes.items())
+            }
+        self.label = _named(ops, f"CASE WHEN {text} IN ({_listed(engine, gaps)}) THEN NULL ELSE {key} END")
         self._labels, self._codes = list(codes), np.array(list(codes.values()), np.int64)
         # The cases are the levels, then a gap, then an unseen label.
         self.code = Tabulated(np.append(np.arange(len(column.levels)), [np.nan, UNSEEN]), self._choose)
@@ -71,11 +77,62 @@ class Category:
         return ops.expression(template, self.label, *map(", ".join, labels.values()))
 
 
-def read_column(ops: SqlOps, template: str, name: str) -> Expression:
-    """An expression of one of the user's columns."""
-    return ops.expression(template, _qualified(ops, name), is_column=True)
+def read_as_is(ops: SqlOps, name: str) -> Expression:
+    """One of the user's columns, unchanged."""
+    return _named(ops, _cell(ops.dialect, name))
 
 
-def _qualified(ops: SqlOps, name: str) -> str:
+def read_number(ops: SqlOps, column: Column) -> Expression:
+    """A column of numbers, booleans or durations, or of their text as it was written in training."""
+    engine = ops.dialect
+    cell, text = _cell(engine, column.name), f"TRIM({_text(engine, column.name)})"
+    cases = [
+        f"WHEN {engine.is_number.format(cell)} THEN {engine.number.format(cell)}",
+        _when_gap(engine, column, text),
+        f"WHEN LOWER({text}) IN ('true', 'false') THEN CAST(LOWER({text}) = 'true' AS INTEGER)",
+    ]
+    if column.unit == CLOCK:
+        cases.append(f"WHEN {text} LIKE '%:%' OR {text} LIKE '%day%' THEN {engine.parse_clock.format(text)}")
+    elif column.unit:
+        plain = "e-2" if column.unit == "%" else ""
+        text = f"REPLACE(REPLACE({text}, {engine.literal(column.unit)}, '{plain}'), ' ', '')"
+    if column.convention:
+        point, mark = (",", ".") if column.convention == "," else (".", ",")
+        is_grouped = f"{text} LIKE '%{mark}___' OR {text} LIKE '%{mark}___{point}%'"
+        text = f"CASE WHEN {is_grouped} THEN REPLACE({text}, '{mark}', '') ELSE {text} END"
+        text = f"REPLACE({text}, ',', '.')" if point == "," else text
+    return _named(ops, f"CASE {' '.join(cases)} ELSE {engine.parse_number.format(text)} END")
+
+
+def read_date(ops: SqlOps, column: Column) -> Expression:
+    """A column of dates, timestamps or their ISO 8601 text, as seconds since 1970."""
+    engine = ops.dialect
+    text = f"TRIM({_text(engine, column.name, 'date')})"
+    # Each engine has its own way to misread other text, such as '2020', '12:30' or '01/02/03'.
+    when_iso = f"WHEN {text} LIKE '____-__-__%' THEN {engine.parse_date.format(text)}"
+    failure = engine.failure.format(f"'expected an ISO 8601 date, not ' || {text}")
+    return _named(ops, f"CASE {_when_gap(engine, column, text)} {when_iso} ELSE {failure} END")
+
+
+def _when_gap(engine: Dialect, column: Column, text: str) -> str:
+    words = _listed(engine, (word.lower() for word in (*NUMBER_GAPS, *column.gaps)))
+    return f"WHEN COALESCE(LOWER({text}), '') IN ({words}) THEN NULL"
+
+
+def _text(engine: Dialect, name: str, kind: str = "category") -> str:
+    """A column's cells as text, which compares byte by byte whatever the column's own collation."""
+    template = {"number": engine.number_text, "date": engine.date_text}.get(kind, engine.text)
+    return f"({template.format(_cell(engine, name))}) COLLATE {engine.bytewise}"
+
+
+def _cell(engine: Dialect, name: str) -> str:
     # Without the alias, SQLite would take the name of a column that is absent for a string.
-    return f"{SOURCE}.{ops.dialect.identifier(name)}"
+    return f"{SOURCE}.{engine.identifier(name)}"
+
+
+def _listed(engine: Dialect, texts: Iterable[str]) -> str:
+    return ", ".join(engine.literal(text) for text in dict.fromkeys(texts) if "\0" not in text) or "NULL"
+
+
+def _named(ops: SqlOps, sql: str) -> Expression:
+    return ops.expression("{0}", sql, is_column=True)

@@ -7,12 +7,13 @@ import numpy as np
 
 from normnet.certify import Calibration
 from normnet.export.outputs import class_labels, outputs, unused_name
-from normnet.export.sql.columns import SOURCE, Category, read_column
+from normnet.export.sql.columns import SOURCE, Category, read_as_is, read_date, read_number
 from normnet.export.sql.dialects import DIALECTS, Dialect
 from normnet.export.sql.ops import Expression, SqlOps, matrix
-from normnet.model import Predictor
+from normnet.model import Column, Predictor
 
 _MOST_STEPS = 200  # the engines nest the steps, and limit their depth
+_MOST_NESTED = 12  # expressions inside one another: SQLite's parser has a stack of 100 entries
 _LOG_EXPOSURE = "CASE WHEN {0} > 0 THEN LN({0}) WHEN {0} = 0 THEN -1e30 END"  # the engines refuse LN(0)
 
 
@@ -28,7 +29,7 @@ def to_sql(
     coverage: float = 0.9,
     delta: float | None = None,
 ) -> str:
-    """Export a predictor as one SELECT from a table's typed columns to its predictions.
+    """Export a predictor as one SELECT from a table's columns to its predictions.
 
     Parameters
     ----------
@@ -74,7 +75,7 @@ def to_sql(
             "fit without that column, or use to_onnx with onnx_inputs"
         )
     offset_names = [] if exposure is not None and offset is None else _offset_names(predictor, offset)
-    _check_case(engine, [*(column.name for column in predictor.columns), *keep, *offset_names])
+    _check_names(engine, [*(column.name for column in predictor.columns), *keep, *offset_names])
     prefix = "normnet_"  # of the query's own tables, which would hide a table of the same name
     while str(path[-1]).lower().startswith(prefix):
         prefix += "_"
@@ -86,24 +87,22 @@ def to_sql(
             categories.append(Category(ops, column, f"{prefix}levels{len(categories)}"))
             values.append(categories[-1].code)
         else:
-            values.append(read_column(ops, getattr(engine, column.kind), column.name))
-    offsets = [read_column(ops, engine.number, name) for name in offset_names]
+            values.append((read_date if column.kind == "date" else read_number)(ops, column))
+    offsets = [read_number(ops, Column(name, 0)) for name in offset_names]
     if exposure is not None:
-        logarithm = ops.expression(_LOG_EXPOSURE, read_column(ops, engine.number, exposure))
+        logarithm = ops.expression(_LOG_EXPOSURE, read_number(ops, Column(exposure, 0)))
         offsets = [ops.expression("({0} + {1})", x, logarithm) for x in offsets] or [logarithm]
     matrices = outputs(
         ops, predictor, matrix(values), matrix(offsets) if offsets else None, calibration, coverage, delta
     )
 
-    results: dict[str, Expression | str] = {name: read_column(ops, "{0}", name) for name in keep}
-    taken = {name.lower() for name in keep}
+    results: dict[str, Expression | str] = {name: read_as_is(ops, name) for name in keep}
+    taken = {engine.name_key(name).lower() for name in keep}
     for name, entry in _named(predictor, matrices):
         result = ops.sql(entry)
         for x in offsets:  # LEAST and GREATEST skip a NULL, which would pass for a prediction
             result = ops.expression("CASE WHEN {0} IS NOT NULL THEN {1} END", x, result)
-        name += unused_name(name.lower(), taken).removeprefix(name.lower())
-        taken.add(name.lower())
-        results[name] = result
+        results[_result_name(engine, name, taken)] = result
     return _query(ops, results, ".".join(map(engine.identifier, path)), categories, prefix)
 
 
@@ -127,14 +126,29 @@ def _numbered(name: str, n: int) -> list[str]:
     return [name] if n == 1 else [f"{name}_{k + 1}" for k in range(n)]
 
 
-def _check_case(engine: Dialect, names: list[str]) -> None:
+def _check_names(engine: Dialect, names: list[str]) -> None:
     first: dict[bytes, str] = {}
     for name in names:
-        other = first.setdefault(str(name).encode().lower(), name)  # as in the engines, only ASCII is folded
-        if other != name and engine.name != "postgres":
+        other = first.setdefault(engine.name_key(name), name)
+        if other != name:
             raise ValueError(
                 f"{engine.name} cannot tell the columns {other!r} and {name!r} apart: rename one"
             )
+
+
+def _result_name(engine: Dialect, name: str, taken: set[bytes]) -> str:
+    """The name, made to differ from those `taken`, which it joins.
+
+    It gains trailing underscores or, if the engine would cut those off, ends in its place among the results.
+    """
+    whole, limit, place = name, engine.max_name_bytes, len(taken)
+    while (key := engine.name_key(name).lower()) in taken or (limit and len(name.encode()) > limit):
+        name += "_"
+        if limit and len(name.encode()) > limit:
+            place += 1
+            name = whole.encode()[: limit - len(f"_{place}")].decode(errors="ignore") + f"_{place}"
+    taken.add(key)
+    return name
 
 
 def _named(predictor: Predictor, matrices: dict[str, np.ndarray]) -> list[tuple[str, object]]:
@@ -186,7 +200,12 @@ def _steps(
             for k, argument in _inner(x):
                 uses[argument] += x.template.count(f"{{{k}}}")
     needed = [x for x in expressions if uses[x]]
-    named = {x for x in needed if x.is_column or uses[x] > 1}
+    named, depth = set(), {}
+    for x in needed:
+        inside = max((depth[argument] for _, argument in _inner(x) if argument not in named), default=0)
+        depth[x] = inside + (x.template.count("CASE").bit_length() or 1)  # many CASEs form a balanced tree
+        if x.is_column or uses[x] > 1 or depth[x] >= _MOST_NESTED:
+            named.add(x)
 
     # A named expression is computed in the first step that can, and any other in its one user's step.
     step: dict[Expression, int] = {}

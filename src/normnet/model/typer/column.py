@@ -37,6 +37,8 @@ class Column:
         only the command line uses `convention`, `unit` and `gaps`.
     word, parent : str
         The word, and the name of the column that it is looked for in. Both are empty for any other column.
+    spellings : tuple of str
+        The other ways in which training wrote a level or a gap. Only exports need them.
 
     Examples
     --------
@@ -55,6 +57,7 @@ class Column:
     exact: bool = False
     word: str = ""
     parent: str = ""
+    spellings: tuple[str, ...] = ()
 
     def __hash__(self) -> int:
         return hash((self.name, self.position))  # there may be 100,000 levels

@@ -95,15 +95,16 @@ class Matcher:
 
 def learn_levels(
     source: Source, counts: np.ndarray, gaps: Collection[str], y: np.ndarray | None
-) -> tuple[str, ...]:
-    """The labels that occur at least twice, each in its commonest spelling. Row i counts `counts[i]` times.
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The labels that occur at least twice, each in its commonest spelling, and their other spellings.
 
-    Spellings of one label stay apart if the target `y` differs between them, or if the column has no other
-    label. A label seen once could only memorise its row, so an ID column has no levels.
+    Row i counts `counts[i]` times. Spellings of one label stay apart if the target `y` differs between them,
+    or if the column has no other label. A label seen once could only memorise its row, so an ID column has
+    no levels.
     """
     labels = list(map(label_of, source.distinct[0]))
     totals = source.totals(counts)
-    spaced = list(map(respace, labels))
+    used, spaced, keys = np.flatnonzero(totals), list(map(respace, labels)), list(map(label_key, labels))
     gaps = {"", *gaps} if source.is_categorical else _gap_words(spaced, totals) | set(gaps)
     totals[np.fromiter(map(gaps.__contains__, spaced), bool, len(spaced))] = 0
     spelling = np.arange(len(labels))  # for each different cell, the one whose spelling it takes
@@ -119,14 +120,16 @@ def learn_levels(
 
     merge(_alike(labels, totals, labels), is_tested=False)  # cells of different types, such as 1 and "1"
     merge(_alike(spaced, totals, labels))
-    alike = _alike(list(map(label_key, labels)), totals, labels)
+    alike = _alike(keys, totals, labels)
     # Spellings stay apart if merging them would leave the column with only one label.
     if [len(members) for members in alike] != [np.count_nonzero(totals)]:
         merge(alike)
     common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
     if len(common) > MAX_LEVELS:
         common = [common[i] for i in np.sort(np.argsort(-totals[common], kind="stable")[:MAX_LEVELS])]
-    return tuple(str(labels[i]) for i in common)
+    levels, known = tuple(str(labels[i]) for i in common), {keys[i] for i in common}
+    spellings = {str(labels[i]) for i in used.tolist() if keys[i] in known or spaced[i] in gaps}
+    return levels, tuple(sorted(spellings.difference(levels, gaps)))
 
 
 def _gap_words(labels: list[str], totals: np.ndarray) -> set[str]:
