@@ -6,7 +6,8 @@ from scipy import sparse
 
 import normnet
 from normnet import NormNetRegressor, PlainNetwork, Predictor
-from normnet.model import Background, Table
+from normnet.explain import explain
+from normnet.model import Background, Column, Features, Table
 
 
 def summary_of(X, weights=None):
@@ -51,3 +52,21 @@ def test_it_is_saved_and_serves_every_point_of_the_path(tmp_path):
     for predictor in model.path_.predictors:
         mean = predictor.scores(model.background_.read(predictor)).mean()
         assert mean == pytest.approx(predictor.predict(X).mean(), abs=0.08)
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_rare_levels_gaps_and_values_count_in_the_base_value(is_hidden):
+    rng, n = np.random.default_rng(0), 20_000
+    X = {
+        "plan": rng.choice(["gold", "plain", "vip"], n, p=[0.001, 0.987, 0.012]),
+        "x": np.where(rng.random(n) < 0.005, np.nan, rng.normal(size=n)),
+        "claims": rng.choice([0, 1, 2], n, p=[0.98, 0.016, 0.004]),
+    }
+    columns = Column("plan", 0, "category", ("gold", "plain", "vip")), Column("x", 1), Column("claims", 2)
+    inputs = {"level": [0, 2, -1, -1, -1], "low": [0, 0, 0, 2.5, 1], "high": [1, 1, 0, 9, 2]}
+    features = Features.of([0, 0, 1, 1, 2], center=[0, 0, 0, 2.5, 1], fill=[0, 0, 1, 0, 0], **inputs)
+    weights = [[[500, 100, 200, 300, 100]], *[[[1]]] * is_hidden]
+    predictor = Predictor(columns, features, PlainNetwork(weights), 3, by_name=True)
+    e = explain(predictor, X, Background.of(predictor, (), Table(X), np.ones(n)))
+    np.testing.assert_allclose(e.base_values + e.values.sum(axis=1), predictor.predict(X), atol=1e-9)
+    assert np.abs(e.values.mean(axis=0)).max() < 0.05 < predictor.predict(X).mean() / 50

@@ -89,6 +89,16 @@ def test_additive_effects_and_pairs_are_exact(seed, d, n):
     assert error(predictor, rng.normal(size=(3, d)), rng.normal(size=(n, d))) < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_rules_against_one_background_row_do_not_stop_by_chance(seed):
+    rng = np.random.default_rng(seed)
+    d = rng.integers(3, 8)
+    signs = np.array([rng.permutation([1, 1, rng.choice([1, -1]), *rng.integers(0, 2, d - 3)]) for _ in "ab"])
+    rules = PlainNetwork([signs, [[3, 0.5]]], [1 - (signs > 0).sum(axis=1), [0]])
+    line = PlainNetwork([np.ones(d) / 4])
+    assert error(Predictor.of_network(add_networks([rules, line])), np.ones((1, d)), np.zeros((1, d))) < 0.08
+
+
 def test_a_rows_values_do_not_depend_on_the_call():
     rng = np.random.default_rng(2)
     predictor = Predictor.of_network(network(rng, 7))

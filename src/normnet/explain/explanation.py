@@ -114,18 +114,15 @@ def _cell_text(column: Column, cell: float) -> str:
     return f"{cell:,.0f}" if 1e4 <= abs(cell) < 1e15 else f"{cell:.5g}"
 
 
-def background_rows(predictor: Predictor, background: Any) -> Any:
-    """A table, or a model's saved `Background`, as `predictor.read` gives rows."""
-    if isinstance(background, Background):
-        background = background.read(predictor)
-    elif background is not None:
-        background = predictor.read(background)
-    if background is None:
+def _checked_background(predictor: Predictor, background: Any) -> Any:
+    """A saved `Background` that serves the predictor, or a table as `predictor.read` gives it."""
+    is_saved = isinstance(background, Background)
+    if background is None or (is_saved and background.read(predictor) is None):
         raise ValueError(
             "this model has no saved background to compare rows with: pass background=, a table of typical "
             "rows such as a sample of the training rows"
         )
-    if not background.shape[0]:
+    if not is_saved and not (background := predictor.read(background)).shape[0]:
         raise ValueError("background has no rows")
     return background
 
@@ -156,7 +153,7 @@ def explain(
     -------
     Explanation
     """
-    shapley, cells = Shapley(predictor, background_rows(predictor, background)), dense(predictor.read(X))
+    shapley, cells = Shapley(predictor, _checked_background(predictor, background)), dense(predictor.read(X))
     n, terms = len(cells), shapley(cells)
     offset = predictor.read_offset(offset, n)
     base = shapley.base + (np.zeros((n, 1)) if offset is None else offset)

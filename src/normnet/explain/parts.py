@@ -13,6 +13,8 @@ from normnet.network import Layer, split_linear
 from normnet.network.arrays import NUMPY
 from normnet.network.chain import forward
 
+_CACHED = 1 << 17  # numbers in one block's sums
+
 
 class Parts:
     """scores = finish(intercept + the sum of `additive` + network(the sum of `first_layer`)).
@@ -52,6 +54,32 @@ class Parts:
         for i, (k, term) in enumerate(self._first_layer.items()):
             terms[i] = term(NUMPY, values[:, [k]])
         return terms
+
+    def marginal_shifts(self, rows: np.ndarray, marginals: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """How far the rows' mean score moves if one column takes these values and shares in place of its own.
+
+        The result is (columns, outputs).
+        """
+        additive, terms = self.additive(rows), self.first_layer(rows)
+        lines, sums = self.intercept + additive.sum(axis=0), self.bias + terms.sum(axis=0)
+        network, shifts = self.network(sums.copy()), np.zeros((len(additive), self.n_outputs))
+        before, step = (
+            self.finish(lines + network).mean(axis=0),
+            max(1, _CACHED // max(sums.size, lines.size)),
+        )
+        for k, (values, shares) in enumerate(marginals):
+            for start in range(0, len(values), step):
+                cells = values[start : start + step, None]
+                scores = np.tile(lines - additive[k], (len(cells), 1, 1))
+                if k in self._additive:
+                    scores += self._additive[k](NUMPY, cells)[:, None]
+                if k in self._first_layer:
+                    others = sums - terms[self.interacting.searchsorted(k)]
+                    scores += self.network(others + self._first_layer[k](NUMPY, cells)[:, None])
+                else:
+                    scores += network
+                shifts[k] += shares[start : start + step] @ (self.finish(scores).mean(axis=1) - before)
+        return shifts
 
     def network(self, sums: np.ndarray) -> np.ndarray:
         """The network's part of the scores (..., outputs), from first-layer sums that it overwrites."""

@@ -4,6 +4,9 @@ A walk starts at a background row and gives the columns the explained row's valu
 order. Each column is credited with the change that it makes. Every background row has an order of its own,
 which is also walked in reverse, and that makes interactions of two columns exact. A round is one such pair of
 walks from each background row. Rounds are added until their spread shows that a row's error is small.
+
+A saved background is too short for rare values. Each column's values are therefore shifted by what its full
+distribution adds to the mean score, which is exact for the column's own effect.
 """
 
 from typing import Any, NamedTuple
@@ -13,12 +16,13 @@ import numpy as np
 from normnet.explain.parts import Parts
 from normnet.explain.rows import scores_without_offset
 from normnet.explain.walks import Walker
-from normnet.model import Predictor, dense
+from normnet.model import Background, Predictor, dense
 
 _TOLERANCE = 0.03  # a row's standard error, relative to the norm of its sampled values
 # A norm counts as at least this share of the norm of all the values, or of the scores' spread.
 _NEGLIGIBLE = 0.2
-_MOST_ROUNDS = 128
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 128  # fewer rounds often agree by chance
+_LEAST_WALKS = 32  # in one round; the rows of a smaller background are each walked several times
 _PER_ROUND = 128  # background rows in one round; a larger background is walked in turns
 _POOL = 16 * _PER_ROUND  # background rows that are ever walked from; the rest enter by the control variate
 _HELD = 1 << 20  # scores of coalitions that are held at once
@@ -41,6 +45,7 @@ class _Terms(NamedTuple):
 class Shapley:
     """Explains rows against one background. Both are numbers, as `predictor.read` gives them.
 
+    The background may also be a saved `Background` that has all the predictor's columns.
     The orders are fixed, so a row's values are the same in every call and beside any other rows.
 
     Attributes
@@ -51,13 +56,18 @@ class Shapley:
 
     def __init__(self, predictor: Predictor, background: Any) -> None:
         self.parts = parts = Parts(predictor)
+        self._shifts = np.zeros((len(predictor.columns), parts.n_outputs))
+        if isinstance(background, Background):
+            background, marginals = background.read(predictor), background.read_marginals(predictor)
+            self._shifts = parts.marginal_shifts(background, marginals)
         self._walker, n = Walker(parts), background.shape[0]
         scores = self._scores(background)
-        self.base, self._spread = scores.mean(axis=0), np.linalg.norm(scores.std(axis=0))
+        self._rows_mean, self._spread = scores.mean(axis=0), np.linalg.norm(scores.std(axis=0))
+        self.base = self._rows_mean + self._shifts.sum(axis=0)
         self._additive_mean = sum(parts.additive(block).sum(axis=1) for block in parts.blocks(background)) / n
         self._is_sampled = bool(len(parts.interacting)) or parts.has_finish
         self._control: np.ndarray | None = None
-        pooled = np.random.default_rng(0).permutation(n)[:_POOL]
+        pooled = np.random.default_rng(0).permutation(n)[:_POOL].repeat(-(-_LEAST_WALKS // n))
         self._pool = self._terms(dense(background[pooled]))
         self._orders: list[np.ndarray] = []
         if self._is_sampled and n > _PER_ROUND:
@@ -74,7 +84,7 @@ class Shapley:
         for block in self.parts.blocks(values) if values.shape[1] else ():
             shapley[start : start + len(block)] = self._of_block(block).transpose(1, 0, 2)
             start += len(block)
-        return shapley
+        return shapley - self._shifts
 
     def _scores(self, values: Any) -> np.ndarray:
         return self.parts.finish(scores_without_offset(self.parts.predictor, values))
@@ -90,7 +100,7 @@ class Shapley:
         sampled = self._sample(terms, shapley)
         if self._control is not None:
             # Sampling the background leaves a little of the score unexplained. Share it out by size.
-            left = self._scores(values) - self.base - (shapley + sampled).sum(axis=0)
+            left = self._scores(values) - self._rows_mean - (shapley + sampled).sum(axis=0)
             sizes = np.abs(sampled) + 1e-9 * np.abs(shapley) + 1e-300
             sampled += left * (sizes / sizes.sum(axis=0))
         return shapley + sampled
@@ -102,9 +112,9 @@ class Shapley:
         for count in range(1, _MOST_ROUNDS + 1):
             change = self._round(terms, count - 1) - mean[:, rows]
             mean[:, rows] += change / count
-            if count == 1:
-                continue
             squares[rows] += _norms(change) ** 2 * (count - 1) / count
+            if count < _LEAST_ROUNDS:
+                continue
             whole = _norms(exact[:, rows] + mean[:, rows])
             size = np.maximum(
                 np.minimum(_norms(mean[:, rows]), whole), _NEGLIGIBLE * whole.clip(self._spread)

@@ -12,8 +12,9 @@ from normnet.model.table import Column, Table, dense
 
 _ROWS = 32  # rows in the background; an explanation's time grows in proportion to them
 _ROWS_PER_SLICE = 5  # no value is the mean of fewer training rows
-_CELLS = 50_000  # cells that are read from the training table, which takes a few milliseconds
-_SAMPLED = (256, 2048)  # the fewest and the most rows that are read, whatever their width
+_MARGINAL_CUTS = 1 / (1 + np.exp(-np.sinh(np.linspace(-3, 3, 63))))  # quantiles, closest in the tails
+_CELLS = 500_000  # cells that are read from the training table, which takes a tenth of a second
+_SAMPLED = (256, 100_000)  # the fewest and the most rows that are read, whatever their width
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +35,16 @@ class Background:
         For each column, the labels that `values` refers to.
     words : tuple of str
         For each column, its `Column.word`. It is empty if no column has one.
+    marginals : tuple of ndarray of shape (2, values)
+        For each column, its values in finer slices or all its levels, and the share of the rows that each
+        has. They hold what is too rare for the rows.
     """
 
     positions: np.ndarray
     values: np.ndarray
     levels: tuple[tuple[str, ...], ...]
     words: tuple[str, ...] = ()
+    marginals: tuple[np.ndarray, ...] = ()
 
     @classmethod
     def of(
@@ -61,6 +66,7 @@ class Background:
         own = [index[column.position, column.word] for column in predictor.columns]
         scores = predictor.scores(sample[:, own], 0.0 if predictor.has_offset else None)
         values, ranks, levels = np.empty((n_rows, len(columns))), np.empty(sample.shape), []
+        marginals = []
         for j, column in enumerate(columns):
             cells = sample[:, j]
             # Levels have no order of their own. By their mean score, equal steps cover all their effects.
@@ -68,29 +74,52 @@ class Background:
             order = np.argsort(keys, kind="stable")
             ranks[order, j] = _midranks(keys[order])
             if column.kind == "category":
-                values[:, j], labels = _typical_levels(column, cells[order], weights[order], n_rows)
+                known = cells >= 0
+                codes, cells[known] = np.unique(cells[known], return_inverse=True)
+                levels.append(tuple(column.levels[int(code)] for code in codes))
+                middles = np.searchsorted(np.cumsum(weights[order]), (np.arange(n_rows) + 0.5) / n_rows)
+                values[:, j], (different, level) = (
+                    cells[order[middles]],
+                    np.unique(cells, return_inverse=True),
+                )
+                marginals.append(np.array([different, np.bincount(level, weights)]))
             else:
-                values[:, j], labels = _slice_means(cells[order], weights[order], n_rows), ()
-            levels.append(labels)
+                levels.append(())
+                values[:, j] = _slice_means(cells[order], weights[order], n_rows)
+                marginals.append(_fine_slices(cells[order], weights[order]))
         draws = rng.standard_normal((n_rows, len(rows))) * np.sqrt(weights) @ (ranks - weights @ ranks)
         places = draws.argsort(axis=0, kind="stable").argsort(axis=0)
         positions, words = np.array([x.position for x in columns], np.int64), tuple(x.word for x in columns)
         values = np.take_along_axis(values, places, axis=0)
-        return cls(positions, values, tuple(levels), words if any(words) else ())
+        return cls(positions, values, tuple(levels), words if any(words) else (), tuple(marginals))
 
     def read(self, predictor: Predictor) -> np.ndarray | None:
         """The rows as `predictor.read` would give them, or None if it reads a column that they lack."""
-        keys = zip_longest(self.positions.tolist(), self.words, fillvalue="")
-        index = {key: j for j, key in enumerate(keys)}
-        places = [index.get((column.position, column.word), -1) for column in predictor.columns]
+        places = self._places(predictor)
         if -1 in places:
             return None
-        values = self.values[:, places]
-        for k, column in enumerate(predictor.columns):
-            if labels := self.levels[places[k]]:
-                known = values[:, k] >= 0
-                values[known, k] = column.matcher.codes(list(labels))[values[known, k].astype(int)]
+        values = np.empty((len(self.values), len(places)))
+        for k, (column, j) in enumerate(zip(predictor.columns, places, strict=True)):
+            values[:, k] = self._as_read(column, j, self.values[:, j])
         return values
+
+    def read_marginals(self, predictor: Predictor) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The values and shares of each of the predictor's columns. An older model file has none."""
+        places = zip(predictor.columns, self._places(predictor), strict=True) if self.marginals else ()
+        return [(self._as_read(x, j, self.marginals[j][0]), self.marginals[j][1]) for x, j in places]
+
+    def _places(self, predictor: Predictor) -> list[int]:
+        """Where each of the predictor's columns is here, or -1."""
+        keys = zip_longest(self.positions.tolist(), self.words, fillvalue="")
+        index = {key: j for j, key in enumerate(keys)}
+        return [index.get((column.position, column.word), -1) for column in predictor.columns]
+
+    def _as_read(self, column: Column, j: int, cells: np.ndarray) -> np.ndarray:
+        """Cells of column j, with each index into its `levels` turned into the column's own."""
+        cells, known = cells.copy(), cells >= 0
+        if self.levels[j]:
+            cells[known] = column.matcher.codes(list(self.levels[j]))[cells[known].astype(int)]
+        return cells
 
 
 def _sample(weights: np.ndarray, most: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -133,14 +162,18 @@ def _midranks(ordered: np.ndarray) -> np.ndarray:
     return np.repeat((edges[:-1] + edges[1:]) / 2, np.diff(edges))
 
 
-def _typical_levels(
-    column: Column, codes: np.ndarray, weights: np.ndarray, n: int
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """The level at the middle of each of n equal slices, as indices into the labels that are returned."""
-    chosen = codes[np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) / n)]
-    known = chosen >= 0
-    different, chosen[known] = np.unique(chosen[known], return_inverse=True)
-    return chosen, tuple(column.levels[int(code)] for code in different)
+def _fine_slices(ordered: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The means and shares of slices of sorted numbers, and of the gaps. No slice splits equal numbers."""
+    n = np.count_nonzero(~np.isnan(ordered))
+    at_cuts = ordered[(_MARGINAL_CUTS * n).astype(int)]
+    starts = [0] if n >= _ROWS_PER_SLICE else []
+    for cut in np.union1d(*(ordered.searchsorted(at_cuts, side) for side in ("left", "right"))).tolist():
+        if starts and starts[-1] + _ROWS_PER_SLICE <= cut <= n - _ROWS_PER_SLICE:
+            starts.append(cut)
+    if n < len(ordered):  # too few numbers for a slice count as gaps
+        starts.append(n if starts else 0)
+    shares = np.add.reduceat(weights, starts)
+    return np.array([np.add.reduceat(weights * ordered, starts) / shares, shares])
 
 
 def _slice_means(ordered: np.ndarray, weights: np.ndarray, n: int) -> np.ndarray:

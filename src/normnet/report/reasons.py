@@ -18,14 +18,13 @@ class Reasons:
         if count < 1:
             raise ValueError(f"--explain takes the number of reasons for each row, such as 3, not {count}")
         self.predictor, self.count = saved.predictor, min(count, len(saved.predictor.columns))
-        background = saved.background and saved.background.read(saved.predictor)
-        if background is None:
+        if saved.background is None or saved.background.read(saved.predictor) is None:
             raise ValueError(
                 "--explain needs the summary of the training rows that this model file lacks: fit it again, "
                 "or call explain(X, background=...) in Python"
             )
         self._positive = saved.positive
-        self._shapley = Shapley(saved.predictor, background)
+        self._shapley = Shapley(saved.predictor, saved.background)
 
     def __call__(self, values: Any, response: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of results for rows as `predictor.read` gives them, and their predictions."""
