@@ -185,7 +185,9 @@ def test_reasons_name_the_largest_values(loans):
     X, risk, options = loans
     model = NormNetClassifier(**options).fit(X, np.where(risk > 1, "refused", "granted"))
     values = model.explain(X).values
-    reasons = Reasons(replace(model.to_saved(), positive=1), 5)(model.predictor_.read(X), model.predict_proba(X))
+    reasons = Reasons(replace(model.to_saved(), positive=1), 5)(
+        model.predictor_.read(X), model.predict_proba(X)
+    )
     largest = np.abs(values).argmax(axis=1)
     assert reasons["reason_1_column"].tolist() == X.columns[largest].tolist() and "reason_4" not in reasons
     np.testing.assert_allclose(reasons["reason_1_effect"], values[np.arange(len(X)), largest])

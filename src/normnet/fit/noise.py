@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from normnet.norms import layer_norms
+from normnet.network import PlainNetwork
+from normnet.norms import Norm
 from normnet.solver import checks
+from normnet.solver.last_norm import with_last_norm
 from normnet.solver.papers import solve
 from normnet.solver.parallel import one_blas_thread
-from normnet.solver.penalties.penalty import SPECTRAL, SUM
+from normnet.solver.penalties.penalty import JOINT_BALL, SPECTRAL, SUM
 from normnet.solver.problem import Shape
-from normnet.solver.search import best_units, unit_values, with_constant
+from normnet.solver.search import best_units, dual_norm, unit_values, with_constant
 
 
 def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any) -> np.ndarray:
@@ -36,11 +38,27 @@ def critical_strengths(X: Any, vectors: np.ndarray, shape: Shape, **effort: Any)
     return values
 
 
+def _single_unit_noise(X: Any, u: np.ndarray, shape: Shape, norm: Norm, search: dict[str, Any]) -> float:
+    """Twice the largest dual norm that one unit reaches, in any place of the last hidden layer."""
+    depth, places = len(shape.hidden), np.eye(shape.hidden[-1])
+    if shape.penalty.form == JOINT_BALL and depth > 1:
+        return 0.0  # the search below would leave the one ball that the layers share
+    best = 0.0
+    for euclidean in (False, True):
+        found = best_units(
+            X, u[None], activation=shape.activation, depth=depth, euclidean=euclidean, **search
+        )
+        sums = u.T @ unit_values(X, found.weights[0], shape.activation, depth)
+        best = max(best, *(float(norm.dual(np.outer(sums, place))) for place in places))
+    return 2 * best / shape.penalty.scale
+
+
 def effective_noise(
     X: Any,
     u: Any,
     *,
     penalty: Any = "connection",
+    last_norm: Norm | None = None,
     hidden: Any = (32,),
     architecture: str | None = None,
     activation: Any = "relu",
@@ -60,7 +78,7 @@ def effective_noise(
         The inputs.
     u : array-like of shape (n,) or (n, outputs)
         The noise.
-    penalty, hidden, architecture, activation, constraint, bias, intercept
+    penalty, last_norm, hidden, architecture, activation, constraint, bias, intercept
         The network and its penalty, as in `solve`.
     random_state : int or numpy.random.Generator, default 0
         The seed of the search.
@@ -80,21 +98,31 @@ def effective_noise(
     u = u - u.mean(axis=0) * intercept
     architecture = architecture or ("residual" if penalty == "weighted_path" else "plain")
     shape = checks.make_shape(hidden, penalty, architecture, activation, 1, constraint, bias, intercept)
+    shape = with_last_norm(shape, last_norm, X.shape[1], u.shape[1])
     seed, small = checks.draw_seed(random_state), X.shape[0] * X.shape[1] < 1e6
     effort = {"starts": 32, "steps": 100, "random_starts": 32} if small else {"starts": 4, "steps": 30}
+    search: dict[str, Any] = {"rng": np.random.default_rng(seed), **effort}
     with one_blas_thread():
-        found = critical_strengths(
-            with_constant(X, bias), u[None], shape, rng=np.random.default_rng(seed), **effort
-        )
-    r = float(found[0])
-    if len(shape.hidden) > 1 and shape.penalty.constraint == "each":
-        # A deep network can beat every single unit, and each fitted one gives a lower bound.
-        options = {"penalty": penalty, "hidden": hidden, "activation": activation, "bias": bias}
+        if last_norm is None:
+            r = float(critical_strengths(with_constant(X, bias), u[None], shape, **search)[0])
+        elif shape.hidden:
+            r = _single_unit_noise(with_constant(X, bias), u, shape, last_norm, search)
+        else:
+            r = 2 * float(last_norm.dual((X.T @ u).T))
+    is_deep = len(shape.hidden) > 1 and shape.penalty.constraint == "each"
+    if is_deep or (last_norm and shape.hidden):
+        # Several units can then beat every single one, and each fitted network gives a lower bound.
+        options = {"penalty": penalty, "last_norm": last_norm, "hidden": hidden, "activation": activation}
+        options |= {"constraint": constraint, "bias": bias, "intercept": intercept, "random_state": seed}
         probe = 0.8 * r if r > 1e-9 else 0.01 * float(np.abs(u).sum() * abs(X).max())
         for _ in range(8):
-            network = solve(X, u, r=probe, intercept=intercept, random_state=seed, **options).network
-            size = layer_norms(network, penalty)[-1]
-            reached = 2 * float(np.sum(u * network(X)) / size) if size else 0.0
+            *inner, last = solve(X, u, r=probe, **options).network.layers
+            weights, biases = [x.weight for x in inner], [x.bias for x in inner]
+            units = PlainNetwork([*weights, np.eye(last.weight.shape[1])], [*biases, None], activation)(X)
+            Z = u.T @ units
+            reached = 2 * float(
+                last_norm.dual(Z) if last_norm else dual_norm(Z.T, shape.penalty.grouped[-1]).max()
+            )
             if reached <= 1.001 * r:
                 break
             r, probe = reached, 0.95 * reached

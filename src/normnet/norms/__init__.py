@@ -9,6 +9,7 @@ function needs. With several outputs, the path norms sum over the paths to all o
 from normnet.norms.matrices import (
     LAYER_NORMS,
     InputNorms,
+    Norm,
     group_norm,
     input_norms,
     l1_norm,
@@ -35,6 +36,7 @@ from normnet.norms.plain import (
 __all__ = [
     "LAYER_NORMS",
     "InputNorms",
+    "Norm",
     "bias_free_matrices",
     "group_norm",
     "input_norms",

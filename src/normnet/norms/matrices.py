@@ -9,6 +9,30 @@ from numpy.typing import ArrayLike
 from normnet.network import Network
 
 
+class Norm(NamedTuple):
+    """Any norm N of a matrix (outputs, inputs), for the `last_norm` of `solve` and `effective_noise`.
+
+    Attributes
+    ----------
+    value : callable
+        `value(W)` is N(W).
+    prox : callable
+        `prox(W, t)` is the matrix V that minimises |V - W|^2 / 2 + t N(V).
+    dual : callable
+        `dual(Z)` is the largest inner product of Z with a matrix whose norm is 1.
+
+    Examples
+    --------
+    >>> lasso = Norm(l1_norm, lambda W, t: W - W.clip(-t, t), lambda Z: np.abs(Z).max())
+    >>> lasso.prox(np.array([[3.0, -1.0]]), 2)
+    array([[1., 0.]])
+    """
+
+    value: Callable[[np.ndarray], float]
+    prox: Callable[[np.ndarray, float], np.ndarray]
+    dual: Callable[[np.ndarray], float]
+
+
 def l1_norm(matrix: ArrayLike) -> float:
     """Return the sum of a matrix's absolute entries, the norm of the connection-sparse estimator.
 

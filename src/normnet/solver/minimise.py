@@ -9,6 +9,7 @@ from joblib import delayed
 from normnet.network import Network, PlainNetwork, activation_of, is_homogeneous
 from normnet.network.rescale import normalize_inner, optimal_rescaling
 from normnet.solver.kernel import LINEARISE, SHRINK
+from normnet.solver.last_norm import LastNormTrainer
 from normnet.solver.moves import deepened, with_new_unit, with_units_merged
 from normnet.solver.parallel import run_jobs
 from normnet.solver.penalties.penalty import BALLS, PRODUCT
@@ -71,11 +72,11 @@ def _run(
     """Descend from one start, which is random if None. Then try adding and merging units, and finish."""
     search = _Search(problem, shape, alpha, np.random.default_rng(seed), steps)
     if start is None or not start.live_units()[0].any():
-        best = search.from_random(wider=seed[1] % 2 == 0)
+        best = search.from_random(wider=seed[1] % 2 == 0 and not shape.last_norm)
     else:
         best = min(start, search.descend(search.trainer(start), (1.0,), _RATE / 3), key=search.objective)
     plain = shape.architecture == "plain" and is_homogeneous(shape.activation)
-    if plain and len(shape.hidden) > 1 and start is None and seed[1] == 0:
+    if plain and len(shape.hidden) > 1 and start is None and seed[1] == 0 and not shape.last_norm:
         best = min(best, search.from_shallow(), key=search.objective)
     for move in (with_new_unit, with_units_merged) if shape.hidden and shape.architecture == "plain" else ():
         for _ in range(3):
@@ -96,6 +97,7 @@ class _Search:
         self.problem, self.shape, self.alpha, self.rng = problem, shape, alpha, rng
         self.stage = max(1, steps // len(_ALPHA_SHARES))
         self.x_size, self.y_size = problem.sizes(shape.intercept)
+        self._trainer_type = LastNormTrainer if shape.last_norm else Trainer
         self.size = self.objective(self.zero()) or 1.0
 
     def zero(self) -> Network:
@@ -105,13 +107,13 @@ class _Search:
         return network.with_parameters([0 * weight for weight in network.weights], biases)
 
     def objective(self, network: Network) -> float:
-        trainer = Trainer(self.problem, self.shape, network, np.random.default_rng(0))
+        trainer = self._trainer_type(self.problem, self.shape, network, np.random.default_rng(0))
         trainer.set_penalty(self.alpha)
         return sum(trainer.evaluate())
 
     def trainer(self, network: Network, shape: Shape | None = None) -> Trainer:
         """Return a trainer that starts from this network, at the full alpha."""
-        trainer = Trainer(self.problem, shape or self.shape, network, self.rng)
+        trainer = self._trainer_type(self.problem, shape or self.shape, network, self.rng)
         trainer.set_penalty(self.alpha)
         self._scale_rates(trainer)
         trainer.state.step[:] = trainer.state.rate_scale
@@ -214,7 +216,8 @@ def _in_papers_form(network: Network, shape: Shape) -> Network:
     ):
         return network
     names = ["node" if grouped else "connection" for grouped in penalty.grouped]
-    network = optimal_rescaling(network, names)
+    if not shape.last_norm:
+        network = optimal_rescaling(network, names)
     if penalty.constraint is None or not shape.hidden:
         return network
     network, depth = normalize_inner(network, names), len(shape.hidden)

@@ -8,8 +8,10 @@ import numpy as np
 
 from normnet.model.families import FAMILIES, Capped, Family, Huber, Softmax
 from normnet.network import Network, ResidualNetwork
+from normnet.norms import Norm
 from normnet.solver import checks
 from normnet.solver.canonical import canonical
+from normnet.solver.last_norm import with_last_norm
 from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.problem import Problem, Shape
@@ -59,6 +61,7 @@ def solve(
     *,
     r: float,
     penalty: Any = "connection",
+    last_norm: Norm | None = None,
     hidden: Any = None,
     architecture: str | None = None,
     activation: str | Sequence[str] = "relu",
@@ -97,6 +100,9 @@ def solve(
         From the sparsity paper: "connection" (3), "connection_product" (4), "connection_sum" (5), "node" (6),
         or a list with "connection" or "node" for each matrix. From the residual paper: "weighted_path"
         (2.10), "path" (4.6), and for a plain network "spectral" (4.7) or "variational" (4.8).
+    last_norm : normnet.norms.Norm, optional
+        Any norm of the last matrix, for the sparsity paper's general estimator. It replaces that matrix's
+        norm in "connection", "node" or their list, which still constrains the inner layers.
     hidden : tuple of int, optional
         The width of each hidden layer or block, and () for a linear model. It defaults to `init`'s, or (32,).
     architecture : {"plain", "residual"}, optional
@@ -162,6 +168,7 @@ def solve(
     shape = checks.make_shape(
         hidden, penalty, architecture, activation, skip_width, constraint, bias, intercept
     )
+    shape = with_last_norm(shape, last_norm, X.shape[1], targets.shape[1])
     size = shape.n_parameters(X.shape[1], targets.shape[1])
     checks.check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
     rows = canonical(X, targets.argmax(axis=1) if loss == "softmax" else targets, weights, None)

@@ -9,6 +9,7 @@ import numpy as np
 
 from normnet.model.families import Family
 from normnet.network import Activation, Network, PlainNetwork, ResidualNetwork
+from normnet.norms import Norm
 from normnet.solver.penalties import Penalty
 from normnet.solver.penalties.penalty import PATHS, PRODUCT, SPECTRAL, SUM, VARIATIONAL
 from normnet.solver.rows import Rows
@@ -106,6 +107,7 @@ class Shape:
     skip_width: int = 0
     bias: bool = True  # a constant input, and under the path norms a bias in every hidden unit
     intercept: bool = True
+    last_norm: Norm | None = None  # replaces the last layer's norm in the penalty
 
     def draw(
         self, problem: Problem, rng: np.random.Generator, x_size: Any = 1.0, y_size: float = 1.0
