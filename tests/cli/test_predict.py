@@ -18,7 +18,7 @@ import pytest
 import normnet
 from normnet import PlainNetwork, Predictor
 from normnet.certify import calibrate
-from normnet.cli import predicting
+from normnet.cli import scoring
 from normnet.export import SavedModel, write_model
 from normnet.model import Column, Features
 
@@ -31,7 +31,7 @@ def parse(text):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(predicting, "STREAMED", 2000)
+    monkeypatch.setattr(scoring, "STREAMED", 2000)
 
 
 def test_reasons_are_the_librarys_largest_values(cli, houses, small_blocks):

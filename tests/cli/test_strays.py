@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import normnet
-from normnet.cli import predicting
+from normnet.cli import scoring
 from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.suspects import missing_codes
@@ -77,7 +77,7 @@ def test_all_stray_rows_are_named_in_one_run(cli, houses, monkeypatch):
     rows = list(map(int, re.findall(r"--skip-row (\d+)", said)))
     assert rows == [2, 13, 14, 35, 36] and len(read("t.csv", skip_rows=rows).y) == 31
 
-    monkeypatch.setattr(predicting, "STREAMED", 2000)
+    monkeypatch.setattr(scoring, "STREAMED", 2000)
     frame = houses.frame.astype({"area": object, "sold": object})
     frame.loc[[3, 390], "area"], frame.loc[200, "sold"] = "large", "soon"
     frame.to_csv("t.csv", index=False)

@@ -15,8 +15,9 @@ from normnet.report import comparison
 from normnet.report.dependence import Dependence
 from normnet.report.errors import Errors
 from normnet.report.evaluation import Outcome, outcome_of
+from normnet.report.measuring import measure
 from normnet.report.metrics import STANDARDS
-from normnet.report.plots import PICTURES
+from normnet.report.pictures import PICTURES
 from normnet.report.quantiles import shares_below
 from normnet.storage import SavedModel
 
@@ -27,7 +28,7 @@ def line(slopes, bias=0.0, **given):
 
 
 def measured(predictor, *rows, **given):
-    errors = outcome_of(predictor, LabelledRows.of(*rows, **given)).errors("")
+    errors = measure(outcome_of(predictor, LabelledRows.of(*rows, **given)), "")
     return errors, {x.name: x for x in errors.metrics}
 
 
@@ -47,7 +48,7 @@ def test_a_regression_and_its_quantiles(draws):
     x, y = X[:, 0], X[:, 0] + rng.normal(size=600)
     _, got = measured(line(1.0), X, y, sample_weight=w)
     oracles = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
-    assert [m.model for m in got.values()] == pytest.approx([f(y, x, sample_weight=w) for f in oracles])
+    assert [m.model for m in got.values()][:3] == pytest.approx([f(y, x, sample_weight=w) for f in oracles])
     assert got["R2"].constant == pytest.approx(0, abs=1e-12)
     _, got = measured(line(1.0, 1.28, family=Quantile((0.9,))), X, y)
     assert got["pinball loss"].model == pytest.approx(metrics.mean_pinball_loss(y, x + 1.28, alpha=0.9))
@@ -81,7 +82,7 @@ def test_several_classes_also_when_a_fold_lacks_one(draws):
     assert got["AUC"].model == pytest.approx(metrics.roc_auc_score(y, p, multi_class="ovr"))
     two = line(2.0, link="logistic", classes=np.array(["a", "c"]))
     joined = Outcome.join([outcome_of(two, LabelledRows.of(X, y)), outcome_of(three, LabelledRows.of(X, y))])
-    assert joined.errors("").model == pytest.approx(np.mean([two.predict(X) != y, three.predict(X) != y]))
+    assert measure(joined, "").model == pytest.approx(np.mean([two.predict(X) != y, three.predict(X) != y]))
 
 
 def test_costs_with_an_exposure(draws):
@@ -95,7 +96,7 @@ def test_costs_with_an_exposure(draws):
     top = np.argsort(X[:, 0])[-errors.bins[-1].n_rows :]
     expected = [x[top].sum() / exposure[top].sum() for x in (y, mean)]
     assert [errors.bins[-1].observed, errors.bins[-1].model] == pytest.approx(expected)
-    assert len(comparison.bin_table(errors)) == 11
+    assert len(comparison.bin_table(errors).rows) == 11
 
 
 def test_standard_errors_match_the_spread_between_tests_and_respect_groups():

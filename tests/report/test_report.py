@@ -22,6 +22,7 @@ from normnet.report.dependence import Dependence
 from normnet.report.diagram import wiring
 from normnet.report.errors import Errors
 from normnet.report.evaluation import compare
+from normnet.report.measuring import measure
 from normnet.report.path import entries
 from normnet.report.summary import summarize
 
@@ -105,12 +106,12 @@ def test_the_page_of_a_classifier_of_sparse_rows(tmp_path):
     model = NormNetClassifier(alpha=1e-3, hidden=(8,), random_state=0).fit(X[:150], y[:150])
     report.write_report(model, tmp_path / "r.html", X[150:], y[150:])
     wrong = np.mean(model.predict(X[150:]) != y[150:])
-    assert re.search(rf"error rate {wrong:.1%}", Page(tmp_path / "r.html").text)
+    assert re.search(rf"error rate ?{wrong:.1%}", Page(tmp_path / "r.html").text)
 
 
 def test_the_baselines_are_what_scikit_learn_gives(fitted):
     model, train, test = fitted
-    errors = compare(model, test, train).errors("")
+    errors = measure(compare(model, test, train), "")
     X, new = frame_of(train), frame_of(test)
     linear = LinearRegression().fit(pd.get_dummies(X), train.y).predict(pd.get_dummies(new))
     expected = [
@@ -123,9 +124,9 @@ def test_the_baselines_are_what_scikit_learn_gives(fitted):
 def test_plots_draw_the_models_numbers(fitted):
     model, _, test = fitted
     pyplot.switch_backend("Agg")
-    errors, sizes = report.plot_path(model).axes
-    np.testing.assert_array_equal(errors.lines[0].get_ydata(), model.path_.errors)
-    np.testing.assert_array_equal(sizes.lines[0].get_ydata(), model.path_.n_weights)
+    drawn = report.plot_path(model).axes[0].lines
+    points = np.column_stack([model.path_.n_weights.clip(min=1), model.path_.errors])
+    assert any(np.array_equal(line.get_xydata(), points, equal_nan=True) for line in drawn)
     bars = report.plot_importances(model).axes[0].patches
     assert [bar.get_width() for bar in bars] == sorted(model.feature_importances_, reverse=True)
     points = report.plot_predictions(model, test.table, test.y).axes[0].collections[0].get_offsets()
@@ -150,16 +151,14 @@ def test_an_effect_is_the_mean_prediction_with_the_column_set(fitted):
 def test_the_path_has_error_bars_and_names_columns_where_they_enter(ax):
     full = Predictor.of_network(PlainNetwork([[[1.0, 1.0, 1.0]]]))
     points = [replace(full, network=PlainNetwork([[row]])).compact() for row in np.tri(3)[::-1]]
-    path = Path(
-        np.array([0.01, 0.1, 1]), tuple(points), np.tri(3)[::-1], np.ones(3), "RMSE", 0, np.full(3, 0.25)
-    )
+    errors = np.array([1.0, 1.1, 2.0])
+    path = Path(np.ones(3), tuple(points), np.tri(3)[::-1], errors, "RMSE", 1, np.full(3, 0.25))
     assert entries(path) == {2: ["x0"], 1: ["x1"], 0: ["x2"]}
     report.plot_path(SavedModel(full, path=path), ax)
-    assert {text.get_text(): text.get_position()[0] for text in ax.texts}.items() >= {
-        "x0": 1,
-        "x2": 0.01,
-    }.items()
-    assert ax.collections[0].get_segments()[1].tolist() == [[0.1, 0.75], [0.1, 1.25]]
+    assert {text.get_text(): text.get_position()[0] for text in ax.texts} == {"x0": 1, "x1": 2, "x2": 3}
+    assert ax.collections[0].get_segments()[2].tolist() == [[1, 1.75], [1, 2.25]]
+    assert ax.get_xscale() == "log" and ax.get_legend().get_texts()[0].get_text() == "chosen: 2 weights"
+    assert [[2, 1.1]] in [line.get_xydata().tolist() for line in ax.lines]
 
 
 @pytest.mark.parametrize("n_levels", [30, 2000])

@@ -12,6 +12,7 @@ from normnet.model import Baseline, LabelledRows
 from normnet.model.families import Cox
 from normnet.model.survival import as_records
 from normnet.report.evaluation import Outcome, outcome_of
+from normnet.report.measuring import measure
 from normnet.report.survival import risk_groups
 
 TIMES = np.linspace(0.005, 3, 600)
@@ -27,7 +28,7 @@ def draw(seed, n):
 
 def test_the_concordance_has_the_standard_error_of_new_samples():
     rows = draw(0, 200)
-    measured = outcome_of(TRUTH, rows).errors("rows").metrics[0]
+    measured = measure(outcome_of(TRUTH, rows), "rows").metrics[0]
     others = [draw(seed, 200) for seed in range(60)]
     values = [concordance_index_censored(x.y["event"], x.y["time"], x.table.raw(0))[0] for x in others]
     assert measured.model == pytest.approx(values[0])

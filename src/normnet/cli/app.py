@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from normnet import __version__
 from normnet.cli import terminal
-from normnet.cli.options import FileOptions, Outputs, Results, Roles, Testing
+from normnet.cli.options import FileOptions, Labels, Outputs, Results, Roles, Testing
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
 _FALSE_ALARM = 0.05
@@ -25,6 +25,11 @@ app = typer.Typer(
 Table = Annotated[Path, Argument(help="A CSV, TSV, Parquet or Excel file; - is standard input.")]
 Model = Annotated[Path, Argument(help="A file from `normnet fit --out` or `model.save`.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page about it.")]
+Remembered = Annotated[str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")]
+At = Annotated[
+    float | None, Option(metavar="TIME", help="Measure survival by then. Default: the median follow-up.")
+]
 Onnx = Annotated[Path | None, Option(metavar="FILE", help="Export the model to ONNX.")]
 
 Target = Annotated[str, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
@@ -102,6 +107,7 @@ def normnet(
     \b
       normnet fit houses.csv --target price --out houses.normnet --report houses.html
       normnet predict houses.normnet new.csv --out predictions.csv
+      normnet evaluate houses.normnet sold.csv
     """
 
 
@@ -111,7 +117,7 @@ def fit(
     table: Table,
     target: Target,
     out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Save the model.")] = None,
-    report: Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page about it.")] = None,
+    report: Report = None,
     onnx: Onnx = None,
     task: Task = None,
     positive: Positive = None,
@@ -146,6 +152,7 @@ def fit(
     y_range: Annotated[
         tuple[float, float] | None, Option(metavar="LOW HIGH", help="The target's limits; replaces --cap.")
     ] = None,
+    at: At = None,
     max_features: MaxFeatures = None,
     max_weights: Annotated[int | None, Option(min=1, metavar="N", help="Use at most N weights.")] = None,
     seed: Seed = 0,
@@ -169,7 +176,7 @@ def fit(
         "random_state": seed,
         "n_jobs": jobs or -1,
     }
-    testing, outputs = Testing(holdout, all_rows, cap, y_range), Outputs(out, report, onnx)
+    testing, outputs = Testing(holdout, all_rows, cap, y_range, at), Outputs(out, report, onnx)
     fitting.run(table, _file_options(context), roles, testing, params, outputs, as_json)
 
 
@@ -194,12 +201,8 @@ def predict(
         list[float] | None, Option(metavar="TIME", help="Add the chance of no event by then. Repeatable.")
     ] = None,
     explain: Annotated[int | None, Option(metavar="N", help="Add each row's N main reasons.")] = None,
-    exposure: Annotated[
-        str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")
-    ] = None,
-    offset: Annotated[
-        str | None, Option(metavar="COLUMN", help="Default: the one that `fit` was given.")
-    ] = None,
+    exposure: Remembered = None,
+    offset: Remembered = None,
     as_json: Json = False,
     separator: Separator = None,
     encoding: Encoding = None,
@@ -215,6 +218,40 @@ def predict(
     offsets = {"exposure": exposure, "offset": offset}
     asked = Results(ids or (), coverage, threshold, at or (), explain)
     predicting.run(model, table, _file_options(context), asked, offsets, out, as_json)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    model: Model,
+    table: Table,
+    report: Report = None,
+    target: Annotated[
+        list[str] | None,
+        Option("--target", "-t", metavar="COLUMN", help="Default: the one that `fit` was given."),
+    ] = None,
+    event: Event = None,
+    exposure: Remembered = None,
+    offset: Remembered = None,
+    weight: Remembered = None,
+    group: Remembered = None,
+    group_pattern: GroupPattern = None,
+    at: At = None,
+    as_json: Json = False,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    sheet: SheetName = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    skip_row: SkipRow = None,
+) -> None:
+    """Measure a saved model on new rows with known targets, and name the columns that have moved."""
+    from normnet.cli import evaluating
+
+    labels = Labels(target or (), event, weight, group, group_pattern)
+    offsets = {"exposure": exposure, "offset": offset}
+    evaluating.run(model, table, _file_options(context), labels, offsets, at, report, as_json)
 
 
 @app.command()

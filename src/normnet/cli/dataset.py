@@ -182,7 +182,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     numbers = RoleColumns.read(numeric, typed, block.rows[known])
     if event is not None:
         column, source = rules[event.name], typed[event.name]
-        found = _labels(source, column) if source.array is None else source.array
+        found = labels_of(source, column) if source.array is None else source.array
         numbers = numbers.with_event(event, column, found, block.rows[known])
     kept = np.flatnonzero(informative_rows(numbers, target, y, loss, block.rows[known]))
     if len(kept) < len(y):
@@ -203,7 +203,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     if group is None:
         notes += suspected_groups({x: columns[x] for x in inputs if rules[x].kind == "category"})
     else:
-        groups = read_groups(_labels(typed[group], rules[group]), group, roles.group_pattern, rows, notes)
+        groups = read_groups(labels_of(typed[group], rules[group]), group, roles.group_pattern, rows, notes)
     timeline = None
     if roles.time != "none":
         candidates = typed | {name: block.cells[name].take(known) for name in spare}
@@ -243,7 +243,7 @@ def _column_notes(table: Table, rules: tuple[Column, ...]) -> list[str]:
     return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
 
 
-def _labels(source: Source, column: Column) -> np.ndarray:
+def labels_of(source: Source, column: Column) -> np.ndarray:
     """Each row's label as text, or None for a gap."""
     different, codes = source.distinct
     texts, gaps = [respace(cells.label(cell) or "") for cell in different], {*GAPS, *column.gaps}
@@ -258,7 +258,7 @@ def _target(
     if column.kind == "date":
         raise ValueError(f"the target {name!r} holds dates; predict a number, such as a count of days")
     if typed.array is None:
-        y = _labels(typed, column)
+        y = labels_of(typed, column)
         known = np.flatnonzero(np.not_equal(y, np.array(None)))
         y = _one_spelling(y[known], sheet)
     else:

@@ -16,11 +16,12 @@ from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 from normnet.cli.paths import check_outputs
 from normnet.cli.survival import refuse_beside_event
 from normnet.cli.timeline import forward_splits
-from normnet.export import atomic_write
 from normnet.model import LabelledRows, Predictor
-from normnet.report.evaluation import Outcome, compare
+from normnet.report.evaluation import Outcome, check_time, compare
+from normnet.report.measuring import measure
+from normnet.report.segments import Segmenter
 from normnet.report.summary import Summary, summarize
-from normnet.report.words import listed, plural
+from normnet.report.words import listed, paragraphs, plural
 
 _FEW_HELD_OUT = 30
 _VALIDATED_FROM = [0.55, 0.7, 0.85]  # the share of the rows, in time order, before each tuning fold
@@ -33,6 +34,7 @@ class Fitted(NamedTuple):
     model: Any
     train: LabelledRows
     outcome: Outcome
+    tested: np.ndarray  # the positions of the outcome's rows
     measured_on: str
     notes: list[str]
 
@@ -54,18 +56,22 @@ def run(
     data, train = data.settled(None if split is None else split.train)
     _check_target(data, testing)
     tell = (lambda _: None) if as_json else terminal.show
-    tell(terminal.paragraphs(data.notes))
+    tell(paragraphs(data.notes))
 
     if split is None:
         fitted = fit_all_rows(data, train, params)
     else:
         fitted = (fit_forwards if data.timeline else fit_and_hold_out)(data, train, split, testing, params)
-    model, errors = fitted.model, fitted.outcome.errors(fitted.measured_on)
-    summary = summarize(model.to_saved(), fitted.train, data.target, errors)
+    fitted = fitted._replace(outcome=replace(fitted.outcome, at=testing.at))
+    model, saved = fitted.model, fitted.model.to_saved()
+    segments = Segmenter(saved).add(saved.predictor.read(data.rows(fitted.tested).table)).segments()
+    errors = measure(fitted.outcome, fitted.measured_on, segments)
+    summary = summarize(saved, fitted.train, data.target, errors)
     model.notes_ = {
         "target": data.target,
         "spelling": {"separator": data.separator, "roles": data.numbers.spellings()},
         "roles": data.roles,
+        "options": {"event": roles.event, "group": roles.group, "group_pattern": roles.group_pattern},
         "ranges": _ranges(model.predictor_, fitted.train),
         "summary": summaries.as_notes(summary),
     }
@@ -74,7 +80,7 @@ def run(
         # Write the files before printing, since a closed pipe can end the run.
         _write(fitted, summary, notes, outputs)
     finally:
-        tell([*terminal.paragraphs(fitted.notes), *summaries.model_lines(summary)])
+        tell([*paragraphs(fitted.notes), *summaries.model_lines(summary)])
     written = {kind: str(path) for kind, path in vars(outputs).items() if path}
     tell(["", *([f"Wrote {listed(written.values())}."] if written else []), *_unsaved(outputs)])
     if as_json:
@@ -87,7 +93,7 @@ def _unsaved(outputs: Outputs) -> list[str]:
 
 
 def _check_request(testing: Testing, outputs: Outputs) -> None:
-    if testing.all_rows and testing != Testing(all_rows=True):
+    if testing.all_rows and testing != Testing(all_rows=True, at=testing.at):
         raise ValueError(
             "--all-rows holds nothing out to certify on, so it takes no --holdout, --cap or --y-range"
         )
@@ -106,6 +112,7 @@ def _check_request(testing: Testing, outputs: Outputs) -> None:
 
 
 def _check_target(data: Dataset, testing: Testing) -> None:
+    check_time(testing.at, data.task == "survival")
     if data.task == "survival":
         refuse_beside_event({"--cap": testing.cap, "--y-range": testing.y_range})
     if data.task == "classification" and (testing.cap is not None or testing.y_range is not None):
@@ -154,8 +161,8 @@ def fit_and_hold_out(
             f"No training row is of class {listed(map(str, sorted(absent)))}, so it is never predicted."
         )
     with terminal.working("Fitting a linear model to compare with"):
-        outcome = compare(model, test, train)
-    return Fitted(model, train, outcome, f"{plural(len(test.y), 'held-out row')}{units}", notes)
+        outcome = compare(model, test, train, model.to_saved().positive)
+    return Fitted(model, train, outcome, split.test, f"{plural(len(test.y), 'held-out row')}{units}", notes)
 
 
 def _guarantee(model: Any, data: Dataset, train: LabelledRows, test: LabelledRows, testing: Testing) -> None:
@@ -179,7 +186,7 @@ def fit_forwards(
     test = data.rows(split.test)
     earlier = _confined(_fit(data, train, params, split.train), testing)
     with terminal.working("Fitting a linear model to compare with"):
-        outcome = compare(earlier, test, train)
+        outcome = compare(earlier, test, train, earlier.to_saved().positive)
     terminal.step("Refitting with the latest rows")
     rows = data.training_rows()
     model = _confined(_fit(data, rows, params), testing)
@@ -201,7 +208,7 @@ def fit_forwards(
         )
         model.calibration_ = replace(calibration, floor=floor).moved_to(model.predictor_)
     how = f"the latest {plural(len(test.y), 'row')}, before the refit that includes them"
-    return Fitted(model, rows, outcome, how, notes)
+    return Fitted(model, rows, outcome, split.test, how, notes)
 
 
 def fit_all_rows(data: Dataset, rows: LabelledRows, params: dict[str, Any]) -> Fitted:
@@ -210,12 +217,14 @@ def fit_all_rows(data: Dataset, rows: LabelledRows, params: dict[str, Any]) -> F
     for k, fold in enumerate(folds, 1):
         terminal.step(f"Cross-validating: fold {k} of {len(folds)}")
         train = data.training_rows(fold.train)
-        outcomes.append(compare(_fit(data, train, params, fold.train), data.rows(fold.test), train))
+        model = _fit(data, train, params, fold.train)
+        outcomes.append(compare(model, data.rows(fold.test), train, model.to_saved().positive))
     outcome = Outcome.join(outcomes)
     kind = " forwards in time" if data.timeline else "" if data.groups is None else " of whole groups"
     how = f"{plural(len(outcome.actual), 'row')}, by nested {len(folds)}-fold cross-validation{kind}"
     note = "Trained on every row. None is left over for a guarantee or for intervals."
-    return Fitted(_fit(data, rows, params), rows, outcome, how, [*_time_notes(data), note])
+    tested = np.concatenate([fold.test for fold in folds])
+    return Fitted(_fit(data, rows, params), rows, outcome, tested, how, [*_time_notes(data), note])
 
 
 def _time_notes(data: Dataset) -> list[str]:
@@ -258,9 +267,7 @@ def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Ou
     if outputs.onnx:
         fitted.model.to_onnx(outputs.onnx)
     if outputs.report:
-        from normnet.report.page import render
+        from normnet.report.page import write_page
 
         with terminal.working("Drawing the report"):
-            page = render(fitted.model.to_saved(), summary, fitted.outcome, fitted.train, notes)
-        with atomic_write(outputs.report, "w", encoding="utf-8") as stream:
-            stream.write(page)
+            write_page(outputs.report, fitted.model.to_saved(), summary, fitted.outcome, fitted.train, notes)

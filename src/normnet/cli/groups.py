@@ -28,7 +28,12 @@ def suspected_groups(categories: Mapping[str, Source]) -> list[str]:
 
 
 def read_groups(
-    labels: np.ndarray, name: str, pattern: str | None, rows: np.ndarray, notes: list[str]
+    labels: np.ndarray,
+    name: str,
+    pattern: str | None,
+    rows: np.ndarray,
+    notes: list[str],
+    fewest: int = _FEWEST // 2,
 ) -> np.ndarray:
     """Each row's group, from the column's labels. `rows` are the rows' numbers in the file."""
     how, is_gap = "", np.equal(labels, np.array(None))
@@ -43,8 +48,8 @@ def read_groups(
     spelt: dict[str, str] = {}  # P7 and p7 are one patient
     labels = np.array([spelt.setdefault(label_key(label), label) for label in different], object)[codes]
     count = len(spelt)
-    if count < _FEWEST // 2:
-        raise ValueError(f"column {name!r} makes {plural(count, 'group')}; it takes at least {_FEWEST // 2}")
+    if count < fewest:
+        raise ValueError(f"column {name!r} makes {plural(count, 'group')}; it takes at least {fewest}")
     if count == len(labels):
         how = " Each is one row, so --group changes nothing; --group-pattern takes a part of the name."
     notes.append(f"Rows are kept together in {count:,} groups by {name}.{how}")

@@ -8,7 +8,7 @@ from normnet import export
 from normnet.cli import roles, summaries, terminal
 from normnet.cli.paths import check_outputs
 from normnet.report.summary import Summary, short_formula
-from normnet.report.words import listed, plural
+from normnet.report.words import listed, paragraph, plural
 
 
 class Query(NamedTuple):
@@ -38,7 +38,7 @@ def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_j
         print(terminal.as_json({**asdict(summary), "formula": formula, "roles": remembered}))
         return
     opening = " ".join([_opening(summary), *roles.sentences(remembered)])
-    lines = [*terminal.paragraph(opening), *summaries.model_lines(summary), ""]
+    lines = [*paragraph(opening), *summaries.model_lines(summary), ""]
     lines += (
         ["Formula:", *(f"  {line}" for line in formula.split("\n"))]
         if formula

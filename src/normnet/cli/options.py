@@ -49,6 +49,18 @@ class Testing:
     all_rows: bool = False
     cap: float | None = None
     y_range: tuple[float, float] | None = None
+    at: float | None = None  # the time that a survival model's risks are measured at
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The columns that `evaluate` measures against. Each defaults to the one that `fit` was given."""
+
+    targets: Sequence[str] = ()
+    event: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    group_pattern: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,18 @@ import pyarrow as pa
 
 from normnet.certify.calibration import prediction_sets
 from normnet.cli import terminal
-from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
-from normnet.cli.files.columns import for_files
-from normnet.cli.files.sheet import STREAMED
+from normnet.cli.files import Block
 from normnet.cli.files.writers import check_format, write_blocks, write_json
 from normnet.cli.options import FileOptions, Results
 from normnet.cli.paths import check_outputs, reading
 from normnet.cli.roles import RoleColumns, offset_columns
+from normnet.cli.scoring import ModelReader, check_offsets
 from normnet.cli.surprises import Surprises
 from normnet.cli.survival import check_prediction, survival_columns
 from normnet.export import SavedModel, read_model
-from normnet.model import Column, Predictor, Table
+from normnet.model import Predictor
 from normnet.report.reasons import Reasons
-from normnet.report.words import listed, nearest, plural
+from normnet.report.words import plural
 from normnet.solver.predicting import respond
 
 _COVERAGE = 0.9
@@ -46,23 +44,14 @@ def run(
     check_prediction(saved.predictor, asked.times, asked.coverage)
     _check_threshold(saved.predictor, asked.threshold)
     coverage, warnings = _coverage(saved, asked.coverage)
-    spelling, offsets = saved.notes.get("spelling", {}), offset_columns(saved.notes, offset_names)
-    _check_offsets(saved.predictor, offsets)
-    columns = tuple(for_files(column, options) for column in saved.predictor.columns)
-    predictor = replace(saved.predictor, columns=columns)
-    saved, surprises = (
-        replace(saved, predictor=predictor),
-        Surprises(predictor, saved.notes.get("ranges", {})),
-    )
+    predictor, offsets = saved.predictor, offset_columns(saved.notes, offset_names)
+    check_offsets(predictor, offsets)
+    surprises = Surprises(saved)
     reasons = None if asked.n_reasons is None else Reasons(saved, asked.n_reasons)
     with reading(table, notes) as file:
-        wanted = [*(column.name for column in (*predictor.table_columns, *offsets.values())), *asked.ids]
-        unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
-        sheet = open_sheet(file, options, wanted, notes.append, STREAMED, unnamed)
-        reader = ColumnReader(sheet, options, spelling.get("separator", sheet.separator) == sheet.separator)
-        offsets = {role: _found(sheet, role, for_files(x, options)) for role, x in offsets.items()}
-        asked = replace(asked, ids=sheet.find_all(asked.ids), coverage=coverage)
-        blocks = _predictions(saved, sheet, reader, asked, offsets, surprises, reasons)
+        reader = ModelReader(saved, file, options, offsets, asked.ids, notes)
+        asked = replace(asked, ids=reader.sheet.find_all(asked.ids), coverage=coverage)
+        blocks = _predictions(reader, asked, surprises, reasons)
         if predictor.classes is not None and len(predictor.classes) == 2:
             blocks = _with_count(
                 blocks, predictor.classes.tolist()[saved.positive], asked.threshold, warnings
@@ -105,25 +94,6 @@ def _with_count(
     notes.append(f"Predicted {positive} in {plural(count, 'row')}, where its probability {rule}.")
 
 
-def _check_offsets(predictor: Predictor, offsets: Mapping[str, Column]) -> None:
-    if predictor.has_offset and not offsets:
-        raise ValueError("the model was fitted with an offset: name its column with --offset or --exposure")
-    if offsets and not predictor.has_offset:
-        raise ValueError("the model was fitted without an offset, so it takes no --offset or --exposure")
-    if "exposure" in offsets and not predictor.family.link.takes_exposure:
-        raise ValueError("--exposure is for a model with a log link; give this one's offset with --offset")
-
-
-def _found(sheet: Sheet, role: str, column: Column) -> Column:
-    """The exposure or offset column, under the name that this file has for it."""
-    name = sheet.match(column.name)
-    if name is None:
-        raise ValueError(
-            f"it has no column {column.name!r}, which the model needs as its {role}; --{role} names another"
-        )
-    return replace(column, name=name)
-
-
 def _with_progress(blocks: Iterator[pa.Table], surprises: Surprises) -> Iterator[pa.Table]:
     with terminal.working("Predicting") as update:
         for block in blocks:
@@ -151,68 +121,18 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
     return coverage, list(calibration.sentences(coverage))
 
 
-def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
-    """The model's columns, by their names in the file."""
-    others = [name for name in sheet.names if name not in ids]
-    # A model of an array calls its columns x0, x1, ... A file that has x1 but no x0 may count from 1, so its
-    # names cannot be trusted to mean the same columns.
-    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.table_columns}:
-        return _by_name(predictor, sheet)
-    names = sheet.names if len(sheet.names) == predictor.n_columns else others
-    if len(names) != predictor.n_columns:
-        raise ValueError(
-            f"it has {plural(len(names), 'column')}, but the model was fitted on {predictor.n_columns} "
-            "without names; give exactly those in order, or name them x0, x1, ..."
-        )
-    sheet.note("The model's columns have no names, so they were taken in order.")
-    return {names[column.position]: column for column in predictor.table_columns}
-
-
-def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
-    found = {sheet.match(column.name): column for column in predictor.table_columns}
-    absent = [column.name for column in predictor.table_columns if sheet.match(column.name) is None]
-    if len(absent) == 1 or (absent and len(sheet.names) == 1):
-        sheet.find(absent[0])  # raises, with its own hint
-    if absent:
-        spare = [name for name in sheet.names if name not in found]
-        raise ValueError(
-            f"it lacks {listed(map(repr, absent))}, which the model needs{nearest(absent[0], spare)}"
-        )
-    if len(found) < len(predictor.table_columns):
-        raise ValueError("the model has columns whose names differ only in case or spacing, and it lacks one")
-    return {name: column for name, column in found.items() if name is not None}
-
-
 def _predictions(
-    saved: SavedModel,
-    sheet: Sheet,
-    reader: ColumnReader,
-    asked: Results,
-    offsets: dict[str, Column],
-    surprises: Surprises,
-    reasons: Reasons | None,
+    reader: ModelReader, asked: Results, surprises: Surprises, reasons: Reasons | None
 ) -> Iterator[pa.Table]:
-    ids, coverage = asked.ids, asked.coverage
-    offset_rules = {column.name: column for column in offsets.values()}
-    columns = _locate(saved.predictor, sheet, [*ids, *offset_rules])
-    predictor = replace(saved.predictor, by_name=True)
+    saved, predictor, ids, coverage = reader.saved, reader.saved.predictor, asked.ids, asked.coverage
     step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
-    levels = {level for column in predictor.columns for level in column.levels}
-    blocks = sheet.blocks(list(dict.fromkeys([*columns, *offset_rules, *ids])), levels)
-    for block in blocks:
-        try:
-            typed = reader.typed(block, columns)
-            offset_cells = reader.typed(block, offset_rules) if offsets else {}
-        except ValueError:
-            _name_all_strays(sheet, reader, blocks, offset_rules | columns)
-            raise
-        numbers = RoleColumns.read(offsets, offset_cells, block.rows)
+    for block in reader.blocks({column.name: column for column in reader.offsets.values()}, ids):
+        numbers = RoleColumns.read(reader.offsets, block.others, block.rows)
         for i in range(0, len(block.rows), step):
             part = np.arange(i, min(i + step, len(block.rows)))
-            raw = {name: source.take(part) for name, source in typed.items()}
-            X = Table(raw or {"": part})  # a model of no columns still counts the rows
-            values = predictor.read(X)
-            surprises.count(raw, values, block.rows[part])
+            table = block.table(part)
+            values = predictor.read(table)
+            surprises.count(table, values, block.rows[part])
             offset = numbers.take(part).offset
             response = respond(predictor, values, offset, surprises.n_rows)
             if predictor.classes is None:
@@ -224,21 +144,7 @@ def _predictions(
                 results |= reasons(values, response)
             if clash := set(ids).intersection(results):
                 raise ValueError(f"--id {min(clash)!r} has the name of a column of results")
-            yield pa.table({**{name: _id_cells(block, name).slice(i, step) for name in ids}, **results})
-    sheet.strays.check()
-    if not surprises.n_rows:
-        raise ValueError("it has no rows below the names of its columns")
-
-
-def _name_all_strays(
-    sheet: Sheet, reader: ColumnReader, blocks: Iterator[Block], columns: dict[str, Column]
-) -> None:
-    """After one stray row, read on to the end, so that the error names them all."""
-    if sheet.strays.count:
-        for block in blocks:
-            with suppress(ValueError):
-                reader.typed(block, columns)
-        sheet.strays.check()
+            yield pa.table({**{name: _id_cells(block.raw, name).slice(i, step) for name in ids}, **results})
 
 
 def _id_cells(block: Block, name: str) -> pa.Array:

@@ -9,7 +9,7 @@ from normnet.cli import summaries, terminal
 from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
 from normnet.report.summary import summarize
-from normnet.report.words import listed
+from normnet.report.words import listed, paragraph, paragraphs
 
 _OFTEN = 0.2  # a column that this share of subsamples select is worth a mention
 
@@ -22,7 +22,7 @@ def run(
         raise ValueError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}")
     data, rows = load(table, options, roles).settled()
     if not as_json:
-        terminal.show(terminal.paragraphs(data.notes))
+        terminal.show(paragraphs(data.notes))
     estimator = data.fit(rows, {"alpha": "noise", **params})
     summary = summarize(estimator.to_saved(), rows, data.target)
     frequencies = None
@@ -48,7 +48,7 @@ def run(
             *summaries.column_lines(summary, "selected", frequencies),
             *_runners_up(frequencies or {}, selected),
             "",
-            *terminal.paragraph(_meaning(bool(selected), false_alarm)),
+            *paragraph(_meaning(bool(selected), false_alarm)),
             *summaries.warning_lines(summary),
         ]
     )
@@ -62,7 +62,7 @@ def discover(
         raise ValueError(f"--fdr is a share between 0 and 1, such as 0.1, not {fdr:g}")
     data, rows = load(table, options, roles).settled()
     if not as_json:
-        terminal.show(terminal.paragraphs(data.notes))
+        terminal.show(paragraphs(data.notes))
     found = normnet.discover(
         rows.table,
         rows.y,
@@ -104,7 +104,7 @@ def discover(
 def _runners_up(frequencies: dict[str, float], selected: list[str]) -> list[str]:
     often = sorted(frequencies.keys() - selected, key=lambda name: (-frequencies[name], name))
     names = [f"{name} ({frequencies[name]:.0%})" for name in often if frequencies[name] >= _OFTEN]
-    return terminal.paragraph(f"Not selected, but often in subsamples: {listed(names, 20)}.") if names else []
+    return paragraph(f"Not selected, but often in subsamples: {listed(names, 20)}.") if names else []
 
 
 def _meaning(found_any: bool, false_alarm: float) -> str:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
-from normnet.cli.terminal import aligned, option, paragraph, paragraphs
+from normnet.cli.terminal import option
 from normnet.export import SavedModel
 from normnet.report import comparison
-from normnet.report.errors import Errors
-from normnet.report.summary import Summary, describe
-from normnet.report.words import percent
+from normnet.report.summary import Summary, describe, errors_at_fit
+from normnet.report.words import aligned, paragraph, paragraphs, percent
 
 _LISTED = 25
 
@@ -17,7 +16,8 @@ _LISTED = 25
 def as_notes(summary: Summary) -> dict[str, Any]:
     """Return the parts of the summary that need the rows, and so must be saved with the model."""
     return {
-        "errors": summary.errors and asdict(summary.errors),
+        # A segment may hold a single row, whose target a model file should not give away.
+        "errors": summary.errors and asdict(replace(summary.errors, by_column={})),
         "remarks": {column.name: column.remark for column in summary.columns if column.remark},
         "giveaways": summary.giveaways,
     }
@@ -28,19 +28,7 @@ def from_file(saved: SavedModel) -> Summary:
     if notes is None:
         return summary
     summary = summary.with_remarks(notes["remarks"])
-    return replace(summary, errors=Errors(**notes["errors"]), giveaways=notes["giveaways"])
-
-
-def error_lines(summary: Summary) -> list[str]:
-    if summary.errors is None:
-        return []
-    errors, lines = summary.errors, [""]
-    lines += paragraph(f"Measured on {errors.measured_on}, with standard errors:")
-    lines += [*aligned([[*row, ""] for row in comparison.metric_table(errors)]), *paragraph(summary.headline)]
-    if errors.bins and summary.classes is None:
-        lines += ["", f"{comparison.bin_title(errors)}:"]
-        lines += aligned([[*row, ""] for row in comparison.bin_table(errors)])
-    return lines
+    return replace(summary, errors=errors_at_fit(saved), giveaways=notes["giveaways"])
 
 
 def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] | None = None) -> list[str]:
@@ -91,7 +79,7 @@ def warning_lines(summary: Summary) -> list[str]:
 
 def model_lines(summary: Summary) -> list[str]:
     return [
-        *error_lines(summary),
+        *(comparison.error_lines(summary.errors) if summary.errors else []),
         *column_lines(summary, "used"),
         "",
         f"Network: {summary.size()}.",

@@ -1,22 +1,23 @@
-"""Counts of the cells in new rows that are unlike any that the model learnt from."""
+"""Counts of the cells in new rows that are unlike any that the model learnt from, and their drift."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any
 
 import numpy as np
 
-from normnet.model import Predictor
+from normnet.export import SavedModel
+from normnet.model import Predictor, Table
 from normnet.model.table import UNSEEN, expects_levels
-from normnet.model.typer.sources import Source
+from normnet.report.drift import NO_HISTOGRAMS, Drift, distances, move_lines
 from normnet.report.words import listed, plural
 
 
 class Surprises:
-    def __init__(self, predictor: Predictor, ranges: Mapping[str, Sequence[float]]) -> None:
-        """`ranges` are the training rows'. For a column without one, the model's own limits serve."""
-        self.n_rows = 0
+    def __init__(self, saved: SavedModel) -> None:
+        # For a column without the training rows' range, the model's own limits serve.
+        predictor, ranges = saved.predictor, saved.notes.get("ranges", {})
+        self.n_rows, self._drift = 0, Drift(predictor, saved.histograms)
         self._columns = predictor.columns
         limits = [ranges.get(x.name) or _limits(predictor, k) for k, x in enumerate(predictor.columns)]
         self._low, self._high = np.reshape(limits, (-1, 2)).T
@@ -28,9 +29,10 @@ class Surprises:
         self._examples: dict[str, str] = {}
         self._n_blank, self._first_blank = 0, 0
 
-    def count(self, raw: Mapping[str, Source], values: np.ndarray, rows: np.ndarray) -> None:
+    def count(self, table: Table, values: np.ndarray, rows: np.ndarray) -> None:
         """`rows` are the numbers that the rows have in their file."""
         self.n_rows += len(values)
+        self._drift.count(values)
         if self._columns and len(blank := rows[np.isnan(values).all(axis=1)]):
             self._n_blank, self._first_blank = self._n_blank + len(blank), self._first_blank or blank[0]
         unseen = (values == UNSEEN) & expects_levels(self._columns)
@@ -41,11 +43,17 @@ class Surprises:
             )
         for k in np.flatnonzero(unseen.any(axis=0)):
             name = self._columns[k].name
-            self._examples.setdefault(name, str(raw[name].cell(int(unseen[:, k].argmax()))))
+            source = table.source((table.names or []).index(name))
+            self._examples.setdefault(name, str(source.cell(int(unseen[:, k].argmax()))))
 
     def counts(self) -> dict[str, Any]:
         by_column = {kind: dict(counts) for kind, counts in self._counts.items()}
-        return {"n_rows": self.n_rows, "n_blank": self._n_blank, **by_column}
+        return {
+            "n_rows": self.n_rows,
+            "n_blank": self._n_blank,
+            **by_column,
+            "drift": distances(self._drift.moves()),
+        }
 
     def sentences(self) -> list[str]:
         headings = {
@@ -63,7 +71,8 @@ class Surprises:
                 f"Predicted from nothing but gaps: {plural(self._n_blank, 'row')}, first row "
                 f"{self._first_blank}. If that is a note and not data, --skip-row leaves it out."
             )
-        return lines
+        moves = self._drift.moves()
+        return [*lines, *([NO_HISTOGRAMS] if moves is None else move_lines(moves))]
 
     def _item(self, kind: str, name: str, n: int) -> str:
         example = f" (such as {self._examples[name][:40]!r})" if kind == "unseen" else ""

@@ -18,6 +18,7 @@ class Event(NamedTuple):
 
     name: str
     value: str | None
+    must_occur: bool = True  # a block of a file may have no event
 
     @classmethod
     def find(cls, sheet: Sheet, given: str) -> Self:
@@ -39,7 +40,7 @@ class Event(NamedTuple):
                 f"the event {self.name!r} holds {found}, and not only 0 and 1; "
                 f"name the value that means an event, as in {example}"
             )
-        if wanted not in keys.values():
+        if self.must_occur and wanted not in keys.values():
             raise ValueError(
                 f"there are no events: {self.name!r} holds {found or 'nothing'}, and never {wanted!r}"
             )

@@ -4,14 +4,11 @@ import json
 import math
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from textwrap import wrap
 from typing import Any
 
 from normnet.report.words import printable
-
-_WIDTH = 100
 
 
 def show(lines: Iterable[str]) -> None:
@@ -39,30 +36,6 @@ def working(line: str) -> Iterator[Callable[[str], None]]:
 
     with Console(stderr=True).status(Text(printable(line))) as status:
         yield lambda line: status.update(Text(printable(line)))
-
-
-def paragraph(text: str, indent: str = "") -> list[str]:
-    """Wrapped lines. `indent` starts the first, and as many spaces the rest."""
-    layout: dict[str, Any] = {"initial_indent": indent, "subsequent_indent": " " * len(indent)}
-    return wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False, **layout)
-
-
-def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
-    return [line for text in texts for line in paragraph(text, indent)]
-
-
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table whose first and last cells are text, with figures between them."""
-    from rich.cells import cell_len
-
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row in rows:
-        gaps = [" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True)]
-        figures = (gap + cell for gap, cell in zip(gaps[1:-1], row[1:-1], strict=True))
-        lines.append("  ".join(["", row[0] + gaps[0], *figures, row[-1]]).rstrip())
-    return lines
 
 
 def option(flag: str, values: Iterable[str]) -> str:

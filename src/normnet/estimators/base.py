@@ -21,6 +21,7 @@ from normnet.estimators.persistence import ExportMethods
 from normnet.estimators.progress import progress
 from normnet.model import Background, LabelledRows, Path, Predictor, Table, UnseenLevelWarning
 from normnet.model.families import Family
+from normnet.model.histograms import learn_histograms
 from normnet.model.kinds import REASONS, column_reasons
 from normnet.network import Network
 from normnet.solver.predicting import response
@@ -106,6 +107,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         self._stand_at(tuned.path.best)
         self._remember_training(table, y, sample_weight, groups)
         self.background_ = Background.of(self.predictor_, self.path_.predictors, table, weights)
+        self.histograms_ = learn_histograms(self.path_.predictors, table, weights, rows.groups)
         self._warn_of_trouble(settings.alpha, tuned.stationarity)
         return self
 
@@ -204,6 +206,31 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         """
         predictor = self._fitted_predictor()
         return predictor.decide(response(predictor, X, offset))
+
+    def drift(self, X: Any) -> dict[str, float]:
+        """Name the used columns whose distribution in these rows has moved from the training rows'.
+
+        On rows that are drawn like the training ones, it is empty at least 95 times in 100.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As for `predict`.
+
+        Returns
+        -------
+        dict
+            For each such column, the furthest first, the largest change in the share of rows that any range
+            of its values or set of its labels holds. That runs from 0.02 to 1.
+        """
+        from normnet.report.drift import NO_HISTOGRAMS, Drift, distances
+
+        predictor = self._fitted_predictor()
+        drift = Drift(predictor, getattr(self, "histograms_", None))
+        if not drift.is_measurable:
+            raise ValueError(NO_HISTOGRAMS)
+        drift.count(predictor.read(Table.of(X)))
+        return distances(drift.moves()) or {}
 
     @property
     def network_(self) -> Network:

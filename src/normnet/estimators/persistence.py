@@ -30,6 +30,7 @@ SAVED_AS = {
     "positive_index_": "positive",
     "notes_": "notes",
     "background_": "background",
+    "histograms_": "histograms",
 }
 
 

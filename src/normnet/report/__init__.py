@@ -1,9 +1,10 @@
-"""Pictures of a fitted model, and a page that explains it. Matplotlib loads when one is first asked for."""
+"""Metrics and pictures of a fitted model, and a page about it. Matplotlib loads when it is first needed."""
 
 from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "evaluate": "checking",
     "plot_calibration": "plots",
     "plot_effect": "effects",
     "plot_effects": "effects",

@@ -1,8 +1,10 @@
 """A model's measured errors as plain data, which `--json` prints and a model file keeps."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from math import nan
 from typing import Any
+
+RIVALS = {"model": "this model", "linear": "a linear model", "constant": "a constant"}  # by field
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,32 @@ class Bin:
 
 
 @dataclass(frozen=True)
+class CutOff:
+    """What happens if every row whose probability is at least `threshold` is flagged."""
+
+    threshold: float
+    flagged: float  # the share of all rows
+    flagged_se: float
+    precision: float
+    precision_se: float
+    recall: float
+    recall_se: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The rows with one label, or one range of values, in a column: their totals and their ratio."""
+
+    value: str
+    n_rows: int
+    exposure: float
+    observed: float
+    expected: float
+    ratio: float
+    ratio_se: float
+
+
+@dataclass(frozen=True)
 class Errors:
     """How a model and its baselines did on some rows. It can be rebuilt from its own JSON.
 
@@ -53,16 +81,30 @@ class Errors:
     metrics: tuple[Measurement, ...] = ()
     bins: tuple[Bin, ...] = ()  # from the lowest predictions to the highest
     binned: str | None = None  # what the bins' figures are, such as "probability of yes"
+    positive: str | None = None  # of two classes, the one that the figures are about
+    time: float | None = None  # for survival, the time that risks are for
+    cut_offs: tuple[CutOff, ...] = ()
+    by_column: dict[str, tuple[Segment, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         plain = {"name": self.metric, "model": self.model, "linear": self.linear, "constant": self.constant}
         object.__setattr__(self, "metrics", tuple(_as(Measurement, x) for x in self.metrics or [plain]))
         object.__setattr__(self, "bins", tuple(_as(Bin, x) for x in self.bins))
+        object.__setattr__(self, "cut_offs", tuple(_as(CutOff, x) for x in self.cut_offs))
+        by_column = {name: tuple(_as(Segment, x) for x in rows) for name, rows in self.by_column.items()}
+        object.__setattr__(self, "by_column", by_column)
+        what, _, subject = (self.binned or "").partition(" of ")
+        if self.positive is None and what == "probability" and subject != "the likeliest class":
+            object.__setattr__(self, "positive", subject)  # older model files name it only there
+
+    def __getitem__(self, name: str) -> Measurement:
+        """The metric of this name."""
+        return {x.name: x for x in self.metrics}[name]
 
 
 def _as(kind: Any, value: Any) -> Any:
     """A dataclass from itself or from its JSON, in which NaN is null."""
     if isinstance(value, kind):
         return value
-    known = {field.name for field in fields(kind)}
+    known = {x.name for x in fields(kind)}
     return kind(**{name: nan if x is None else x for name, x in value.items() if name in known})

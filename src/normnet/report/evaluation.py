@@ -1,21 +1,19 @@
-"""Measure a model on some rows, beside a constant and a linear model that learnt from the same rows."""
+"""What a model predicted for some rows and what happened, beside a constant and a linear model."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from normnet.explain.rows import scores_without_offset, weights_and_offset
 from normnet.model import LabelledRows, Predictor, cells
 from normnet.model.families import Family, Squared
-from normnet.report.errors import Bin, Errors, Measurement
-from normnet.report.metrics import RMSE, STANDARDS, Metric, Observed, Standards, Statistic, rarer_class
-
-_BLOCKS = 40  # jackknife blocks; a standard error is then itself known to about a ninth
-_BINS = 10
-_ROWS_PER_BIN = 10  # the fewest rows in a bin, so that a small hold-out has fewer bins
+from normnet.report.follow_up import FollowUp, usual_time
+from normnet.report.formulas import Observed
+from normnet.report.metrics import RMSE, STANDARDS, Standards
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,27 +22,70 @@ class Outcome:
 
     family: Family
     classes: tuple[str, ...] | None
-    actual: np.ndarray  # numbers (rows, outputs), labels as text, or times and events (rows, 2)
+    actual: np.ndarray  # numbers (rows, outputs), labels as text, or times and events
     predicted: np.ndarray
     constant: np.ndarray
     weights: np.ndarray
     linear: np.ndarray | None = None
-    exposure: np.ndarray | None = None  # exp(offset), under a log link
+    offset: np.ndarray | None = None
     groups: np.ndarray | None = None  # each row's group, by name
+    positive: str | None = None  # of two classes, the one that the report is about
     baselines: np.ndarray | None = None  # for survival, the `Baseline` of the model that predicted each row
+    linear_baselines: np.ndarray | None = None
+    at: float | None = None  # for survival, the time that risks were asked for
 
     @property
     def standards(self) -> Standards:
         return STANDARDS[self.family.name]
 
     @property
+    def has_exposure(self) -> bool:
+        return self.offset is not None and self.family.link.takes_exposure
+
+    @property
+    def exposure(self) -> np.ndarray:
+        """Each row's exposure, which is 1 if there is none."""
+        return np.exp(self.observed.offset[:, 0] * self.has_exposure)
+
+    @cached_property
+    def time(self) -> float | None:
+        """For survival, the time that risks are for."""
+        check_time(self.at, self.family.is_censored)
+        return (self.at or usual_time(self.actual)) if self.family.is_censored else None
+
+    @cached_property
     def observed(self) -> Observed:
-        if self.classes is None:
-            return Observed(self.actual, self.family)
-        return Observed(_indicators(self.actual, self.classes), self.family)
+        y = self.actual if self.classes is None else _indicators(self.actual, self.classes)
+        subject = self.classes.index(self.positive) if self.classes and self.positive is not None else 0
+        offset = np.zeros((len(y), 1)) if self.offset is None else self.offset[:, :1]
+        if self.classes and subject == 0:
+            offset = -offset  # it was added to the log odds of the other class
+        follow_up = None if self.time is None else FollowUp(y, self.time)
+        return Observed(y, self.family, self.weights, offset, subject, follow_up)
+
+    @cached_property
+    def rivals(self) -> dict[str, np.ndarray]:
+        """The predictions of the model and its baselines. A survival score is followed by its risk."""
+        given = {"model": self.predicted, "linear": self.linear, "constant": self.constant}
+        rivals = {name: predicted for name, predicted in given.items() if predicted is not None}
+        if follow_up := self.observed.follow_up:
+            baselines = {"model": self.baselines, "linear": self.linear_baselines}
+            for name, scores in rivals.items():
+                risks = np.full(len(scores), follow_up.mean(follow_up.had_event, self.weights))
+                if name in baselines:
+                    risks = self._risks(scores[:, 0], baselines[name])
+                rivals[name] = np.column_stack([scores, risks])
+        return rivals
+
+    def _risks(self, scores: np.ndarray, baselines: np.ndarray | None) -> np.ndarray:
+        risks = np.full(len(scores), np.nan)
+        for baseline in set(() if baselines is None else baselines):
+            own = baselines == baseline
+            risks[own] = 1 - baseline.survival(scores[own], self.time)[:, 0]
+        return risks
 
     @classmethod
-    def join(cls, parts: Sequence["Outcome"]) -> "Outcome":
+    def join(cls, parts: Sequence[Self]) -> Self:
         """The rows of several folds as one outcome. A fold's model may lack some of the classes."""
         fullest = max(parts, key=lambda part: len(part.classes or ()))
         if fullest.classes is not None:
@@ -52,95 +93,74 @@ class Outcome:
             parts = [part._with_classes(classes) for part in parts]
         names = [name for name, value in vars(fullest).items() if isinstance(value, np.ndarray)]
         joined: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-        return replace(parts[0], family=fullest.family, **joined)
+        positive = fullest.positive if len(parts[0].classes or ()) == 2 else None
+        return replace(parts[0], family=fullest.family, positive=positive, **joined)
 
-    def _with_classes(self, classes: tuple[str, ...]) -> "Outcome":
+    def _with_classes(self, classes: tuple[str, ...]) -> Self:
         spread = _indicators(np.array(self.classes, object), classes)
         linear = None if self.linear is None else self.linear @ spread
         predicted, constant = self.predicted @ spread, self.constant @ spread
         return replace(self, classes=classes, predicted=predicted, constant=constant, linear=linear)
 
-    def errors(self, measured_on: str) -> Errors:
-        """Every metric of the family with its standard errors, and observed against expected in bins."""
-        jackknife, observed = _Jackknife(self.weights, self.groups), self.observed
-        metrics = {x.name: self._measure(x, observed, jackknife) for x in self.standards.metrics}
-        plain = metrics[self.standards.plain.name]
-        linear = None if self.linear is None else plain.linear
-        figures = (plain.name, plain.model, linear, plain.constant, len(self.actual), measured_on)
-        return Errors(*figures, tuple(metrics.values()), *self.bins())
 
-    def _measure(self, metric: Metric, observed: Observed, jackknife: "_Jackknife") -> Measurement:
-        figures, replicates = {}, {}
-        for name, predicted in self._rivals().items():
-            figures[name], replicates[name] = jackknife(metric.prepare(observed, predicted))
-            figures[f"{name}_se"] = _standard_error(replicates[name])
-            if name != "model":
-                figures[f"{name}_difference_se"] = _standard_error(replicates["model"] - replicates[name])
-        return Measurement(metric.name, **figures)
-
-    def _rivals(self) -> dict[str, np.ndarray]:
-        rivals = {"model": self.predicted, "linear": self.linear, "constant": self.constant}
-        return {name: predicted for name, predicted in rivals.items() if predicted is not None}
-
-    def bins(self) -> tuple[tuple[Bin, ...], str | None]:
-        """Up to ten bins of equal weight by the model's prediction, and what their figures are."""
-        if self.standards.bins is None:
-            return (), None
-        counted, what = self._binned_outputs()
-        actual = (self.observed.y * counted).sum(axis=1)
-        expected = {name: (predicted * counted).sum(axis=1) for name, predicted in self._rivals().items()}
-        exposure = np.ones(len(actual)) if self.exposure is None else self.exposure
-        n_bins = int(np.clip(len(actual) // _ROWS_PER_BIN, 1, _BINS))
-        # Single precision, so that equal rates stay equal after a division by the exposure.
-        rates, sizes = (expected["model"] / exposure).astype(np.float32), self.weights * exposure
-        edges = np.quantile(rates, np.arange(1, n_bins) / n_bins, weights=sizes, method="inverted_cdf")
-        which, bins = np.searchsorted(edges, rates), []
-        for k in np.unique(which[sizes > 0]):
-            rows = np.flatnonzero((which == k) & (sizes > 0))
-            weights, size = self.weights[rows], sizes[rows].sum()
-            means = {name: float(weights @ values[rows] / size) for name, values in expected.items()}
-            mean = float(weights @ actual[rows] / size)
-            residuals = weights * (actual[rows] - mean * exposure[rows]) / size
-            se = _standard_error_of_sum(residuals, None if self.groups is None else self.groups[rows])
-            bins.append(Bin(len(rows), mean, se, **{"linear": np.nan, **means}))
-        return tuple(bins), what
-
-    def _binned_outputs(self) -> tuple[np.ndarray, str]:
-        """Indicators of the outputs that are compared with what happened, and a name for their sum."""
-        if self.classes is None:
-            return np.ones(1), "mean" if self.exposure is None else "rate"
-        if len(self.classes) > 2:
-            likeliest = np.eye(len(self.classes))[self.predicted.argmax(axis=1)]
-            return likeliest, "probability of the likeliest class"
-        k = rarer_class(self.observed.y)
-        return np.eye(2)[k], f"probability of {self.classes[k]}"
+def check_time(at: float | None, is_survival: bool) -> None:
+    """Raise `ValueError` unless `at` is None, or a time that risks can be measured at."""
+    if at is not None and not is_survival:
+        raise ValueError("a time to measure risks at is only for a survival model")
+    if at is not None and not 0 < at < np.inf:
+        raise ValueError(f"the time to measure risks at must be a positive number, not {at!r}")
 
 
-class _Jackknife:
-    """Evaluates a statistic on all rows, and again without each of some random blocks of whole groups."""
+def outcome_of(
+    predictor: Predictor,
+    rows: LabelledRows,
+    train: LabelledRows | None = None,
+    positive: int = 1,
+    scores: np.ndarray | None = None,
+) -> Outcome:
+    """The predictor's outcome on `rows`, beside the best constant for `train`, or else for `rows`.
 
-    def __init__(self, weights: np.ndarray, groups: np.ndarray | None) -> None:
-        units = np.arange(len(weights)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        self.blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _BLOCKS
-        self.weights = weights
+    `positive` is the index of one of two classes. `scores`, which hold no offset, save reading the table.
+    """
+    weights, offset = weights_and_offset(predictor, len(rows), rows.weights, rows.offset)
+    if scores is None:
+        scores = scores_without_offset(predictor, predictor.read(rows.table))
+    known = train or rows
+    y = family_targets(predictor, known)
+    # Huber's best constant is the median, but its models are judged by the squared error.
+    family = Squared() if STANDARDS[predictor.family.name].metrics[0] is RMSE else predictor.family
+    constant = family.best_constant(y, *weights_and_offset(predictor, len(y), known.weights, known.offset))
+    classes = None if predictor.classes is None else tuple(_labels(predictor.classes))
+    return Outcome(
+        predictor.family,
+        classes,
+        targets(predictor, rows),
+        predictor.response(scores + offset),
+        predictor.response(constant + offset),
+        weights,
+        offset=None if rows.offset is None else offset,
+        groups=rows.group_labels,
+        positive=classes[positive] if classes and len(classes) == 2 else None,
+        baselines=None if predictor.baseline is None else np.full(len(rows), predictor.baseline, object),
+    )
 
-    def __call__(self, statistic: Statistic) -> tuple[float, np.ndarray]:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            without = [statistic(self.weights * (self.blocks != k)) for k in range(self.blocks.max() + 1)]
-            values = np.array([statistic(self.weights), *without])
-        values[~np.isfinite(values)] = np.nan
-        return float(values[0]), values[1:]
 
+def compare(model: Any, test: LabelledRows, train: LabelledRows, positive: int = 1) -> Outcome:
+    """The fitted estimator's outcome on `test`, beside those of baselines fitted to `train`.
 
-def _standard_error(replicates: np.ndarray) -> float:
-    return float(np.sqrt((len(replicates) - 1) * replicates.var())) if len(replicates) > 1 else np.nan
-
-
-def _standard_error_of_sum(residuals: np.ndarray, groups: np.ndarray | None) -> float:
-    if groups is not None:
-        residuals = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
-    n = len(residuals)
-    return float(np.sqrt(residuals @ residuals * n / (n - 1))) if n > 1 else np.nan
+    The linear model is penalised and cross-validated, with the same loss and preprocessing.
+    """
+    of_loss = {name: x for name, x in model.get_params().items() if name in ("loss", "power", "quantile")}
+    # With selection=False it would be solved in float64, for which the kernel is compiled a second time.
+    linear = type(model)(
+        hidden=(), knots=0, selection="all", n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the model is a constant")  # expected of a baseline
+        linear.fit(**train.for_refit(model.predictor_))
+    theirs = outcome_of(replace(linear.predictor_, classes=model.predictor_.classes), test)
+    ours = outcome_of(model.predictor_, test, train, positive)
+    return replace(ours, linear=theirs.predicted, linear_baselines=theirs.baselines)
 
 
 def targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
@@ -156,10 +176,10 @@ def targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
 
 def family_targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
     """Return y as the predictor's family takes it, with classes as indicators."""
-    actual = targets(predictor, rows)
+    y = rows.coded(predictor).y
     if predictor.classes is None:
-        return actual
-    return _indicators(actual, _labels(predictor.classes))[:, -predictor.network.n_outputs :]
+        return y
+    return (y[:, None] == np.arange(len(predictor.classes))[-predictor.network.n_outputs :]) * 1.0
 
 
 def _labels(values: np.ndarray) -> np.ndarray:
@@ -168,50 +188,3 @@ def _labels(values: np.ndarray) -> np.ndarray:
 
 def _indicators(labels: np.ndarray, classes: Any) -> np.ndarray:
     return (labels[:, None] == np.array(classes, object)).astype(np.float64)
-
-
-def outcome_of(predictor: Predictor, rows: LabelledRows, train: LabelledRows | None = None) -> Outcome:
-    """The predictor's outcome on `rows`, beside the best constant for `train`, or else for `rows`."""
-    table, n, actual = rows.table, len(rows), targets(predictor, rows)
-    weights, offset = weights_and_offset(predictor, n, rows.weights, rows.offset)
-    has_exposure = rows.offset is not None and predictor.family.link.takes_exposure
-    return Outcome(
-        predictor.family,
-        None if predictor.classes is None else tuple(_labels(predictor.classes)),
-        actual,
-        _predictions(predictor, table, offset),
-        predictor.response(_best_constant(predictor, train or rows) + offset),
-        weights,
-        exposure=np.exp(offset[:, 0]) if has_exposure else None,
-        groups=rows.group_labels,
-        baselines=None if predictor.baseline is None else np.full(n, predictor.baseline, object),
-    )
-
-
-def _predictions(predictor: Predictor, X: Any, offset: np.ndarray) -> np.ndarray:
-    return predictor.response(scores_without_offset(predictor, predictor.read(X)) + offset)
-
-
-def _best_constant(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
-    y = family_targets(predictor, rows)
-    # Huber's best constant is the median, but its models are judged by the squared error.
-    family = Squared() if STANDARDS[predictor.family.name].metrics[0] is RMSE else predictor.family
-    return family.best_constant(y, *weights_and_offset(predictor, len(y), rows.weights, rows.offset))
-
-
-def compare(model: Any, test: LabelledRows, train: LabelledRows) -> Outcome:
-    """The fitted estimator's outcome on `test`, beside those of baselines fitted to `train`.
-
-    The linear model is penalised and cross-validated, with the same loss and preprocessing.
-    """
-    of_loss = {name: x for name, x in model.get_params().items() if name in ("loss", "power", "quantile")}
-    # With selection=False it would be solved in float64, for which the kernel is compiled a second time.
-    linear = type(model)(
-        hidden=(), knots=0, selection="all", n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss
-    )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the model is a constant")  # expected of a baseline
-        linear.fit(**train.arguments())
-    return replace(
-        outcome_of(model.predictor_, test, train), linear=outcome_of(linear.predictor_, test).predicted
-    )

@@ -3,8 +3,7 @@
 import io
 import warnings
 from base64 import b64encode
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,15 +16,17 @@ from normnet import __version__
 from normnet.explain import interactions
 from normnet.export import FilePath, SavedModel, atomic_write
 from normnet.model import LabelledRows
-from normnet.report import comparison, words
+from normnet.report import comparison
+from normnet.report.checking import Checker, Evaluation, training_rows
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.diagram import plot_network
+from normnet.report.drift import NO_MOVES
 from normnet.report.effects import draw_effect, is_wide
-from normnet.report.evaluation import Outcome, compare, outcome_of
+from normnet.report.evaluation import Outcome
 from normnet.report.explanations import draw_interaction
 from normnet.report.metrics import METRICS
 from normnet.report.path import plot_path
-from normnet.report.plots import PICTURES
+from normnet.report.pictures import PICTURES, draw_segments
 from normnet.report.style import axes
 from normnet.report.summary import Summary, as_saved, short_formula, summarize
 from normnet.report.templates import fill
@@ -46,6 +47,8 @@ def write_report(
     groups: Any = None,
     sample_weight: Any = None,
     offset: Any = None,
+    positive: Any = None,
+    at: float | None = None,
 ) -> None:
     """Write one HTML page on a fitted estimator: how good it is, its columns and effects, and its guarantee.
 
@@ -64,6 +67,8 @@ def write_report(
         The name of y. The default is `y.name`.
     groups, sample_weight, offset : array-like, optional
         Those of the rows X, as for `fit`.
+    positive, at : optional
+        As for `evaluate`.
 
     Examples
     --------
@@ -72,41 +77,24 @@ def write_report(
     >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X[:70], X[:70, 0])
     >>> write_report(model, "line.html", X[70:], X[70:, 0])
     """
-    saved, test = as_saved(model), LabelledRows.of(X, y, sample_weight, groups, offset)
-    trained = None if train is None else _training_rows(*train)
-    outcome = outcome_of(saved.predictor, test) if trained is None else compare(model, test, trained)
-    errors = outcome.errors(_origin(saved, test, len(outcome.actual)))
+    checker, test = Checker(as_saved(model), positive), LabelledRows.of(X, y, sample_weight, groups, offset)
+    saved, trained = checker.saved, training_rows(*train) if train else None
+    evaluation, outcome = checker.whole(model, test, trained, at)
     name = target or getattr(y, "name", None) or saved.notes.get("target")
-    summary = summarize(saved, trained or test, None if name is None else str(name), errors)
-    page = render(saved, summary, outcome, trained or test)
-    with atomic_write(file, "w", encoding="utf-8") as stream:
-        stream.write(page)
+    summary = summarize(saved, trained or test, None if name is None else str(name), evaluation.errors)
+    write_page(file, saved, summary, outcome, trained or test, evaluation=evaluation)
 
 
-def _training_rows(
-    X: Any, y: Any, groups: Any = None, weights: Any = None, offset: Any = None
-) -> LabelledRows:
-    return LabelledRows.of(X, y, weights, groups, offset)
-
-
-def _origin(saved: SavedModel, rows: LabelledRows, n: int) -> str:
-    """The phrase that completes "measured on", which warns of training rows among `rows`."""
-    count = words.plural(n, "row")
-    try:
-        for record in filter(None, (saved.training_rows, *saved.predictor.refitted_on)):
-            ungrouped = replace(record, group_hashes=None)
-            ungrouped.check(
-                saved.predictor, LabelledRows(rows.table, rows.y).coded(saved.predictor), held_out=True
-            )
-    except ValueError:
-        return f"{count} that include training rows or copies, which flatters the model"
-    return f"{count} given as a test"
-
-
-def render(
-    saved: SavedModel, summary: Summary, outcome: Outcome, rows: LabelledRows, notes: tuple[str, ...] = ()
-) -> str:
-    """The page's HTML. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
+def write_page(
+    file: FilePath,
+    saved: SavedModel,
+    summary: Summary,
+    outcome: Outcome,
+    rows: LabelledRows,
+    notes: Sequence[str] = (),
+    evaluation: Evaluation | None = None,
+) -> None:
+    """Write the page. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
     predictor, dependence, standards = saved.predictor, Dependence(saved, rows), outcome.standards
     effects = [dependence.effect(column.name) for column in summary.columns[:_EFFECTS]]
     least = _WEAK * np.linalg.norm(dependence.scores.std(axis=0))
@@ -114,11 +102,18 @@ def render(
     pairs = [pair for pair in pairs if pair.strength >= least]
     tallest = max(len(summary.columns), *summary.hidden, 4)
     draw_network = partial(plot_network, saved, target=summary.target)
-    return fill(
+    by_column = summary.errors.by_column if summary.errors else {}
+    page = fill(
         "page.html",
         summary=summary,
         target=summary.target or ("survival" if summary.task == "survival" else "the target"),
         notes=notes,
+        evaluation=evaluation,
+        no_moves=NO_MOVES,
+        segment_pictures={
+            name: _picture(partial(draw_segments, x), 3.3, 2.9)
+            for name, x in list(by_column.items())[:_EFFECTS]
+        },
         version=__version__,
         comparison=comparison,
         metrics=METRICS,
@@ -141,6 +136,8 @@ def render(
         formula=short_formula(saved.about_positive(), summary),
         width=_typical_width(saved, dependence),
     )
+    with atomic_write(file, "w", encoding="utf-8") as stream:
+        stream.write(page)
 
 
 def _effect_picture(saved: SavedModel, effect: Effect, beside: list[Effect]) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from normnet.report.evaluation import Outcome
+from normnet.report.measuring import equal_groups
 from normnet.report.style import SERIES, legend, percent_ticks, short_ticks
 
 _GROUPS = 5
@@ -12,14 +13,12 @@ _ROWS_PER_GROUP = 40  # the fewest rows in a group, so that a small hold-out has
 
 def shares_below(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
     """Each group's mean prediction, and its share of targets at or below each quantile (groups, levels)."""
-    rows = outcome.weights > 0
-    weights, predicted = outcome.weights[rows], outcome.predicted[rows]
-    middle, count = predicted.mean(axis=1), int(np.clip(len(weights) // _ROWS_PER_GROUP, 1, _GROUPS))
-    edges = np.quantile(middle, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
-    group = np.searchsorted(edges, middle)
-    members = (np.unique(group)[:, None] == group) * weights
-    members = members / members.sum(axis=1, keepdims=True)
-    return members @ middle, members @ (outcome.actual[rows] <= predicted)
+    weights, predicted = outcome.weights, outcome.predicted
+    figures = np.column_stack([predicted.mean(axis=1), outcome.actual <= predicted])
+    count = int(np.clip(np.count_nonzero(weights) // _ROWS_PER_GROUP, 1, _GROUPS))
+    groups = equal_groups(figures[:, 0], weights, count)
+    means = np.array([np.average(figures[rows], axis=0, weights=weights[rows]) for rows in groups])
+    return means[:, 0], means[:, 1:]
 
 
 def draw_shares_below(outcome: Outcome, ax: Axes) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from normnet.export import SavedModel, formula
-from normnet.model import LabelledRows, Predictor
+from normnet.model import LabelledRows, Predictor, cells
 from normnet.network import ResidualNetwork
 from normnet.network.activations import activation_names
 from normnet.report import comparison
 from normnet.report.errors import Errors
 from normnet.report.findings import Survey, only_gaps
-from normnet.report.words import listed, plural
+from normnet.report.words import listed, number, plural
 
 _FORMULA_WEIGHTS = 60  # a larger model's formula is more than anyone reads
 _REMARKED = 300  # the most important columns, which are each compared with every other
@@ -101,6 +101,37 @@ def as_saved(model: Any) -> SavedModel:
     if not hasattr(model, "to_saved"):
         raise TypeError(f"expected a fitted normnet estimator, not {type(model).__name__}")
     return model.to_saved()
+
+
+def with_positive(saved: SavedModel, label: Any) -> SavedModel:
+    """The model with this class as its subject or, for None, the class of its figures at fit time."""
+    classes, at_fit = saved.predictor.classes, errors_at_fit(saved)
+    if label is None and (label := at_fit and at_fit.positive) is None:
+        return saved
+    if classes is None or len(classes) != 2:
+        raise ValueError("`positive` is for a model of two classes")
+    labels = [cells.label(x) for x in classes]
+    if cells.label(label) not in labels:
+        raise ValueError(f"`positive` must be {labels[0]!r} or {labels[1]!r}, not {label!r}")
+    return replace(saved, positive=labels.index(cells.label(label)))
+
+
+def errors_at_fit(saved: SavedModel) -> Errors | None:
+    """What `normnet fit` measured, if it made the model."""
+    errors = saved.notes.get("summary", {}).get("errors")
+    return Errors(**errors) if errors else None
+
+
+def validation_sentence(saved: SavedModel) -> str:
+    """A sentence on the model's validation error, or nothing if its path has none for it."""
+    if (path := saved.path) is None:
+        return ""
+    is_here = (path.alphas == saved.alpha) & (path.n_weights == saved.predictor.n_weights)
+    for point in np.flatnonzero(is_here & np.isfinite(path.errors)):
+        error, se = path.errors[point], path.standard_errors[point]
+        doubt = f" ± {number(se, 2)}" if se > 0 else ""
+        return f"Validation {path.metric}: {number(error)}{doubt}, on the rows that tuned it."
+    return ""
 
 
 def used_columns(saved: SavedModel) -> list[UsedColumn]:

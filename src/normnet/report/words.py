@@ -1,8 +1,12 @@
-"""Numbers, lists and names as they read in a sentence."""
+"""Numbers, lists and names as they read in a sentence, and lines of text for a terminal."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from math import floor, isfinite, log10
+from textwrap import wrap
+from typing import Any
+
+_WIDTH = 100
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -45,3 +49,27 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\u00a0\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def paragraph(text: str, indent: str = "") -> list[str]:
+    """Wrapped lines. `indent` starts the first, and as many spaces the rest."""
+    layout: dict[str, Any] = {"initial_indent": indent, "subsequent_indent": " " * len(indent)}
+    return wrap(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False, **layout)
+
+
+def paragraphs(texts: Iterable[str], indent: str = "") -> list[str]:
+    return [line for text in texts for line in paragraph(text, indent)]
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table whose first and last cells are text, with figures between them."""
+    from rich.cells import cell_len
+
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for width, cell in zip(widths, row, strict=True)]
+        figures = (gap + cell for gap, cell in zip(gaps[1:-1], row[1:-1], strict=True))
+        lines.append("  ".join(["", row[0] + gaps[0], *figures, row[-1]]).rstrip())
+    return lines

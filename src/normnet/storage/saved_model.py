@@ -7,6 +7,7 @@ import numpy as np
 
 from normnet.certify import Calibration, Certificate, TrainingRows
 from normnet.model import Background, Path, Predictor
+from normnet.model.histograms import Histogram
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class SavedModel:
         For each training column, why it would be left out: an index in `normnet.model.kinds.REASONS`.
     background : Background or None
         The summary of the training rows that explanations compare a row with.
+    histograms : tuple of Histogram, or None
+        The training columns' distributions, which new rows are compared with to find drift.
     positive : int
         Of two classes, the index of the one that reports and reasons are about.
 
@@ -66,6 +69,7 @@ class SavedModel:
     background: Background | None = None
     column_reasons: np.ndarray | None = None
     positive: int = 1
+    histograms: tuple[Histogram, ...] | None = None
 
     def about_positive(self) -> Predictor:
         """Return the same model with the positive class's log odds as its score, unless it has an offset."""
