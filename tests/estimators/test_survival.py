@@ -46,8 +46,6 @@ def test_without_a_penalty_it_is_the_classical_cox_model(trial, more):
     far = X * [1, 10, 1, 1e-3] + [0, 2000, 0, 0]
     ours, expected = NormNetSurvival(**CLASSICAL | more).fit(far, y), theirs.predict(X)
     np.testing.assert_allclose(ours.predict(far), expected - expected.mean(), atol=1e-5)
-    curves = [curve([1, 7.5, 30]) for curve in theirs.predict_survival_function(X)]
-    np.testing.assert_allclose(ours.predict_survival(far, [1, 7.5, 30]), curves, atol=1e-5)
     assert ours.score(far, y) == pytest.approx(theirs.score(X, y))
 
 

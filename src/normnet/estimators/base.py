@@ -84,6 +84,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
             splits=self._splits(parameters["cv"], rows.y, groups),
             scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, rows.offset),
         )
+        if rows.strata is not None:  # the baselines take these columns' place
+            settings.factor[[column.position for column in rows.strata.columns]] = np.inf
         # A network that is solved exactly as it was defined takes its numbers as they are.
         rows = rows.typed(np.flatnonzero((settings.direction != 0) | settings.exact))
         # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
@@ -323,12 +325,15 @@ class _Scorer:
         model = copy(self.blank)
         model.predictor_, model.n_features_in_ = predictor, predictor.n_columns
         if self.offsets is not None:  # a scorer passes only X, so these rows' offsets are bound beforehand
-            for name in ("predict", "predict_proba", "predict_log_proba", "score"):
+            for name in (name for name in dir(type(model)) if name.startswith(("predict", "score"))):
                 if method := getattr(model, name, None):
                     setattr(model, name, update_wrapper(partial(method, offset=self.offsets[rows]), method))
-        if isinstance(self.X, dict):
-            X = {name: np.asarray(column)[rows] for name, column in self.X.items()}
-        else:
-            X = _safe_indexing(self.X, rows)
         extra = {} if self.weights is None else {"sample_weight": np.asarray(self.weights)[rows]}
-        return float(self.scorer(model, X, _safe_indexing(self.y, rows), **extra))
+        return float(self.scorer(model, _take(self.X, rows), _take(self.y, rows), **extra))
+
+
+def _take(data: Any, rows: np.ndarray) -> Any:
+    """These rows of a table or a target, in the form that the caller gave it."""
+    if isinstance(data, dict):
+        return {name: np.asarray(column)[rows] for name, column in data.items()}
+    return data.take(rows) if isinstance(data, Table) else _safe_indexing(data, rows)

@@ -7,7 +7,7 @@ alternates between the network and the exposure.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +23,9 @@ from normnet.fit.settings import Settings
 from normnet.fit.target import Target
 from normnet.fit.training import Fit, design_for
 from normnet.model import LabelledRows, Path, Predictor
-from normnet.model.families import Cox, Events, Squared
+from normnet.model.families import Cox, Derivatives, Events, Squared
 from normnet.model.kinds import as_counts
-from normnet.model.survival import RiskSets
+from normnet.model.survival import Baseline, RiskSets, Strata
 from normnet.solver import inference
 from normnet.solver.minimise import TOLERANCE
 from normnet.solver.polish import polish, stationarity
@@ -37,6 +37,8 @@ _MOST_STRETCH = 2.0  # of the scores in one round; where events can be separated
 _UNEXPOSED = 25.0  # a row that was never at risk gets so much less log exposure than the least exposed
 _MOST_OUTPUT = 25.0  # that an exposure allows for, so that its exponential stays within single precision
 _PILOT_KNOTS = 8  # the first exposure needs the size of the effects, and not their detail
+_STEPS = 1 << 10  # of a stratum's baseline at most, so that the model file does not grow with the rows
+_SOLVED_STEPS = 1 << 14  # the same for a model that is solved exactly, whose curves others reproduce
 _POLISH_STEPS = 50_000, 1000  # without hidden layers, where it runs to rounding, and with them
 
 
@@ -44,9 +46,10 @@ _POLISH_STEPS = 50_000, 1000  # without hidden layers, where it runs to rounding
 class SurvivalData(Data):
     """Rows whose target is the event, and whose offset is the user's plus a log exposure."""
 
-    y: np.ndarray  # the canonical rows' times and events
+    y: np.ndarray  # the canonical rows' outcomes
     risk_sets: RiskSets
     given: np.ndarray  # the user's offsets, or zeros
+    strata: Strata | None
 
     def offsets_at(self, outputs: np.ndarray) -> np.ndarray:
         """The Poisson offsets (rows, 1) at which these outputs of a model have Cox's gradient."""
@@ -67,17 +70,14 @@ class SurvivalData(Data):
     def given_only(self, columns: np.ndarray) -> Self:
         """The same rows at the exposure of an additive Cox model of these columns. It may have none."""
         data = self.exposed_by(np.zeros(len(self.given)))
+        if not len(columns):
+            return data
         # The parameters that `best_params_` sets must not reach the exposure, or it would not replay.
         unfixed = replace(self, settings=replace(self.settings, knots=None))
         knots = min(_PILOT_KNOTS, policy.additive_knots(unfixed, columns))
-        for _ in range(_ROUNDS if len(columns) else 0):
-            scores = Additive.of([data], [columns], knots).fit.scores[:, 0]
-            outputs = (scores - data.scaled.target.offsets)[:, 0].astype(np.float64)
-            stretch = data.stretch(outputs)
-            data = data.exposed_by(stretch * outputs)
-            if abs(stretch - 1) < _SETTLED:
-                break
-        return data
+        target = data.scaled.target._replace(family=_FollowingExposure(data=data))
+        pilot = Additive.of([replace(data, scaled=data.scaled._replace(target=target))], [columns], knots)
+        return data.exposed_by((pilot.fit.scores[:, 0] - target.offsets)[:, 0].astype(np.float64))
 
     def stretch(self, outputs: np.ndarray) -> float:
         """The factor that takes outputs fitted at this exposure to the best point of Cox's loss on their ray.
@@ -104,6 +104,10 @@ class SurvivalData(Data):
             return 1 / _MOST_STRETCH
         return float(brentq(gap, 1 / _MOST_STRETCH, _MOST_STRETCH, xtol=1e-4))
 
+    def baseline(self, outputs: np.ndarray, risk_sets: RiskSets, steps: int = _STEPS) -> Baseline:
+        """The baseline that goes with these outputs of a model."""
+        return replace(risk_sets.baseline(outputs + self.given).thinned(steps), strata=self.strata)
+
     def outputs(self, predictor: Predictor) -> np.ndarray:
         """The predictor's scores for the canonical rows, without their offsets."""
         values = self.values[:, [column.position for column in predictor.columns]]
@@ -112,8 +116,27 @@ class SurvivalData(Data):
         return replace(predictor, has_offset=False).scores(values)[self.rows.source, 0]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _FollowingExposure(Events):
+    """The partial likelihood's own gradient and Hessian, for scores of all the rows of `data`.
+
+    At a fixed exposure, the baseline would keep the effect of a column that follows the strata or the time.
+    """
+
+    data: SurvivalData
+    latest: dict[str, np.ndarray] = field(default_factory=dict)  # where the derivatives were last taken
+
+    def derivatives(self, y: np.ndarray, scores: np.ndarray) -> Derivatives:
+        outputs = self.latest["outputs"] = (scores - self.data.scaled.target.offsets)[:, 0]
+        return super().derivatives(y, (outputs[:, None] + self.data.offsets_at(outputs)).astype(scores.dtype))
+
+    def hessian_times(self, y: np.ndarray, derivatives: Derivatives, move: np.ndarray) -> np.ndarray:
+        bent = self.data.risk_sets.hessian_times(self.latest["outputs"] + self.data.given, move)
+        return (bent / self.data.weights[:, None]).astype(move.dtype)
+
+
 def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
-    """Make a table ready for Cox's model. The task's y holds times and events, which both identify copies."""
+    """Make a table ready for Cox's model. All the columns of the task's y identify copies."""
     settings = _classical_if_unpenalised(settings)
     data = plain.prepare(task, replace(settings, family=Squared()))
     rows, y = data.rows, task.y[data.rows.source]
@@ -121,14 +144,15 @@ def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
         rows.slot, as_counts(task.row_weights)[rows.row] * rows.share / task.row_weights[rows.row]
     )
     scaled, fitted = (
-        view._replace(target=Target(np.array(y[:, 1:], view.target.values.dtype, order="C"), Events(), {}))
+        view._replace(target=Target(np.array(y[:, 1:2], view.target.values.dtype, order="C"), Events(), {}))
         for view in (data.scaled, data.fitted)
     )
-    state = {field.name: getattr(data, field.name) for field in fields(Data)}
+    state = {x.name: getattr(data, x.name) for x in fields(Data)}
     output = {**data.output, "flat": True, "family": Cox()}
     state.update(settings=settings, scaled=scaled, fitted=fitted, output=output)
     given = np.zeros(len(y)) if task.offset is None else task.offset[rows.source, 0]
-    ready = SurvivalData(**state, y=y, risk_sets=RiskSets(y, data.weights, counts), given=given)
+    risk_sets = RiskSets(y, data.weights, np.maximum(counts, 1))
+    ready = SurvivalData(**state, y=y, risk_sets=risk_sets, given=given, strata=task.strata)
     if settings.scorer is not None:
         ready = replace(ready, settings=replace(settings, scorer=_with_baselines(ready, settings.scorer)))
     return ready.given_only(ready.usable)
@@ -147,7 +171,7 @@ def _with_baselines(data: SurvivalData, scorer: Callable[..., float]) -> Callabl
 
     def score(predictor: Predictor, rows: np.ndarray) -> float:
         others = data.rows.weights(1 - np.bincount(rows, minlength=data.values.shape[0]).clip(max=1))
-        baseline = RiskSets(data.y, others).baseline(data.outputs(predictor) + data.given)
+        baseline = data.baseline(data.outputs(predictor), RiskSets(data.y, others))
         return scorer(replace(predictor, baseline=baseline), rows)
 
     return score
@@ -211,16 +235,18 @@ def _solved(data: SurvivalData, fit: Fit, alpha: float) -> Fitted:
     distance = stationarity(trainer, size, TOLERANCE / 10)
     lead = Fit.start(data, fit.design, fit.member, data.settings.rng(6), trainer.network)
     predictor = lead.predictor()
-    return Fitted(_finished(data, predictor, data.outputs(predictor), 1.0), lead, distance)
+    return Fitted(_finished(data, predictor, data.outputs(predictor), 1.0, _SOLVED_STEPS), lead, distance)
 
 
-def _finished(data: SurvivalData, predictor: Predictor, outputs: np.ndarray, stretch: float) -> Predictor:
+def _finished(
+    data: SurvivalData, predictor: Predictor, outputs: np.ndarray, stretch: float, steps: int = _STEPS
+) -> Predictor:
     """The predictor stretched, with a mean of 0 on the training rows, and with its baseline."""
     mean = np.average(outputs, weights=data.weights)
     weights, biases = predictor.network.weights, predictor.network.biases
     weights[-1] = stretch * weights[-1]
     biases[-1] = stretch * (biases[-1] - mean) if len(predictor.features) else np.zeros(1)
-    baseline = data.risk_sets.baseline(stretch * (outputs - mean) + data.given)
+    baseline = data.baseline(stretch * (outputs - mean), data.risk_sets, steps)
     return replace(predictor, network=predictor.network.with_parameters(weights, biases), baseline=baseline)
 
 

@@ -10,7 +10,7 @@ from normnet.model import cells
 from normnet.model.families import Family
 from normnet.model.kinds import learn_columns
 from normnet.model.predictor import Predictor
-from normnet.model.survival import as_records, is_censored, read_outcomes
+from normnet.model.survival import Strata, is_censored, read_outcomes, records_of
 from normnet.model.table import Table
 from normnet.model.typer.labels import Matcher, label_of
 
@@ -32,6 +32,7 @@ class LabelledRows:
     offset: np.ndarray | None = None  # on the link's scale
     classes: np.ndarray | None = None  # set only where y holds indices, with -1 for any other label
     class_weights: np.ndarray | None = None  # per row; fitting applies them once it has found the copies
+    strata: Strata | None = None  # while a survival model is fitted, what the last column of y indexes
 
     @classmethod
     def of(
@@ -42,8 +43,8 @@ class LabelledRows:
         n = table.shape[0]
         if n == 0:
             raise ValueError("X has no rows")
-        if is_censored(y) and not isinstance(y, np.ndarray):  # records, unlike a dict, can be indexed by row
-            y = as_records(*read_outcomes(y).T)
+        if is_censored(y) and not isinstance(y, np.ndarray):  # records keep the names, and have rows
+            y = records_of(y)
         index, names = (None, ()) if groups is None else read_groups(groups, n)
         if offset is not None:
             offset = _per_row("offset", np.full(n, offset) if np.ndim(offset) == 0 else offset, n)
@@ -88,7 +89,7 @@ class LabelledRows:
     def coded(self, predictor: Predictor) -> Self:
         """Return the rows with y as the predictor's numbers (rows, outputs), or its classes' indices."""
         if predictor.family.is_censored:
-            return replace(self, y=read_outcomes(self.y))
+            return replace(self, y=read_outcomes(self.y, predictor.read_strata(self.table, allow_new=True)))
         if self.y is None:
             raise ValueError(f"y needs an entry for each of the {len(self)} rows, but it is None")
         if predictor.classes is None:
@@ -210,7 +211,8 @@ def _vector(name: str, array: np.ndarray) -> np.ndarray:
 
 def _numbers(y: np.ndarray, n_columns: int) -> np.ndarray:
     try:
-        numbers = y.astype(np.float64).reshape(len(y), -1)
+        columns = np.column_stack([y[name] for name in y.dtype.names]) if y.dtype.names else y
+        numbers = columns.astype(np.float64).reshape(len(y), -1)
     except (TypeError, ValueError) as error:
         raise ValueError(f"y must hold numbers for a regression: {error}") from None
     if numbers.shape[1] != n_columns:

@@ -191,6 +191,13 @@ class Predictor:
             warn_of_unseen(table, self.columns, places, values)
         return values
 
+    def read_strata(self, X: Any, allow_new: bool = False) -> np.ndarray | None:
+        """Each row's stratum for `baseline`, or None without strata. A new one may be an error."""
+        if self.baseline is None or (strata := self.baseline.strata) is None:
+            return None
+        table = Table.of(X)
+        return strata.find(table, table.locate(strata.columns, self.by_name, self.n_columns), allow_new)
+
     def read_offset(self, offset: Any, n_rows: int) -> np.ndarray | None:
         """The offset, checked, as a matrix (n_rows, `n_offsets`). It is None for a model without one."""
         if not self.has_offset:
