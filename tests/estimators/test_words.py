@@ -45,7 +45,7 @@ def words_of(columns):
 @pytest.fixture(scope="module")
 def model():
     table, y = reviews(300)
-    table.loc[:2, "review"], y[:3] = SENTENCE, 4.0
+    table.loc[:2, "review"], y[:3] = [SENTENCE, SENTENCE, SENTENCE.upper()], 4.0
     return NormNetRegressor(hidden=(), random_state=0).fit(table, y)
 
 

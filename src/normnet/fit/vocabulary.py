@@ -1,6 +1,7 @@
 """Which words of its text columns a table offers to the fit."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
 from normnet.model import Column, Table
+from normnet.model.table import UNSEEN
 from normnet.model.typer.sources import Source
 from normnet.model.words import Occurrences, split
 
@@ -125,6 +127,6 @@ class _Labels:
         is_rare = sizes < _PRIVATE
         is_name = is_rare & np.array([sum(map(str.isalnum, split(x))) <= _SHORT for x in column.levels], bool)
         is_kept = ~is_rare | (is_name & (totals[is_name].sum() >= _LOOKED_UP * self._totals.sum()))
-        return replace(
-            column, levels=tuple(x for x, kept in zip(column.levels, is_kept, strict=True) if kept)
-        )
+        kept = replace(column, levels=tuple(compress(column.levels, is_kept)))
+        is_known = kept.matcher.codes(list(column.spellings)) != UNSEEN
+        return replace(kept, spellings=tuple(compress(column.spellings, is_known)))

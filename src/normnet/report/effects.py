@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from normnet.model import LabelledRows, Predictor
 from normnet.report.dependence import NAMED_LEVELS, Dependence, Effect
 from normnet.report.style import GREY, INK, SERIES, axes, figure_of, label, legend, percent_ticks, short_ticks
-from normnet.report.summary import as_saved, used_columns
+from normnet.report.summary import as_saved, main_effects
 
 _NARROW_LEVELS = 16  # a category with more labels than this gets a wide picture
 _SHARED_SCALE = 30  # on the scale of an effect that is more times larger, this one would be a flat line
@@ -204,7 +204,7 @@ def plot_effects(
 
     saved = as_saved(model)
     dependence = Dependence(saved, LabelledRows.of(X, y, sample_weight, groups, offset))
-    effects = [dependence.effect(column.name) for column in used_columns(saved)[:top]]
+    effects = [dependence.effect(name) for name in main_effects(saved)[:top]]
     narrow, wide = [x for x in effects if not is_wide(x)], [x for x in effects if is_wide(x)]
     across = 3 if wide else min(3, max(len(narrow), 1))
     narrow_rows = -(-len(narrow) // across)

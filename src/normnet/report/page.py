@@ -28,7 +28,7 @@ from normnet.report.metrics import METRICS
 from normnet.report.path import plot_path
 from normnet.report.pictures import PICTURES, draw_segments
 from normnet.report.style import axes
-from normnet.report.summary import Summary, as_saved, short_formula, summarize
+from normnet.report.summary import Summary, as_saved, main_effects, short_formula, summarize
 from normnet.report.templates import fill
 
 _EFFECTS = 9
@@ -96,7 +96,7 @@ def write_page(
 ) -> None:
     """Write the page. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
     predictor, dependence, standards = saved.predictor, Dependence(saved, rows), outcome.standards
-    effects = [dependence.effect(column.name) for column in summary.columns[:_EFFECTS]]
+    effects = [dependence.effect(name) for name in main_effects(saved)[:_EFFECTS]]
     least = _WEAK * np.linalg.norm(dependence.scores.std(axis=0))
     pairs = interactions(predictor, rows.table, _PAIRS, sample_weight=rows.weights)
     pairs = [pair for pair in pairs if pair.strength >= least]

@@ -1,5 +1,6 @@
 """A model's summary as data and sentences, shared by the terminal, `--json`, the page and the notebook."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ class UsedColumn:
     kind: str
     importance: float
     remark: str = ""
+    words: list[str] = field(default_factory=list)  # of a text, the most important first
 
 
 @dataclass(frozen=True)
@@ -138,16 +140,34 @@ def used_columns(saved: SavedModel) -> list[UsedColumn]:
     """The columns that the model reads, the most important first."""
     predictor = saved.predictor
     importances = np.zeros(predictor.n_columns) if saved.importances is None else saved.importances
+    words, remarks = defaultdict(list), {}
+    for column, flag in zip(predictor.columns, only_gaps(predictor).tolist(), strict=True):
+        if column.word:
+            words[column.parent].append(column.word)
+        elif flag:
+            remarks[column.name] = "used only for its gaps"
+    for name, own in words.items():
+        remarks[name] = f"{plural(len(own), 'word')}: {listed(map(repr, own), _FEW)}"
     columns = [
         UsedColumn(
-            x.name,
-            x.kind,
-            float(importances[x.position]),
-            "used only for its gaps" if flag else "",
+            x.name, x.kind, float(importances[x.position]), remarks.get(x.name, ""), words.get(x.name, [])
         )
-        for x, flag in zip(predictor.columns, only_gaps(predictor).tolist(), strict=True)
+        for x in predictor.table_columns
     ]
     return sorted(columns, key=lambda column: -column.importance)
+
+
+def main_effects(saved: SavedModel) -> list[str]:
+    """The names of the model's columns and words, in the order in which to draw their effects.
+
+    A text's k-th word counts as having a k-th of its importance, so that words leave room for other columns.
+    """
+    importances, ranks = {x.name: x.importance for x in used_columns(saved)}, Counter[str]()
+    sizes = {}
+    for column in saved.predictor.columns:
+        ranks[column.header] += 1
+        sizes[column.name] = importances[column.header] / ranks[column.header]
+    return sorted(sizes, key=lambda name: -sizes[name])
 
 
 def describe(saved: SavedModel, target: str | None = None) -> Summary:
