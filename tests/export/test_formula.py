@@ -9,6 +9,7 @@ import pytest
 from normnet import PlainNetwork, Predictor
 from normnet.export import formula
 from normnet.model import Column, Features
+from normnet.network import add_networks
 
 FUNCTIONS = {
     "relu": lambda z: np.maximum(z, 0),
@@ -64,6 +65,30 @@ def test_a_linear_model_reads_in_the_users_units():
         "price = 2.5 * area - 25 * (town == 'Oslo') + 150",
         "where",
         "  area is kept within [10, 200], and 60 if missing",
+    ]
+
+
+@pytest.mark.parametrize("carrier", ["pairs", "one unit"])
+def test_an_additive_part_is_written_in_plain_terms(carrier):
+    columns = (Column("area", 0), Column("age", 1), Column("town", 2, "category", ("Oslo", "Bergen")))
+    features = Features.join(
+        [
+            Features.of([0, 0, 0], low=[0, 0, 40], high=[90, 40, 90], fill=[50, 40, 50]),  # one line
+            Features.of([1, 1], low=[0, 30], high=80, fill=[20, 30], is_knot=True),  # a line and a hinge
+            Features.of([2, 2], level=0, center=[0, 0.5], fill=[0, -0.5]),
+        ]
+    )
+    additive = PlainNetwork([[[2, 1, 1, -1, 0.75, 4, 6]]])
+    if carrier == "one unit":
+        additive = PlainNetwork([additive.weights[0], [[1]]], [[100], [-100]])
+    hinge, deep = (PlainNetwork([[[1, 0, 0, -1, 0, 0, 0]], *x]) for x in ([[[5]]], [[[0]], [[0]]]))
+    predictor = Predictor(columns, features, add_networks([hinge, additive, deep]), 3)
+    assert formula(predictor).splitlines() == [
+        "h1 = relu(area - age)",
+        "y = 3 * area - clip(age, 0, 30) - 0.25 * clip(age, 30, 80) + 10 * (town == 'Oslo') + 5 * h1 + 67",
+        "where",
+        "  area is kept within [0, 90], and 50 if missing",
+        "  age is kept within [0, 80], and 20 if missing",
     ]
 
 

@@ -24,7 +24,7 @@ class Parts:
     """
 
     def __init__(self, predictor: Predictor) -> None:
-        linear, self.rest = split_linear(predictor.network)
+        linear, self.rest = split_linear(predictor.network, predictor.features.bounds)
         self.predictor, self.n_outputs = predictor, predictor.network.n_outputs
         self.intercept = linear.biases[0] * predictor.y_scale + predictor.y_center
         self.bias, self.n_units = self.rest.biases[0], len(self.rest.biases[0])

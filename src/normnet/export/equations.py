@@ -1,33 +1,18 @@
 """A predictor as equations in the user's column names and units."""
 
-import keyword
-import math
-import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from normnet.model import Column, Features, Predictor
-from normnet.network import LEAK
+from normnet.export.terms import ColumnTerms, Term, kept_within, number_text, quoted_name
+from normnet.model import Predictor
+from normnet.network import LEAK, Network, split_linear
 from normnet.network.activations import activation_names
 from normnet.network.arrays import Ops
 from normnet.network.chain import forward
 
 _WIDTH = 100
-_DAY = 86_400.0
-_FAR = 1e4  # a centre this many spreads from zero stays in its term, or the constant would be unreadable
-_OWN_NAMES = re.compile(
-    r"[hs]\d+(_\d+)?|(y|offset)\d*|score|log_odds|P|clip|days|has|missing|exp|tanh|(leaky_)?relu"
-)
-
-
-class _Term(NamedTuple):
-    """Something that a coefficient multiplies. The network sees (its value - center) / scale."""
-
-    text: str
-    center: float = 0.0
-    scale: float = 1.0
 
 
 def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str] | None = None) -> str:
@@ -59,24 +44,33 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
     if not isinstance(digits, int | np.integer) or digits < 1:
         raise ValueError(f"digits must be a whole number of at least 1, not {digits!r}")
     predictor = predictor.compact()
-    inputs, notes = _inputs(predictor, digits)
-    ops, layers = _Equations(digits), predictor.network.layers
-    *_, sums = forward(ops, layers, predictor.network.activation, ops.linear(inputs, *layers[0][:2]))
-    lines, names = ops.lines, _output_names(predictor, target)
-    for k, (name, (weights, terms, bias)) in enumerate(zip(names, sums, strict=True)):
-        scale = predictor.y_scale[k]
-        constant = bias * scale + predictor.y_center[k]
-        parts = _sum(weights * scale, terms, constant, digits, scale)
+    linear, rest = split_linear(predictor.network, predictor.features.bounds)
+    units, n_inputs = _Units(rest), len(predictor.features)
+    outputs = units.outputs
+    outputs[:, :n_inputs] += linear.weights[0]
+    outputs[:, -1] += linear.biases[0]
+    outputs *= predictor.y_scale[:, None]
+    outputs[:, -1] += predictor.y_center
+    sums = np.vstack([*units.sums, outputs])
+    terms, constants, notes = _terms(predictor, sums, units.names, digits)
+    lines = [
+        _equation(name, function, _signed_parts(terms[k], constants[k], digits))
+        for k, (name, function) in enumerate(zip(units.names, units.functions, strict=True))
+    ]
+    names = _output_names(predictor, target)
+    for k, name in enumerate(names):
+        own, constant, scale = terms[k - len(names)], constants[k - len(names)], predictor.y_scale[k]
+        parts = _signed_parts(own, constant, digits, scale)
         offset = "offset" if predictor.n_offsets == 1 else f"offset{k}"
         if predictor.has_offset:
             parts.append(f"+ {offset}")
         lines.append(_equation(name, "exp" if predictor.family.link.takes_exposure else "", parts))
         low, high = predictor.y_low[k], predictor.y_high[k]
-        if weights.any() or not low <= constant <= high:
+        if own or not low <= constant <= high:
             limited = f"log({name})" if predictor.family.link.takes_exposure else name
             if predictor.has_offset:
                 limited += f" - {offset}"
-            notes += [f"{limited} is {text}" for text in _limits(low, high, scale, digits)]
+            notes += [f"{limited} is {text}" for text in kept_within(low, high, scale, digits)]
     lines += _link_equations(predictor)
     if predictor.family.link.sorts and len(names) > 1:
         notes.append(f"{', '.join(names)} are then sorted, so that the quantiles never cross")
@@ -84,128 +78,86 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
     return "\n".join([*lines, "where", *(f"  {note}" for note in notes)] if notes else lines)
 
 
-def _inputs(predictor: Predictor, digits: int) -> tuple[list[_Term], list[str]]:
-    """A term for each network input, and notes on their limits and gaps."""
-    features, terms, notes = predictor.features, [], []
-    plain = ~(features.is_knot | features.is_flag) & (features.level < 0) & (features.period == 0)
-    is_sole = plain & (np.bincount(features.source, plain)[features.source] == 1)
-    for j, source in enumerate(features.source):
-        term, note = _input(predictor.columns[source], features, j, bool(is_sole[j]), digits)
-        terms.append(term)
-        notes += [note] if note else []
-    return terms, notes
+class _Units(Ops):
+    """Runs a network on symbols, and names each unit that needs an equation.
 
-
-def _input(column: Column, features: Features, j: int, is_sole: bool, digits: int) -> tuple[_Term, str]:
-    """Return the term for input j, and a note on its limits and gaps.
-
-    If `is_sole`, the column's bare name can stand for this input, and its limits go in the note.
+    A matrix has a row for each value: its weights on the inputs and on the named units, and then a constant.
+    `sums` holds such a row for each of the `names`, to which one of the `functions` is applied.
     """
-    name, unit = _name(column.name), _DAY if column.kind == "date" else 1.0
-    low, high, center, scale, period = (
-        getattr(features, field)[j] / unit for field in ("low", "high", "center", "scale", "period")
-    )
-    fill = features.fill[j]
-    if column.word:
-        off, on = features.take(np.array([j]))(np.outer([0.0, 1.0], np.ones(features.source[j] + 1)))[:, 0]
-        text = f"has({_name(column.parent)}, {column.word!r})"
-        return _Term(text, -off / (on - off), 1 / (on - off)) if on != off else _Term("", -off), ""
-    if low == high or features.level[j] >= 0:
-        return _indicator(column, features, j, digits)
-    text = f"days({name})" if column.kind == "date" else name
-    if period > 0:
-        text = f"({text} % {period:.12g})"
-    facts = _limits(low, high, scale, digits) if is_sole else []
-    if not is_sole and (np.isfinite(low) or np.isfinite(high)):
-        text = f"clip({text}, {_number(low, digits, scale)}, {_number(high, digits, scale)})"
-    facts.append(f"{_number(fill * scale + center, digits, scale)} if missing")
-    note = f"{text} is {', and '.join(facts)}"
-    if abs(center) > _FAR * abs(scale):
-        origin = float(_number(center, 1, scale))
-        text = f"({text} {'-' if origin > 0 else '+'} {_number(abs(origin), 1, scale)})"
-        center -= origin
-    return _Term(text, center, scale), note
 
+    def __init__(self, network: Network) -> None:
+        self.names: list[str] = []
+        self.functions: list[str] = []
+        self.sums: list[np.ndarray] = []
+        layers, self._n_inputs = network.layers, network.n_inputs
+        self._has_skips = any(layer.skip for layer in layers)
+        z = np.zeros((len(layers[0].bias), self._n_inputs + sum(len(x.bias) for x in layers[:-1]) + 1))
+        z[:, : self._n_inputs], z[:, -1] = layers[0].weight, layers[0].bias
+        self._never_negative = np.arange(z.shape[1]) == z.shape[1] - 1
+        *_, self.outputs = forward(self, layers, network.activation, z)
 
-def _indicator(column: Column, features: Features, j: int, digits: int) -> tuple[_Term, str]:
-    """An input with two values, as a term that is 0 or 1: a category's dummy or a missing flag."""
-    limits, fill = (features.low[j], features.high[j]), features.fill[j]
-    off, on = (np.clip([0.0, 1.0], *limits) - features.center[j]) / features.scale[j]
-    if off == on:
-        step = fill - off
-        # With no step the input is constant, and an infinite scale would lose it.
-        return (
-            _Term(f"missing({_name(column.name)})", -off / step, 1 / step) if step else _Term("", -off)
-        ), ""
-    text = f"({_name(column.name)} == {column.levels[features.level[j]]!r})"
-    if_missing = round((fill - off) / (on - off), digits + 1)
-    note = f"{text} is {_number(if_missing, digits)} if missing" if if_missing else ""
-    return _Term(text, -off / (on - off), 1 / (on - off)), note
+    def linear(self, x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        if self._has_skips:  # the stream is read again and again, so its sums get names
+            self._name(x, np.count_nonzero(x, axis=1) > 1, "s", "")
+        z = weight @ x
+        z[:, -1] += bias
+        return z
 
-
-class _Sum(NamedTuple):
-    """sum(weights * terms) + constant, before it has a name."""
-
-    weights: Sequence[float] | np.ndarray
-    terms: list[_Term]
-    constant: float
-
-
-class _Equations(Ops):
-    """The back end for a network's layers: a matrix is a list of terms or sums. It collects `lines`."""
-
-    def __init__(self, digits: int) -> None:
-        self.lines: list[str] = []
-        self._digits, self._counts = digits, {"h": 0, "s": 0}
-
-    def linear(self, x: list[Any], weight: np.ndarray, bias: np.ndarray) -> list[_Sum]:
-        # In place, so that a skip connection finds the names too.
-        x[:] = [item if isinstance(item, _Term) else self._define("s", "", item) for item in x]
-        return [_Sum(weights, x, constant) for weights, constant in zip(weight, bias, strict=True)]
-
-    def apply(self, function: str, *operands: Any) -> list[_Term | _Sum]:
+    def apply(self, function: str, *operands: Any) -> np.ndarray:
         assert function == "add"  # a skip connection, the only elementwise step between layers
-        return [
-            _Sum([1.0, *z.weights], [carried, *z.terms], z.constant)
-            if any(z.weights) or z.constant
-            else carried
-            for carried, z in zip(*operands, strict=True)
-        ]
+        return operands[0] + operands[1]
 
-    def activate(self, activation: str, z: list[_Sum]) -> list[_Term]:
-        return [self._define("h", activation, total) for total in z]
+    def activate(self, activation: str, z: np.ndarray) -> np.ndarray:
+        is_on, is_off = (
+            ((z == 0) | ((sign * z > 0) & self._never_negative)).all(axis=1) & (activation == "relu")
+            for sign in (1, -1)
+        )
+        z[is_off] = 0
+        self._name(z, ~(is_on | is_off), "h", activation)
+        return z
 
-    def _define(self, letter: str, function: str, total: _Sum) -> _Term:
-        self._counts[letter] += 1
-        name = f"{letter}{self._counts[letter]}"
-        self.lines.append(_equation(name, function, _sum(*total, self._digits)))
-        return _Term(name)
+    def _name(self, z: np.ndarray, which: np.ndarray, letter: str, function: str) -> None:
+        """Give these rows an equation each, and replace them by their names."""
+        count = sum(name[0] == letter for name in self.names)
+        for number, i in enumerate(np.flatnonzero(which), count + 1):
+            place = self._n_inputs + len(self.names)
+            self.names.append(f"{letter}{number}")
+            self.functions.append(function)
+            self.sums.append(z[i].copy())
+            z[i], z[i, place], self._never_negative[place] = 0, 1, function == "relu"
 
 
-def _sum(
-    weights: Sequence[float] | np.ndarray,
-    terms: list[_Term],
-    constant: float,
-    digits: int,
-    spread: float = 1.0,
-) -> list[str]:
-    """The signed parts of sum(weight * (term - center) / scale) + constant, multiplied out.
+def _terms(
+    predictor: Predictor, sums: np.ndarray, units: list[str], digits: int
+) -> tuple[list[list[Term]], np.ndarray, list[str]]:
+    """Each sum's terms, by column and then by unit; its constant; and the notes on the columns."""
+    features, constants, notes = predictor.features, sums[:, -1].copy(), []
+    terms: list[list[Term]] = [[] for _ in sums]
+    for j, column in enumerate(predictor.columns):
+        inputs = np.flatnonzero(features.source == j)
+        readers = np.flatnonzero(sums[:, inputs].any(axis=1))
+        part = ColumnTerms(column, features.take(inputs), sums[np.ix_(readers, inputs)], digits)
+        for k, own in zip(readers, part.terms, strict=True):
+            terms[k] += own
+        constants[readers] += part.constants
+        notes += part.notes
+    for k, unit in np.argwhere(sums[:, len(features) : -1]):
+        terms[k].append(Term(sums[k, len(features) + unit], units[unit]))
+    return terms, constants, notes
 
-    `spread` is the sum's natural unit, which sets the constant's precision if nothing varies.
-    """
+
+def _signed_parts(terms: list[Term], constant: float, digits: int, spread: float = 1.0) -> list[str]:
+    """The terms multiplied out, and the constant. `spread` sets its precision if there is no term."""
     parts = []
-    for weight, term in zip(weights, terms, strict=True):
-        if not weight:
-            continue
+    for term in terms:
         # The constant is made from the rounded coefficients, so their rounding does not shift the sum.
-        coefficient = float(_number(weight / term.scale, digits))
+        coefficient = float(number_text(term.coefficient, digits))
         constant -= coefficient * term.center
-        factor = "" if abs(coefficient) == 1 else f"{_number(abs(coefficient), digits)} * "
-        if term.text:
-            parts.append(f"{'-' if coefficient < 0 else '+'} {factor}{term.text}")
-    if constant or not parts:
-        spread = float(np.abs(weights).max(initial=0.0)) or spread
-        parts.append(f"{'-' if constant < 0 else '+'} {_number(abs(constant), digits, spread)}")
+        factor = "" if abs(coefficient) == 1 else f"{number_text(abs(coefficient), digits)} * "
+        parts.append(f"{'-' if coefficient < 0 else '+'} {factor}{term.text}")
+    spread = max((abs(term.coefficient) * term.spread for term in terms), default=spread)
+    if abs(constant) > 1e-12 * spread or not parts:
+        parts.append(f"{'-' if constant < 0 else '+'} {number_text(abs(constant), digits, spread)}")
     return [parts[0][0].strip("+") + parts[0][2:], *parts[1:]]
 
 
@@ -231,7 +183,7 @@ def _output_names(predictor: Predictor, target: str | Sequence[str] | None) -> l
     names = [target] if isinstance(target, str) else list(target)
     if len(names) != n:
         raise ValueError(f"target must name each of the model's {n} outputs, not {target!r}")
-    return [name if name == "y" else _name(name) for name in names]
+    return [name if name == "y" else quoted_name(name) for name in names]
 
 
 def _link_equations(predictor: Predictor) -> list[str]:
@@ -251,24 +203,3 @@ def _definitions(predictor: Predictor) -> list[str]:
     if "leaky_relu" in activation_names(predictor.network.activation) and any(predictor.network.hidden):
         notes.append(f"leaky_relu(z) = max(z, {LEAK} * z)")
     return notes
-
-
-def _limits(low: float, high: float, spread: float, digits: int) -> list[str]:
-    if np.isinf(low) and np.isinf(high):
-        return []
-    return [f"kept within [{_number(low, digits, spread)}, {_number(high, digits, spread)}]"]
-
-
-def _number(value: float, digits: int, spread: float = 0.0) -> str:
-    """`digits` significant digits, and more where the value is large beside the `spread` that matters."""
-    if spread and abs(spread) < abs(value) < math.inf:
-        digits += math.floor(math.log10(abs(value))) - math.floor(math.log10(abs(spread)))
-    return repr(float(f"{value:.{min(digits, 17)}g}") + 0.0).removesuffix(".0")
-
-
-def _name(name: str) -> str:
-    """The name as it is if it cannot be misread, and otherwise in backticks with control codes escaped."""
-    if name.isidentifier() and not keyword.iskeyword(name) and not _OWN_NAMES.fullmatch(name):
-        return name
-    escaped = "".join(c if c.isprintable() else repr(c)[1:-1] for c in name)
-    return "`" + escaped.replace("`", r"\`") + "`"

@@ -70,6 +70,14 @@ class Features:
         """The inputs that tell only whether their column is missing."""
         return self.low == self.high
 
+    @property
+    def bounds(self) -> np.ndarray:
+        """The least and the greatest value (2, inputs) that each input can take, gaps included."""
+        limits = np.array([self.low, self.high])
+        limits = np.where(self.level >= 0, np.clip([[0], [1]], self.low, self.high), limits)
+        values = np.vstack([(limits - self.center) / self.scale, self.fill])
+        return np.array([values.min(axis=0), values.max(axis=0)])
+
     def n_knots(self, inputs: Any = np.s_[:]) -> int:
         """How many different knots these inputs have; neighbouring pieces share one."""
         pieces = np.arange(len(self))[inputs][self.is_knot[inputs]]

@@ -67,7 +67,7 @@ def add_networks(parts: Sequence[PlainNetwork], coefficients: Sequence[float] | 
     return PlainNetwork([*weights, np.hstack([last for _, last in chains])], [*biases, intercept], activation)
 
 
-def split_linear(network: Network) -> tuple[PlainNetwork, Network]:
+def split_linear(network: Network, bounds: np.ndarray | None = None) -> tuple[PlainNetwork, Network]:
     """The linear part of a network and the rest, whose outputs add up to the network's.
 
     The linear part holds the intercept and every pair of units z and -z that `add_networks` made, also
@@ -76,6 +76,9 @@ def split_linear(network: Network) -> tuple[PlainNetwork, Network]:
     Parameters
     ----------
     network : PlainNetwork or ResidualNetwork
+    bounds : ndarray of shape (2, inputs), optional
+        The least and greatest value of each input. With them, the linear part also holds every unit that
+        is on, or off, for all such inputs, and the two parts add up to the network only within these bounds.
 
     Returns
     -------
@@ -105,6 +108,10 @@ def split_linear(network: Network) -> tuple[PlainNetwork, Network]:
             if np.allclose(outgoing, -ratio * opposite, rtol=_TOLERANCE, atol=0):
                 affine += gain * np.outer(outgoing, rows[i])
                 last[:, units[[i, j]]] = 0
+        if bounds is not None:
+            units, rows = _linear_units(network, bounds)
+            affine += last[:, units] @ rows
+            last[:, units] = 0
     rest, kept = network.with_parameters([*weights[:-1], last], [*biases[:-1], None]).compact()
     first = np.zeros((len(rest.weights[0]), network.n_inputs))
     first[:, kept] = rest.weights[0]
@@ -161,6 +168,25 @@ def _relayed_units(network: PlainNetwork) -> tuple[np.ndarray, np.ndarray]:
     rows = scale[:, None] * np.column_stack([first.weight, first.bias])[origin]
     units = np.flatnonzero(rows.any(axis=1))
     return units, rows[units]
+
+
+def _linear_units(network: PlainNetwork, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last hidden units that are linear in inputs within the bounds, and their weights and bias."""
+    first, (low, high) = network.layers[0], np.column_stack([bounds, np.ones(2)])
+    rows, is_linear = np.column_stack([first.weight, first.bias]), np.ones(len(first.bias), bool)
+
+    def never_negative(rows: np.ndarray) -> np.ndarray:
+        least = rows * np.select([rows > 0, rows < 0], [low, high])
+        return least.sum(axis=1) >= -_TOLERANCE * np.abs(least).sum(axis=1, where=np.isfinite(least))
+
+    for k, (weight, bias, _, _) in enumerate(network.layers[:-1]):
+        if k:
+            rows, is_linear = weight @ rows, ~weight[:, ~is_linear].any(axis=1)
+            rows[:, -1] += bias
+        is_on = never_negative(rows)
+        is_linear &= is_on | never_negative(-rows)
+        rows[~is_on] *= NEGATIVE_SLOPES[str(network.activation)]
+    return np.flatnonzero(is_linear), rows[is_linear]
 
 
 def _opposite_rows(rows: np.ndarray) -> list[tuple[int, int, float]]:
