@@ -70,7 +70,11 @@ print(*sorted({{name.partition(".")[0] for name in set(sys.modules) - before}} -
 """
     value, imported = subprocess.check_output([sys.executable, "-c", script, file], text=True).splitlines()
     assert value == build().predict(row)[0].hex()
-    assert [name for name in imported.split() if "cython" not in name] == ["normnet", "numpy", "safetensors"]
+    assert [name for name in imported.split() if "cython" not in name and name != "__mp_main__"] == [
+        "normnet",
+        "numpy",
+        "safetensors",
+    ]
 
 
 def test_the_path_is_kept_exactly_or_skipped(build, table, tmp_path):

@@ -60,13 +60,13 @@ def _log_masses(logs: Sequence[np.ndarray], skips: Sequence[bool]) -> list[np.nd
 def _with_plain_sums(predictor: Predictor) -> tuple[Predictor, int]:
     """The wiring to draw, and how many nodes at the start of each hidden layer are plain sums.
 
-    A network passes its additive part on through two mirrored units in each layer, which would show every
-    column with both signs. Here one node stands for the pair.
+    A network passes its additive part on through units that never bend, or through mirrored pairs, which
+    would show every column with both signs. Here one node stands for each output's part.
     """
     network = predictor.network
     if not isinstance(network, PlainNetwork) or not network.hidden:
         return predictor, 0
-    linear, rest = split_linear(network)
+    linear, rest = split_linear(network, predictor.features.bounds)
     used = np.count_nonzero(linear.weights[0], axis=1) > 0
     if not used.any():
         return predictor, 0
