@@ -15,6 +15,7 @@ PARTS = {
     "ordinary": ("comparison", "measure", 0),
     "cliffs": ("cliffs", "measure", 0),
     "wide": ("wide", "measure", 0),
+    "text": ("text", "measure", 0),
     "regression": ("accuracy", "regression", 2),
     "classification": ("accuracy", "classification", 2),
     "lassonet": ("accuracy", "lassonet", 2),

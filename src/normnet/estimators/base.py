@@ -91,7 +91,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
         with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
-            words = WordColumns(rows)
+            words = WordColumns(rows, np.flatnonzero(np.isinf(settings.factor)))
             tuned = tune(words.rows, words.settings(settings), report)
         # The earlier fit is cleared only now, so that a fit that fails leaves it whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:

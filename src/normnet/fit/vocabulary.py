@@ -1,5 +1,6 @@
 """Which words of its text columns a table offers to the fit."""
 
+from collections.abc import Container
 from dataclasses import replace
 from itertools import compress
 from typing import Any, NamedTuple
@@ -8,7 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import rel_entr
 
-from normnet.model import Column, Table
+from normnet.model import Column, LabelledRows
+from normnet.model.kinds import as_counts
 from normnet.model.table import UNSEEN
 from normnet.model.typer.sources import Source
 from normnet.model.words import Occurrences, split
@@ -32,19 +34,18 @@ class _Candidate(NamedTuple):
     p_value: float  # of its having nothing to do with the target
 
 
-def with_words(
-    table: Table, columns: tuple[Column, ...], counts: np.ndarray, groups: np.ndarray | None, y: np.ndarray
-) -> tuple[Column, ...]:
-    """The table's columns, and then a column for each word that is offered. Row i counts `counts[i]` times.
+def with_words(rows: LabelledRows, excluded: Container[int]) -> tuple[Column, ...]:
+    """The typed rows' columns, and then one for each word that is offered from those not `excluded`.
 
     A word is a candidate if several thinly seen labels have it and several lack it, so that it says what
     the labels cannot. Levels that could identify a row are dropped from a column that has such words.
     """
-    own, candidates = list(columns), []
-    for j, column in enumerate(columns):
-        if column.kind == "category" and table.source(j).typed is None:
-            labels = _Labels(table.source(j), counts, groups)
-            if found := labels.candidates(column, y):
+    table, own, candidates = rows.table, list(rows.table.learnt or ()), []
+    counts = as_counts(rows.row_weights * (1 if rows.class_weights is None else rows.class_weights > 0))
+    for j, column in enumerate(own):
+        if column.kind == "category" and j not in excluded and table.source(j).typed is None:
+            labels = _Labels(table.source(j), counts, rows.groups)
+            if found := labels.candidates(column, rows.y):
                 own[j] = labels.without_rare_levels(column)
                 candidates += found
     words = sorted(_offered(candidates, int(counts.sum())), key=lambda x: (x.parent.position, x.word))

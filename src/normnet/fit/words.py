@@ -1,5 +1,6 @@
 """A table's words as further columns while it is fitted, and the way back to its own columns."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 from normnet.fit.settings import Settings
 from normnet.fit.vocabulary import with_words
 from normnet.model import LabelledRows, Path, Predictor
-from normnet.model.kinds import as_counts
 
 
 class WordColumns:
     """Gives the learner one more column for each word, after the table's own and in its parent's group.
+
+    The rows must be typed. The columns at the positions `excluded` offer no words.
 
     Attributes
     ----------
@@ -20,11 +22,10 @@ class WordColumns:
         The rows to fit. They are the typed rows that were given, if those have no words.
     """
 
-    def __init__(self, rows: LabelledRows) -> None:
+    def __init__(self, rows: LabelledRows, excluded: Container[int] = ()) -> None:
         self.rows, self._n_own, own = rows, rows.table.shape[1], rows.table.learnt or ()
         self._parent = np.arange(self._n_own)
-        weights = rows.row_weights * (1 if rows.class_weights is None else rows.class_weights > 0)
-        self._columns = with_words(rows.table, own, as_counts(weights), rows.groups, rows.y)
+        self._columns = with_words(rows, excluded)
         if self._columns != own:
             self._parent = np.array([column.position for column in self._columns])
             numbered = tuple(replace(column, position=j) for j, column in enumerate(self._columns))
