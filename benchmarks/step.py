@@ -8,9 +8,8 @@ from common import fastest, table
 from threadpoolctl import threadpool_limits
 
 from normnet.model.families import Squared
-from normnet.solver.checks import make_shape
 from normnet.solver.kernel import REFRESH
-from normnet.solver.problem import Problem
+from normnet.solver.problem import Problem, make_shape
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
 

@@ -12,8 +12,7 @@ from normnet import ResidualNetwork, norms
 from normnet.model import families
 from normnet.network.packed import pack
 from normnet.solver import kernel
-from normnet.solver.checks import make_shape
-from normnet.solver.problem import Problem
+from normnet.solver.problem import Problem, make_shape
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
 

@@ -9,10 +9,10 @@ defaults c = 2 and tau = 0.
 from math import sqrt
 
 from normnet.bounds.approximation import approximation_bound, reference_norm
-from normnet.bounds.checks import at_least
 from normnet.bounds.generalization import deviation
 from normnet.bounds.rademacher import Psi, from_psi, rho
 from normnet.bounds.strength import given_or_least, lambda_times_psi, least_cap, penalty_strength
+from normnet.checks import at_least
 
 
 def a_priori_bound(

@@ -6,9 +6,9 @@ The setting is that of `a_priori`.
 from math import sqrt
 from typing import NamedTuple
 
-from normnet.bounds.checks import at_least, one_of
 from normnet.bounds.rademacher import TABLE_NORMS, power_of_two
 from normnet.bounds.rate import Rate
+from normnet.checks import at_least, check_choice
 
 
 def approximation_bound(barron: float, *, width: int, depth: int = 1) -> float:
@@ -60,7 +60,7 @@ def reference_norm(norm: str, barron: float, *, width: int = 1, depth: int = 1) 
     >>> reference_norm("weighted_path", barron=2.0)
     24.0
     """
-    one_of(TABLE_NORMS, norm=norm)
+    check_choice("norm", norm, TABLE_NORMS)
     at_least(0, barron=barron)
     at_least(1, width=width, depth=depth)
     factors = (12, 4, 16 * (depth * width) ** 1.5, 4 * sqrt(width))
@@ -98,7 +98,7 @@ def table_rates(norm: str, *, n: int, depth: int, width: int) -> TableRates:
     >>> table_rates("path", n=10_000, depth=3, width=10).a_posteriori.formula
     '2^L/sqrt(n)'
     """
-    one_of(TABLE_NORMS, norm=norm)
+    check_choice("norm", norm, TABLE_NORMS)
     at_least(1, n=n, depth=depth, width=width)
     one, doubling = (1.0, "1"), (power_of_two(depth), "2^L")
     (gap, gap_text), (excess, excess_text) = {

@@ -7,7 +7,7 @@ in [0, 1]^d and include a constant.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normnet.bounds.checks import at_least
+from normnet.checks import at_least
 from normnet.network import PlainNetwork
 from normnet.network.constructions import two_layer_parts
 from normnet.norms import l1_norm

@@ -6,8 +6,8 @@ holds with probability 1 - `delta` for all networks at once, however they were t
 
 from math import ceil, inf, log, sqrt
 
-from normnet.bounds.checks import at_least, probability
 from normnet.bounds.rademacher import Psi, from_psi, rho
+from normnet.checks import at_least, check_probability
 
 
 def uniform_deviation(rademacher: float, *, n: int, delta: float = 0.05, value_range: float = 1.0) -> float:
@@ -120,7 +120,7 @@ def sharp_gap(norm: float, psi: float, *, n: int, delta: float = 0.05) -> float:
     """
     at_least(0, norm=norm, psi=psi)
     at_least(1, n=n)
-    probability(delta)
+    check_probability("delta", delta)
     q = inf if norm == inf else float(max(1, ceil(norm)))
     return 4 * q * psi / sqrt(n) + sqrt((log(q) + log(q + 1) - log(delta)) / (2 * n))
 
@@ -128,5 +128,5 @@ def sharp_gap(norm: float, psi: float, *, n: int, delta: float = 0.05) -> float:
 def deviation(events: int, n: int, delta: float) -> float:
     """Return sqrt(2 log(events / delta) / n), the concentration term of every theorem."""
     at_least(1, n=n)
-    probability(delta)
+    check_probability("delta", delta)
     return sqrt(2 * log(events / delta) / n)

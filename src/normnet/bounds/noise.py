@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normnet.bounds.checks import at_least, one_of, probability
 from normnet.bounds.rate import Rate
+from normnet.checks import at_least, check_choice, check_probability
 from normnet.norms import LAYER_NORMS, input_norms
 
 
@@ -63,10 +63,10 @@ def effective_noise_bound(
     >>> round(effective_noise_bound(np.ones((100, 3)), sigma=1.0, depth=1), 1)
     66.2
     """
-    one_of(("gaussian", "symmetric", "centered"), noise=noise)
+    check_choice("noise", noise, ("gaussian", "symmetric", "centered"))
     at_least(0, sigma=sigma, depth=depth)
     at_least(1, outputs=outputs)
-    probability(delta)
+    check_probability("delta", delta)
     sizes = input_norms(X, constant=bias)
     n, d = np.shape(X)
     shift = 0.0
@@ -146,7 +146,7 @@ def effective_noise_rate(
 
 def class_size(X: Any, hidden: tuple[int, ...], outputs: int, penalty: str) -> tuple[float, int]:
     """Return two factors of the paper's rates: v_inf^2 l (or v_2^2 l width), and the number of weights."""
-    one_of(LAYER_NORMS, penalty=penalty)
+    check_choice("penalty", penalty, LAYER_NORMS)
     if len(hidden) == 0:
         raise ValueError("the paper's rates need at least one hidden layer")
     at_least(1, outputs=outputs, hidden=min(hidden))
@@ -157,5 +157,5 @@ def class_size(X: Any, hidden: tuple[int, ...], outputs: int, penalty: str) -> t
 
 
 def _output_factor(penalty: str, outputs: int) -> float:
-    one_of(LAYER_NORMS, penalty=penalty)
+    check_choice("penalty", penalty, LAYER_NORMS)
     return sqrt(outputs) if penalty == "node" else 1.0

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normnet.bounds.checks import at_least
+from normnet.checks import at_least
 
 
 def r_from_sum_form(r: float, product: float, *, depth: int) -> float:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from math import e, inf, log, sqrt
 from typing import TypeVar
 
-from normnet.bounds.checks import at_least, one_of
 from normnet.bounds.rate import Rate
+from normnet.checks import at_least, check_choice
 
 TABLE_NORMS = ("weighted_path", "path", "spectral", "variational")
 
@@ -67,7 +67,7 @@ def paper_psi(
     >>> round(paper_psi("path", d=5, depth=2), 3)
     8.584
     """
-    one_of(TABLE_NORMS, norm=norm)
+    check_choice("norm", norm, TABLE_NORMS)
     at_least(1, d=d)
     if norm == "weighted_path":
         return 3 * rho(d)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from normnet.bounds.checks import at_least
 from normnet.bounds.noise import effective_noise_rate
 from normnet.bounds.rate import Rate
+from normnet.checks import at_least
 from normnet.network import Network
 
 

@@ -2,8 +2,8 @@
 
 from math import log, sqrt
 
-from normnet.bounds.checks import at_least
 from normnet.bounds.rademacher import rho
+from normnet.checks import at_least
 
 
 def least_cap(n: int, sigma: float, tau: float = 0.0) -> float:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import count, is_from_rows, probability, unit_losses
 from normnet.certify.holdout import certify_held_out
-from normnet.certify.inequalities import HOLD_OUT_BOUNDS
-from normnet.certify.loss import BoundedLoss
+from normnet.certify.inequalities import HOLD_OUT_BOUNDS, unit_losses
+from normnet.certify.loss import BoundedLoss, is_from_rows
 from normnet.certify.request import Request
 from normnet.certify.sample import as_predictor
 from normnet.certify.training import TrainingRows, check_rows
+from normnet.checks import check_number, check_probability
 from normnet.model import LabelledRows, Predictor
 from normnet.model.labelled import group_means, read_groups
 from normnet.network import Network
@@ -103,7 +103,10 @@ def certify(
     if sample.weights is not None and method in _BY_NORM:
         raise ValueError("the norm-based bounds do not cover sample_weight; use method='occam' or a hold-out")
     max_weight = _largest_weight(max_weight, sample.weights)
-    delta, candidates = probability("delta", delta), count("candidates", candidates)
+    delta, candidates = (
+        check_probability("delta", delta),
+        int(check_number("candidates", candidates, 1, whole=True)),
+    )
     request = Request(predictor, sample, loss, delta, candidates, max_weight, offset)
     loss.check_targets(sample.y)
     check_rows(predictor, sample, training, held_out=method in _HELD_OUT)
@@ -150,7 +153,9 @@ def risk_bound(
         if method == "binomial" and len(names) < len(z):
             raise ValueError("a group's mean loss is not 0 or 1, as the binomial bound needs")
         z = group_means(z, index)
-    return HOLD_OUT_BOUNDS[method](z, probability("delta", delta) / count("candidates", candidates))
+    return HOLD_OUT_BOUNDS[method](
+        z, check_probability("delta", delta) / int(check_number("candidates", candidates, 1, whole=True))
+    )
 
 
 def _check_family(predictor: Predictor, method: str, y_range: Any) -> None:

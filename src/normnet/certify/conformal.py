@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from normnet.certify.calibration import Calibration, band
-from normnet.certify.checks import count, probability
 from normnet.certify.inequalities import shuffled
 from normnet.certify.ranking import Ranking
 from normnet.certify.sample import as_predictor
 from normnet.certify.training import TrainingRows, check_rows
 from normnet.certify.width import fit_width, fixed_width, widths
+from normnet.checks import check_number, check_probability
 from normnet.model import LabelledRows, Predictor
 from normnet.model.labelled import group_shares, n_targets
 from normnet.network import Network
@@ -70,7 +70,7 @@ def calibrate(
     >>> calibrate(PlainNetwork([[[1.0]]]), np.zeros((19, 1)), np.arange(19))
     Calibration(19 rows)
     """
-    predictor, candidates = as_predictor(model), count("candidates", candidates)
+    predictor, candidates = as_predictor(model), int(check_number("candidates", candidates, 1, whole=True))
     sample = LabelledRows.of(X, y, sample_weight, groups).coded(predictor)
     values = predictor.read(sample.table)
     check_rows(predictor, sample, training, held_out=True)
@@ -116,7 +116,7 @@ def cv_plus_coverage(n: int, folds: int, coverage: float = 0.9) -> float:
     if not 2 <= folds <= n:
         raise ValueError(f"folds must be from 2 to n = {n}, not {folds}")
     slack = min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
-    return max(0.0, 2 * probability("coverage", coverage) - 1 - slack)
+    return max(0.0, 2 * check_probability("coverage", coverage) - 1 - slack)
 
 
 def _for_sets(

@@ -5,9 +5,8 @@ from math import isclose
 import numpy as np
 
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import is_from_rows, is_round
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
-from normnet.certify.loss import BoundedLoss, losses_of
+from normnet.certify.loss import BoundedLoss, is_from_rows, is_round, losses_of
 from normnet.certify.request import Request
 from normnet.certify.training import TrainingRows
 from normnet.certify.weighted import WEIGHTED_BOUNDS

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.checks import probability, unit_losses
+from normnet.checks import check_probability
 
 MAX_BET = 0.99  # a bet of 1 could lose everything on one row
 FEW_RUNS = 6  # losses whose value changes fewer times than this count as sorted
@@ -85,7 +85,7 @@ def occam_bound(empirical: float, n: int, bits: float, delta: float = 0.05) -> f
     """
     if not (0 <= empirical <= 1 and n >= 1 and bits >= 0):
         raise ValueError(f"need 0 <= empirical <= 1, n >= 1 and bits >= 0, not {empirical}, {n}, {bits}")
-    return kl_inverse(empirical, (bits * log(2) - log(probability("delta", delta))) / n)
+    return kl_inverse(empirical, (bits * log(2) - log(check_probability("delta", delta))) / n)
 
 
 def bernstein_bound(losses: Any, delta: float = 0.05) -> float:
@@ -108,7 +108,7 @@ def bernstein_bound(losses: Any, delta: float = 0.05) -> float:
     >>> round(bernstein_bound([0] * 90 + [1] * 10), 3)
     0.269
     """
-    z, log_term = unit_losses(losses), log(2 / probability("delta", delta))
+    z, log_term = unit_losses(losses), log(2 / check_probability("delta", delta))
     n = len(z)
     if n < 2:
         return 1.0
@@ -137,7 +137,7 @@ def binomial_bound(losses: Any, delta: float = 0.05) -> float:
     """
     from scipy.special import bdtr
 
-    z, delta = unit_losses(losses), probability("delta", delta)
+    z, delta = unit_losses(losses), check_probability("delta", delta)
     if not ((z == 0) | (z == 1)).all():
         raise ValueError("the binomial bound needs losses that can only be 0 or 1; use method='betting'")
     errors = int(z.sum())
@@ -165,7 +165,7 @@ def betting_bound(losses: Any, delta: float = 0.05) -> float:
     True
     """
     z = unit_losses(losses)
-    bound = bet_in_order(z[shuffled(z)], probability("delta", delta))
+    bound = bet_in_order(z[shuffled(z)], check_probability("delta", delta))
     if np.count_nonzero(z[1:] != z[:-1]) < FEW_RUNS:
         # Sorted 0s and 1s have too few checksums to seed a random order. The kl bound needs no order.
         return max(bound, kl_bound(z, delta))
@@ -215,3 +215,13 @@ HOLD_OUT_BOUNDS: dict[str, Callable[[Any, float], float]] = {
     "bernstein": bernstein_bound,
     "binomial": binomial_bound,
 }
+
+
+def unit_losses(losses: Any) -> np.ndarray:
+    """Return `losses` as a vector, or raise `ValueError` unless all lie in [0, 1]."""
+    z = np.asarray(losses, dtype=np.float64)
+    if z.ndim != 1 or len(z) == 0:
+        raise ValueError(f"losses must be a vector with at least one entry, not shape {z.shape}")
+    if not 0 <= z.min() <= z.max() <= 1:
+        raise ValueError("every loss must lie in [0, 1], and none may be NaN: cap and rescale them")
+    return z

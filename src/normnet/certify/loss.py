@@ -1,6 +1,7 @@
 """The losses that can be certified. They lie in [0, 1], since an unbounded loss has no general bound."""
 
 from dataclasses import dataclass, replace
+from math import isclose
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -137,3 +138,13 @@ def _capped_center_of_one(y: np.ndarray, weights: np.ndarray, cap: float) -> flo
     mass, total, squares = sums.take(last, axis=1) - sums.take(first, axis=1)
     means = total / np.maximum(mass, 1e-300)
     return float(median + cap * means[np.argmin(squares - total * means - mass)])
+
+
+def is_round(value: float, digits: int = 3) -> bool:
+    """Return whether `value` has at most `digits` significant digits, as a typed number would."""
+    return isclose(float(f"{value:.{digits}g}"), value, rel_tol=1e-6)
+
+
+def is_from_rows(ends: Any, values: np.ndarray) -> bool:
+    """Return whether one of `ends` is not round and equals exactly one of `values`."""
+    return ends is not None and any(not is_round(end) and np.sum(values == end) == 1 for end in ends)

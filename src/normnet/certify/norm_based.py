@@ -14,8 +14,7 @@ import numpy as np
 
 from normnet import bounds
 from normnet.certify.certificate import Certificate
-from normnet.certify.checks import is_from_rows, is_round
-from normnet.certify.loss import BoundedLoss, losses_of
+from normnet.certify.loss import BoundedLoss, is_from_rows, is_round, losses_of
 from normnet.certify.request import Request
 from normnet.certify.training import numeric_columns
 from normnet.model import Features, Predictor, Table

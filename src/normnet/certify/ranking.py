@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from normnet.certify.checks import probability
+from normnet.checks import check_probability
 from normnet.model import Predictor
 
 _KEPT_SCORES = 1000  # evenly spaced, so that thinning adds at most 0.1% of coverage
@@ -36,12 +36,12 @@ def conformal_rank(n: int, coverage: float, delta: float | None = None) -> int:
     >>> conformal_rank(100, 0.9), conformal_rank(100, 0.9, delta=0.05)
     (91, 96)
     """
-    coverage = probability("coverage", coverage)
+    coverage = check_probability("coverage", coverage)
     if delta is None:
         return ceil((n + 1) * _as_typed(coverage))
     from scipy.special import bdtrc
 
-    delta = probability("delta", delta)
+    delta = check_probability("delta", delta)
     return 1 + bisect_left(range(n), True, key=lambda k: bdtrc(k, n, coverage) <= delta)
 
 
@@ -99,9 +99,9 @@ class Ranking:
     def needed(self, coverage: float, delta: float | None, grouped: bool, candidates: int = 1) -> float:
         """Return how many units the radius must cover. `candidates` share delta, or else the miss rate."""
         if delta is None:
-            miss = (1 - _as_typed(probability("coverage", coverage))) / candidates
+            miss = (1 - _as_typed(check_probability("coverage", coverage))) / candidates
             return float((self.n + 1) * (1 - miss))
-        risk = probability("delta", delta) / candidates
+        risk = check_probability("delta", delta) / candidates
         # A group's coverage is not 0 or 1. By Bentkus, its sum has at most e times the binomial tail.
         return conformal_rank(self.n, coverage, risk / e if grouped else risk)
 

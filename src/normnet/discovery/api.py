@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet import checks
 from normnet.discovery.columns import weigh_columns
 from normnet.discovery.outcome import FOLDS
 from normnet.discovery.result import Discovery
@@ -15,7 +16,6 @@ from normnet.estimators.task import choose_task
 from normnet.fit.data import Data, prepare
 from normnet.model import Table
 from normnet.model.survival import is_censored
-from normnet.solver import checks
 from normnet.solver.parallel import one_blas_thread
 
 _FEWEST = 2 * FOLDS  # independent rows or groups

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
+from normnet import checks
 from normnet.estimators.explanations import ExplanationMethods
 from normnet.estimators.guarantees import GuaranteeMethods
 from normnet.estimators.offsets import read_offsets
@@ -115,8 +116,6 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> LabelledRows:
         """The arguments of `fit`, checked, with y coded and the offsets as a finite matrix."""
-        from normnet.solver import checks
-
         table = Table.of(X)
         checks.check_size(table.shape)
         weights = checks.check_weights(sample_weight, table.shape[0])

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from normnet import checks
 from normnet.model import Table
-from normnet.solver import checks
 
 
 class Names:

@@ -11,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
+from normnet import checks
 from normnet.estimators.base import NormNet
 from normnet.estimators.docstrings import with_shared_docs
 from normnet.model import cells
@@ -124,8 +125,6 @@ class NormNetRegressor(RegressorMixin, NormNet):
         return read_family(self.get_params(deep=False))
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, None, np.ndarray]:
-        from normnet.solver import checks
-
         if isinstance(y, np.ndarray) and is_censored(y):
             raise ValueError("y is a record array of times and events, which NormNetSurvival fits")
         target, family = checks.check_targets(y, len(weights)), self._family()
@@ -288,8 +287,6 @@ class NormNetClassifier(ClassifierMixin, NormNet):
 
 
 def _read_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-    from normnet.solver import checks
-
     labels = np.asarray(y)
     checks.check_length("y", labels, n)
     if labels.shape[1:] == (1,):
@@ -316,8 +313,6 @@ def _read_labels(y: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _class_weights(given: Any, classes: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    from normnet.solver import checks
-
     if isinstance(given, str) and given == "balanced":
         totals = np.bincount(codes, weights)
         return np.divide(totals.sum() / np.count_nonzero(totals), totals, out=0 * totals, where=totals > 0)

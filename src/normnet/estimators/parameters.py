@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from normnet import checks
 from normnet.estimators.columns import Names, read_directions, read_factors, read_groups, read_selection
 from normnet.fit.policy import hidden_for
 from normnet.fit.settings import Member, Settings
 from normnet.model import Table
 from normnet.model.families import REGRESSION_LOSSES, Family, Quantile, Tweedie
-from normnet.solver import checks
 
 _MOST_KNOTS = 1000
 # The least value of each number in `training`. Where it is an int, the number must be whole.

@@ -7,6 +7,7 @@ import numpy as np
 from joblib import delayed
 from sklearn.base import clone
 
+from normnet import checks
 from normnet.estimators.base import NormNet
 
 
@@ -45,7 +46,6 @@ def stability_selection(
     ndarray of shape (columns,)
         The share of the fits that use each column.
     """
-    from normnet.solver import checks
     from normnet.solver.parallel import run_jobs
 
     checks.check_number("n_draws", n_draws, 1, whole=True)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from sklearn.utils import Tags
 
+from normnet import checks
 from normnet.certify.sample import NOT_FOR_SURVIVAL
 from normnet.estimators.base import NormNet
 from normnet.estimators.docstrings import with_shared_docs
@@ -179,8 +180,6 @@ class NormNetSurvival(NormNet):
             The first time at which the curve is at most 1 - quantile. It is infinite if that is later than
             the last training event.
         """
-        from normnet.solver import checks
-
         if not checks.check_number("quantile", quantile, strict=True) < 1:
             raise ValueError(f"quantile must be between 0 and 1, not {quantile!r}")
         scores, strata = self._scores_and_strata(X, offset)
@@ -203,8 +202,6 @@ class NormNetSurvival(NormNet):
         ndarray of shape (rows,)
             The expected value of the time to the event or the horizon, whichever is first.
         """
-        from normnet.solver import checks
-
         scores, strata = self._scores_and_strata(X, offset)
         return self._baseline().restricted_mean(
             scores, checks.check_number("horizon", horizon), strata, given

@@ -1,10 +1,10 @@
 """Which pairs of columns act together, and how strongly."""
 
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from normnet.checks import check_number
 from normnet.explain.parts import Parts
 from normnet.explain.rows import row_weights, sample_rows
 from normnet.model import Predictor, dense
@@ -60,8 +60,7 @@ def interactions(
     >>> [pair[:2] for pair in interactions(hinge, np.random.default_rng(0).normal(size=(99, 3)))]
     [('x0', 'x1')]
     """
-    if not isinstance(top, Integral) or top < 1:
-        raise ValueError(f"top must be a whole number from 1, not {top!r}")
+    check_number("top", top, 1, whole=True)
     values, parts = predictor.read(X), Parts(predictor)
     rows, weights = sample_rows(row_weights(sample_weight, values.shape[0]), _PAIRS_OF_ROWS)
     if len(parts.interacting) < 2:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.checks import check_number
 from normnet.export.terms import ColumnTerms, Term, kept_within, number_text, quoted_name
 from normnet.model import Predictor
 from normnet.network import LEAK, Network, split_linear
@@ -41,8 +42,7 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
       x0 is 0 if missing
       x1 is 0 if missing
     """
-    if not isinstance(digits, int | np.integer) or digits < 1:
-        raise ValueError(f"digits must be a whole number of at least 1, not {digits!r}")
+    check_number("digits", digits, 1, whole=True)
     predictor = predictor.compact()
     linear, rest = split_linear(predictor.network, predictor.features.bounds)
     units, n_inputs = _Units(rest), len(predictor.features)

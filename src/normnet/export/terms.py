@@ -3,6 +3,7 @@
 import keyword
 import math
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ class ColumnTerms:
 
 def _inputs_at(features: Features, values: list[float] | np.ndarray) -> np.ndarray:
     """One column's inputs (values, inputs), for values that are already within their period."""
-    plain = Features(**features.arrays() | {"source": np.zeros(len(features)), "period": 0})
+    plain = replace(features, source=np.zeros(len(features)), period=np.zeros(len(features)))
     return plain(np.reshape(values, (-1, 1)))
 
 

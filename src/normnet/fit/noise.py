@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from normnet import checks
 from normnet.network import PlainNetwork
 from normnet.norms import Norm
-from normnet.solver import checks
 from normnet.solver.last_norm import with_last_norm
 from normnet.solver.papers import solve
 from normnet.solver.parallel import one_blas_thread
 from normnet.solver.penalties.penalty import JOINT_BALL, SPECTRAL, SUM
-from normnet.solver.problem import Shape
+from normnet.solver.problem import Shape, make_shape
 from normnet.solver.search import best_units, dual_norm, unit_values, with_constant
 
 
@@ -97,7 +97,7 @@ def effective_noise(
     u = checks.check_targets(u, X.shape[0], "u")
     u = u - u.mean(axis=0) * intercept
     architecture = architecture or ("residual" if penalty == "weighted_path" else "plain")
-    shape = checks.make_shape(hidden, penalty, architecture, activation, 1, constraint, bias, intercept)
+    shape = make_shape(hidden, penalty, architecture, activation, 1, constraint, bias, intercept)
     shape = with_last_norm(shape, last_norm, X.shape[1], u.shape[1])
     seed, small = checks.draw_seed(random_state), X.shape[0] * X.shape[1] < 1e6
     effort = {"starts": 32, "steps": 100, "random_starts": 32} if small else {"starts": 4, "steps": 30}

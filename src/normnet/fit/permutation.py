@@ -8,7 +8,7 @@ from normnet.fit import screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
 from normnet.fit.training import one_layer, smooth_design
-from normnet.solver.checks import make_shape
+from normnet.solver.problem import make_shape
 from normnet.solver.search import with_constant
 
 _CELLS = 1 << 22  # of permuted targets at a time

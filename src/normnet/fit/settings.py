@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from normnet.model.families import Family
-from normnet.solver.checks import make_shape
-from normnet.solver.problem import Shape
+from normnet.solver.problem import Shape, make_shape
 
 
 @dataclass(frozen=True)

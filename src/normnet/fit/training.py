@@ -14,9 +14,8 @@ from normnet.fit.parts import Part, as_predictor
 from normnet.fit.settings import Member
 from normnet.model import Predictor
 from normnet.network import Network
-from normnet.solver.checks import make_shape
 from normnet.solver.papers import default_skip_width
-from normnet.solver.problem import Problem, Shape
+from normnet.solver.problem import Problem, Shape, make_shape
 from normnet.solver.trainer import Trainer
 
 _RELAXED = 0.1  # the share of alpha that a pruned network is refitted with

@@ -14,7 +14,7 @@ from normnet.fit.settings import Settings
 from normnet.fit.supports import offered, within_limit
 from normnet.fit.theory import by_theory, in_theorems_units
 from normnet.model import LabelledRows, Path, Table
-from normnet.solver.checks import check_memory
+from normnet.solver.memory import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER
 from normnet.solver.parallel import one_blas_thread
 

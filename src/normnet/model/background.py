@@ -167,11 +167,11 @@ def _fine_slices(ordered: np.ndarray, weights: np.ndarray) -> np.ndarray:
     n = np.count_nonzero(~np.isnan(ordered))
     at_cuts = ordered[(_MARGINAL_CUTS * n).astype(int)]
     starts = [0] if n >= _ROWS_PER_SLICE else []
-    for cut in np.union1d(*(ordered.searchsorted(at_cuts, side) for side in ("left", "right"))).tolist():
+    for cut in map(int, np.union1d(ordered.searchsorted(at_cuts), ordered.searchsorted(at_cuts, "right"))):
         if starts and starts[-1] + _ROWS_PER_SLICE <= cut <= n - _ROWS_PER_SLICE:
             starts.append(cut)
     if n < len(ordered):  # too few numbers for a slice count as gaps
-        starts.append(n if starts else 0)
+        starts.append(int(n) if starts else 0)
     shares = np.add.reduceat(weights, starts)
     return np.array([np.add.reduceat(weights * ordered, starts) / shares, shares])
 

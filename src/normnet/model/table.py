@@ -138,7 +138,7 @@ class Table:
         if np.isfinite(stored).all():
             return values
         if (infinite := np.isinf(stored)).any():
-            k = (values.indices[infinite] if hasattr(values, "tocsr") else np.nonzero(infinite)[1])[0]
+            k = (values.indices[infinite] if hasattr(values, "tocsr") else np.nonzero(infinite)[1]).item(0)
             raise ValueError(f"column {columns[k].name!r} holds infinity; use NaN for a missing value")
         stored = with_quiet_gaps(stored)
         return (

@@ -4,10 +4,9 @@ import numpy as np
 
 from normnet.model.families import Squared
 from normnet.network import PlainNetwork
-from normnet.solver.checks import make_shape
 from normnet.solver.kernel import GRADIENT
 from normnet.solver.losses import GIVEN
-from normnet.solver.problem import Problem
+from normnet.solver.problem import Problem, make_shape
 from normnet.solver.rows import Rows
 from normnet.solver.trainer import Trainer
 

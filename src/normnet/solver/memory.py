@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+_SMALL = 2**26  # bytes that are not worth a look at the free memory
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 # For each version of Linux's control groups: the files of the limit and the usage, and the prefix of the
@@ -43,3 +44,11 @@ def _control_groups() -> Iterator[tuple[Path, tuple[str, str, str]]]:
                 yield CGROUPS / level, _VERSION_2
             elif "memory" in controllers.split(","):
                 yield CGROUPS / "memory" / level, _VERSION_1
+
+
+def check_memory(needed: float, what: str) -> None:
+    """Raise `MemoryError` if `needed` bytes are not free. Allocating them could get the process killed."""
+    if needed > _SMALL and needed > (available := available_memory()):
+        raise MemoryError(
+            f"{what} needs about {needed / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are free"
+        )

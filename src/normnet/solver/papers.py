@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from normnet import checks
 from normnet.model.families import FAMILIES, Capped, Family, Huber, Softmax
 from normnet.network import Network, ResidualNetwork
 from normnet.norms import Norm
-from normnet.solver import checks
 from normnet.solver.canonical import canonical
 from normnet.solver.last_norm import with_last_norm
+from normnet.solver.memory import check_memory
 from normnet.solver.minimise import BYTES_PER_PARAMETER, RESTARTS, TOLERANCE, minimise
 from normnet.solver.parallel import one_blas_thread
-from normnet.solver.problem import Problem, Shape
+from normnet.solver.problem import Problem, Shape, make_shape
 from normnet.solver.rows import Rows
 
 _LOSSES = ("squared", "clipped", "capped", "huber", "poisson", "logistic", "softmax")
@@ -165,12 +166,10 @@ def solve(
         free = default_skip_width(X.shape[1], targets.shape[1])
         skip_width = len(init.V) if isinstance(init, ResidualNetwork) else free
     hidden = hidden if hidden is not None else init.hidden if init else (32,)
-    shape = checks.make_shape(
-        hidden, penalty, architecture, activation, skip_width, constraint, bias, intercept
-    )
+    shape = make_shape(hidden, penalty, architecture, activation, skip_width, constraint, bias, intercept)
     shape = with_last_norm(shape, last_norm, X.shape[1], targets.shape[1])
     size = shape.n_parameters(X.shape[1], targets.shape[1])
-    checks.check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
+    check_memory(BYTES_PER_PARAMETER * size, f"a network of {size:,} parameters")
     rows = canonical(X, targets.argmax(axis=1) if loss == "softmax" else targets, weights, None)
     problem = Problem.of(Rows.of(X[rows.source], np.float64), targets[rows.source], rows.weights(), family)
     if init is not None:

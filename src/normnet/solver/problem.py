@@ -7,8 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.checks import check_choice, check_hidden, check_number
 from normnet.model.families import Family
 from normnet.network import Activation, Network, PlainNetwork, ResidualNetwork
+from normnet.network.activations import checked_activation
 from normnet.norms import Norm
 from normnet.solver.penalties import Penalty
 from normnet.solver.penalties.penalty import PATHS, PRODUCT, SPECTRAL, SUM, VARIATIONAL
@@ -176,3 +178,25 @@ class Shape:
         if self.architecture == "plain":
             return PlainNetwork(weights, biases, self.activation)
         return ResidualNetwork(weights[0], weights[1:-1:2], weights[2:-1:2], weights[-1], biases)
+
+
+def make_shape(
+    hidden: Any,
+    penalty: Any,
+    architecture: str,
+    activation: Any,
+    skip_width: int,
+    constraint: str = "each",
+    bias: bool = True,
+    intercept: bool = True,
+) -> Shape:
+    """Check the arguments that describe a network and its penalty, and return them as a `Shape`."""
+    check_choice("architecture", architecture, ("plain", "residual"))
+    widths = check_hidden(hidden)
+    activation = checked_activation(activation, len(widths))
+    if architecture == "residual" and activation != "relu":
+        raise ValueError(f"a residual network takes activation 'relu', not {activation!r}")
+    n_layers = len(widths) + 1 if architecture == "plain" else 2 * len(widths) + 2
+    named = Penalty.named(penalty, n_layers, architecture, activation, constraint)
+    skip_width = check_number("skip_width", skip_width, 1, whole=True)
+    return Shape(widths, named, architecture, activation, skip_width, bool(bias), bool(intercept))

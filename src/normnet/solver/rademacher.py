@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.solver import checks
+from normnet import checks
 from normnet.solver.search import best_units, with_constant
 
 _SIGNS = 1 << 22  # drawn at a time

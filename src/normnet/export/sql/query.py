@@ -200,7 +200,7 @@ def _steps(
             for k, argument in _inner(x):
                 uses[argument] += x.template.count(f"{{{k}}}")
     needed = [x for x in expressions if uses[x]]
-    named, depth = set(), {}
+    named, depth = set[Expression](), dict[Expression, int]()
     for x in needed:
         inside = max((depth[argument] for _, argument in _inner(x) if argument not in named), default=0)
         depth[x] = inside + (x.template.count("CASE").bit_length() or 1)  # many CASEs form a balanced tree

@@ -1,16 +1,10 @@
-"""Checks of the arguments of `solve`, the noise functions and the estimators."""
+"""Checks of arguments. Each raises a `ValueError` that names the argument."""
 
+from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-
-from normnet.network.activations import checked_activation
-from normnet.solver.memory import available_memory
-from normnet.solver.penalties import Penalty
-from normnet.solver.problem import Shape
-
-_SMALL = 2**26  # bytes that are not worth a look at the free memory
 
 
 def check_number(
@@ -24,9 +18,23 @@ def check_number(
     return value
 
 
-def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def at_least(least: float, **values: float) -> None:
+    """Check numbers that may be infinite, as those in a bound may."""
+    for name, value in values.items():
+        if not value >= least:  # NaN fails too
+            raise ValueError(f"{name} must be at least {least:.7g}, not {value!r}")
+
+
+def check_probability(name: str, value: Any) -> float:
+    """Return the value as a float, if it lies strictly between 0 and 1."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must be a number strictly between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {choices}, not {value!r}")
+        raise ValueError(f"{name} must be one of {tuple(choices)}, not {value!r}")
 
 
 def check_hidden(hidden: Any) -> tuple[int, ...]:
@@ -35,28 +43,6 @@ def check_hidden(hidden: Any) -> tuple[int, ...]:
     if not isinstance(widths, tuple | list | np.ndarray):
         raise ValueError(f"hidden must be a tuple of layer widths such as (64, 32), not {hidden!r}")
     return tuple(int(check_number("each width in hidden", width, 1, whole=True)) for width in widths)
-
-
-def make_shape(
-    hidden: Any,
-    penalty: Any,
-    architecture: str,
-    activation: Any,
-    skip_width: int,
-    constraint: str = "each",
-    bias: bool = True,
-    intercept: bool = True,
-) -> Shape:
-    """Check the arguments that describe a network and its penalty, and return them as a `Shape`."""
-    check_choice("architecture", architecture, ("plain", "residual"))
-    widths = check_hidden(hidden)
-    activation = checked_activation(activation, len(widths))
-    if architecture == "residual" and activation != "relu":
-        raise ValueError(f"a residual network takes activation 'relu', not {activation!r}")
-    n_layers = len(widths) + 1 if architecture == "plain" else 2 * len(widths) + 2
-    named = Penalty.named(penalty, n_layers, architecture, activation, constraint)
-    skip_width = check_number("skip_width", skip_width, 1, whole=True)
-    return Shape(widths, named, architecture, activation, skip_width, bool(bias), bool(intercept))
 
 
 def check_finite(name: str, values: Any) -> np.ndarray:
@@ -122,14 +108,6 @@ def check_weights(sample_weight: Any, n: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("every weight in sample_weight is zero, so no row is left to fit")
     return weights
-
-
-def check_memory(needed: float, what: str) -> None:
-    """Raise `MemoryError` if `needed` bytes are not free. Allocating them could get the process killed."""
-    if needed > _SMALL and needed > (available := available_memory()):
-        raise MemoryError(
-            f"{what} needs about {needed / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are free"
-        )
 
 
 def draw_seed(random_state: Any) -> int:
