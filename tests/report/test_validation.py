@@ -115,7 +115,7 @@ def test_the_gini_index_and_observed_against_expected_by_column():
     ratio = sm.WLS(own["y"] / own["expected"], np.ones(len(own)), w[x == 2] * own["expected"]).fit(
         cov_type="HC1"
     )
-    assert segments[2].value == "1.5 to 2.5"
+    assert segments[2].value == "2"
     assert [segments[2].ratio, segments[2].ratio_se] == pytest.approx(
         [ratio.params.iloc[0], ratio.bse.iloc[0]]
     )

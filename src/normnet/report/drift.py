@@ -85,7 +85,7 @@ def move_lines(moves: dict[str, Move]) -> list[str]:
     """The furthest moves as lines of text, which are none if nothing has moved."""
     rows = [[name, percent(move.distance), move.change] for name, move in moves.items()]
     rest = [f"  and {len(rows) - _LISTED:,} more, which --json lists"] if len(rows) > _LISTED else []
-    heading = "Columns that have moved since training, by the share of rows that lie elsewhere:"
+    heading = "Columns that have moved since training, with the share of rows that moved:"
     return [heading, *aligned(rows[:_LISTED]), *rest] if rows else []
 
 
@@ -102,8 +102,11 @@ def _compare_ranges(column: Column, histogram: Histogram, old: np.ndarray, count
         p_values[0], p_values[1:].min() * len(starts) / 2, _p_of_ranks(old * n_old, new * n_new)
     )
     k, limits = _clearest(before, after), [-np.inf, *histogram.edges, np.inf]
-    where = range_name(column, limits[starts[k]], limits[ends[k]]) if k else "missing"
-    return Move(float(p_value), float(abs(after - before).max()), _in_words(where, before[k], after[k]))
+    where = _range_name(column, limits[starts[k]], limits[ends[k]]) if k else "missing"
+    change = _in_words(where, before[k], after[k])
+    if column.kind == "date" and ends[k] == n_ranges and after[k] > 0.5 > 10 * before[k]:
+        change += ", as is usual for later rows"
+    return Move(float(p_value), float(abs(after - before).max()), change)
 
 
 def _compare_labels(column: Column, histogram: Histogram, shares: np.ndarray, counts: np.ndarray) -> Move:
@@ -131,20 +134,22 @@ def _clearest(before: np.ndarray, after: np.ndarray) -> int:
     return int(np.argmax(clarity * np.where(after > before, 4, 1)))
 
 
-def range_name(column: Column, low: float, high: float) -> str:
+def _range_name(column: Column, low: float, high: float) -> str:
     """A range between two of a histogram's edges, in words. An end may be infinite."""
     if column.word and (low > 0 or high < 1):
         return f"{'with' if low > 0 else 'without'} the word {column.word!r}"
-    is_date = column.kind == "date"
-    ends = [_date(x) if is_date else f"{x:,.12g}" for x in (low, high) if np.isfinite(x)]
+    ends = [value_name(column, x) for x in (low, high) if np.isfinite(x)]
     if len(ends) != 1:
         return " to ".join(ends) or "filled in"
-    words = ("before", "after") if is_date else ("below", "above")
+    words = ("before", "after") if column.kind == "date" else ("below", "above")
     return f"{words[high == np.inf]} {ends[0]}"
 
 
-def _date(seconds: float) -> str:
-    return str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+def value_name(column: Column, value: float, digits: int = 12) -> str:
+    """A number or a date, as `Predictor.read` gives it, in words."""
+    if column.kind == "date":
+        return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:,.{digits}g}"
 
 
 def _in_words(where: str, before: float, after: float, limit: str = "") -> str:

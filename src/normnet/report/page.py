@@ -113,6 +113,7 @@ def write_page(
         segment_pictures={
             name: _picture(partial(draw_segments, x), 3.3, 2.9)
             for name, x in list(by_column.items())[:_EFFECTS]
+            if len(x) > 1
         },
         version=__version__,
         comparison=comparison,

@@ -78,9 +78,9 @@ def draw_segments(segments: Sequence[Segment], ax: Axes) -> None:
     x, exposure = np.arange(len(segments)), np.array([x.exposure for x in segments])
     observed, expected, se = np.array([(x.observed, x.expected, x.ratio_se * x.expected) for x in segments]).T
     _estimates(ax, x, observed / exposure, se / exposure)
-    ax.plot(x, expected / exposure, ".-", **_LINES["model"])
-    size = 7.5 if len(x) <= 16 else 5.5
-    ax.set_xticks(x, [label(x.value, 24) for x in segments], rotation=50, ha="right", size=size)
+    ax.plot(x, expected / exposure, "_", color=BLUE, markersize=min(14, 150 / len(x)), markeredgewidth=2)
+    slant: Any = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "size": min(8, 160 / len(x))}
+    ax.set_xticks(x, [label(x.value, 24) for x in segments], **slant)
     ax.set_ylim(0, min(ax.get_ylim()[1], 1.5 * max(np.maximum(observed, expected) / exposure)))
     short_ticks(ax.yaxis)
 

@@ -1,20 +1,20 @@
 """Divide rows by each of a pricing model's main columns, to compare what was observed and expected."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from normnet.model import Column, dense
 from normnet.model.histograms import Histogram, range_bins
-from normnet.report.drift import range_name
+from normnet.report.drift import value_name
 from normnet.report.metrics import STANDARDS
 from normnet.report.summary import used_columns
 from normnet.storage import SavedModel
 
 _COLUMNS = 30  # the most important ones
 _LABELS = 30  # the commonest ones
+_THINNEST = 0.005  # the least share of the training rows in the first or the last range
 
 
 class Segments(NamedTuple):
@@ -29,35 +29,48 @@ class Segmenter:
 
     def __init__(self, saved: SavedModel) -> None:
         predictor = saved.predictor
-        places = {column.name: k for k, column in enumerate(predictor.columns) if not column.word}
+        self._columns = {x.name: (k, x) for k, x in enumerate(predictor.columns) if not x.word}
         is_pricing = STANDARDS[predictor.family.name].bins == "rate"
-        main = [x for x in used_columns(saved) if is_pricing and x.name in places][:_COLUMNS]
-        self._columns = {places[x.name]: predictor.columns[places[x.name]] for x in main}
+        names = [x.name for x in used_columns(saved) if is_pricing and x.name in self._columns][:_COLUMNS]
         self._histograms = {x.name: x for x in saved.histograms or ()}
-        self._parts: dict[str, list[Segments]] = {x.name: [] for x in main}
+        self._codes: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        self._ends = {name: np.full((2, _LABELS + 2), np.nan) for name in names}  # each range's own values
 
-    def add(self, values: Any) -> "Segmenter":
+    def add(self, values: Any) -> Self:
         """Add some rows, as `Predictor.read` gives them."""
-        for k, column in self._columns.items():
+        for name, parts in self._codes.items():
+            k, column = self._columns[name]
             x = dense(values[:, [k]])[:, 0]
-            if column.name not in self._histograms:
-                self._histograms[column.name] = Histogram.of(column, x)
-            self._parts[column.name].append(_divide(column, self._histograms[column.name], x))
+            if name not in self._histograms:
+                self._histograms[name] = Histogram.of(column, x)
+            parts.append(_divide(column, self._histograms[name], x))
+            np.fmin.at(self._ends[name][0], parts[-1], x)
+            np.fmax.at(self._ends[name][1], parts[-1], x)
         return self
 
     def segments(self) -> dict[str, Segments]:
         """Each column's segments of all the rows so far."""
-        parts = self._parts.items()
-        return {name: Segments(x[0].names, np.concatenate([part.codes for part in x])) for name, x in parts}
+        return {name: Segments(self._names(name), np.concatenate(x)) for name, x in self._codes.items()}
+
+    def _names(self, name: str) -> list[str]:
+        column = self._columns[name][1]
+        if column.kind == "category":
+            return [*_commonest(self._histograms[name]), "other labels", "missing"]
+        ranges = [np.unique(ends[~np.isnan(ends)]) for ends in self._ends[name].T]
+        return [" to ".join(value_name(column, x, 6) for x in ends) or "missing" for ends in ranges]
 
 
-def _divide(column: Column, histogram: Histogram, x: np.ndarray) -> Segments:
+def _commonest(histogram: Histogram) -> list[str]:
+    return [histogram.labels[k] for k in sorted(np.argsort(histogram.counts[:-2], kind="stable")[-_LABELS:])]
+
+
+def _divide(column: Column, histogram: Histogram, x: np.ndarray) -> np.ndarray:
+    """Each value's segment. The other labels, and then the gaps, come last."""
     if column.kind != "category":
-        names = [range_name(column, *ends) for ends in pairwise([-np.inf, *histogram.edges, np.inf])]
-        return Segments([*names, "missing"], range_bins(histogram.edges, x).astype(np.uint8))
-    commonest: Sequence[int] = sorted(np.argsort(histogram.counts[:-2], kind="stable")[-_LABELS:])
-    names = [histogram.labels[k] for k in commonest]
-    places = np.full(len(column.levels) + 1, len(names), np.uint8)  # the last is for an unseen label
-    places[column.matcher.codes(names).astype(int)] = np.arange(len(names))
-    codes = np.where(np.isnan(x), len(names) + 1, places[np.nan_to_num(x, nan=-1).astype(int)])
-    return Segments([*names, "other labels", "missing"], codes.astype(np.uint8))
+        below = np.cumsum(histogram.counts[:-2])
+        is_inner = np.minimum(below, sum(histogram.counts[:-1]) - below) >= _THINNEST * histogram.n_rows
+        return range_bins(list(compress(histogram.edges, is_inner)), x).astype(np.uint8)
+    labels = _commonest(histogram)
+    places = np.full(len(column.levels) + 2, len(labels), np.uint8)  # ends with a gap, then an unseen label
+    places[column.matcher.codes(labels).astype(int)], places[-2] = np.arange(len(labels)), len(labels) + 1
+    return places[np.nan_to_num(x, nan=-2).astype(int)]
