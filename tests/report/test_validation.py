@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn import metrics
 from sksurv.metrics import brier_score
 
-from normnet import PlainNetwork, Predictor
+from normnet import NormNetSurvival, PlainNetwork, Predictor
 from normnet.certify import calibrate, certify
 from normnet.model import Baseline
 from normnet.model.families import Cox, Gamma, Poisson, Squared, Tweedie
@@ -152,6 +152,30 @@ def test_risks_with_ties_and_weights_and_beyond_the_follow_up():
     assert np.isnan(evaluate(cox(1.0), x[:, None], y, at=2).errors["Brier score"].model)
     with pytest.raises(ValueError, match="only for a survival model"):
         evaluate(line(1.0), x[:, None], x, at=1)
+
+
+def test_with_late_entry_and_strata_risks_run_from_each_rows_entry():
+    def draw(seed, sites):
+        rng, n = np.random.default_rng(seed), 3000
+        x, site, entry = rng.normal(size=n), rng.integers(sites, size=n), rng.uniform(0, 2, n)
+        # The cumulative hazard is rate * age**2, so those who enter later are at more risk.
+        rate, end = np.exp(x + site) / 4, entry + rng.uniform(0, 2, n)
+        death = np.sqrt(entry**2 + rng.exponential(size=n) / rate)
+        risk, had_event = 1 - np.exp(-rate * ((entry + 0.5) ** 2 - entry**2)), death <= entry + 0.5
+        X = pd.DataFrame({"x": x, "site": np.array(["a", "b", "c"])[site]})
+        return X, as_records(np.minimum(death, end), death <= end, entry), np.square(had_event - risk)
+
+    X, y, _ = draw(0, 2)
+    model = NormNetSurvival(hidden=(), knots=0, alpha=1e-4, strata="site").fit(X, y)
+    new, later, squares = draw(1, 3)  # the model has no risks for the third site
+    errors = evaluate(model, new, later, train=(X, y), at=0.5).errors
+    brier, ratio = errors["Brier score"], errors["observed / expected risk"]
+    assert [brier.model, brier.linear] == pytest.approx([squares[new["site"] != "c"].mean()] * 2, abs=0.008)
+    assert abs(ratio.model - 1) < 3 * ratio.model_se
+    assert sum(x.n_rows for x in errors.bins) == sum(new["site"] != "c")
+    frame = pd.DataFrame(later).assign(score=model.predict(new), site=new["site"])
+    fit = CoxPHFitter().fit(frame, "time", "event", entry_col="entry", strata="site")
+    assert errors["calibration slope"].model == pytest.approx(fit.params_["score"], abs=1e-4)
 
 
 def test_the_brier_score_has_the_standard_error_of_new_samples():

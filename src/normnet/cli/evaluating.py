@@ -64,7 +64,7 @@ def run(
         with terminal.working("Drawing the report"):
             write_page(report, checker.saved, summary, outcome, sample.of(rows), notes, evaluation)
     if as_json:
-        found = {"target": target, "n_rows": len(rows), "headline": headline(evaluation.errors)}
+        found: dict[str, Any] = {"target": target, "n_rows": len(rows), "headline": headline(evaluation.errors)}
         found |= asdict(evaluation) | {"drift": evaluation.drift, "notes": [*notes, *evaluation.notes]}
         found["changes"] = {name: move.change for name, move in (found.pop("moves") or {}).items()}
         return print(terminal.as_json(found | {"files": {"report": str(report)} if report else {}}))
@@ -73,12 +73,11 @@ def run(
 
 
 def _target_names(saved: SavedModel, labels: Labels) -> Sequence[str]:
-    names = labels.targets or [saved.notes.get("target")]
-    if names == [None]:
+    if not labels.targets and "target" not in saved.notes:
         raise ValueError("the model does not know the name of its target: name that column with --target")
     if labels.event is not None and not saved.predictor.family.is_censored:
         raise ValueError("--event is for a survival model")
-    return names
+    return labels.targets or [saved.notes["target"]]
 
 
 class _Gathered:
@@ -170,7 +169,7 @@ class _Gathered:
         if left_out := self._reader.n_rows - self._n_kept:
             zero = "".join(f", or a zero {role}" for role in ("exposure", "weight") if role in self._numbers)
             sheet.note(f"Left out {plural(left_out, 'row')} with no {target}{zero}.")
-        whole = {
+        whole: dict[str, Any] = {
             key: x if x is None else np.concatenate([part[key] for part in self._parts])
             for key, x in self._parts[0].items()
         }

@@ -11,6 +11,7 @@ import numpy as np
 from normnet.explain.rows import scores_without_offset, weights_and_offset
 from normnet.model import LabelledRows, Predictor, cells
 from normnet.model.families import Family, Squared
+from normnet.model.survival import Outcomes
 from normnet.report.follow_up import FollowUp, usual_time
 from normnet.report.formulas import Observed
 from normnet.report.metrics import RMSE, STANDARDS, Standards
@@ -60,7 +61,7 @@ class Outcome:
         offset = np.zeros((len(y), 1)) if self.offset is None else self.offset[:, :1]
         if self.classes and subject == 0:
             offset = -offset  # it was added to the log odds of the other class
-        follow_up = None if self.time is None else FollowUp(y, self.time)
+        follow_up = None if self.time is None else FollowUp(y, self.time, ~np.isnan(self._model_risks))
         return Observed(y, self.family, self.weights, offset, subject, follow_up)
 
     @cached_property
@@ -69,19 +70,27 @@ class Outcome:
         given = {"model": self.predicted, "linear": self.linear, "constant": self.constant}
         rivals = {name: predicted for name, predicted in given.items() if predicted is not None}
         if follow_up := self.observed.follow_up:
-            baselines = {"model": self.baselines, "linear": self.linear_baselines}
+            risks = {
+                "model": self._model_risks,
+                "linear": self._risks(self.linear, self.linear_baselines),
+                "constant": np.full(len(self.actual), follow_up.mean(follow_up.had_event, self.weights)),
+            }
             for name, scores in rivals.items():
-                risks = np.full(len(scores), follow_up.mean(follow_up.had_event, self.weights))
-                if name in baselines:
-                    risks = self._risks(scores[:, 0], baselines[name])
-                rivals[name] = np.column_stack([scores, risks])
+                rivals[name] = np.column_stack([scores, np.where(follow_up.counted, risks[name], 0)])
         return rivals
 
-    def _risks(self, scores: np.ndarray, baselines: np.ndarray | None) -> np.ndarray:
-        risks = np.full(len(scores), np.nan)
+    @cached_property
+    def _model_risks(self) -> np.ndarray:
+        return self._risks(self.predicted, self.baselines)
+
+    def _risks(self, scores: Any, baselines: np.ndarray | None) -> np.ndarray:
+        """Each row's chance of the event within `time` of its entry, or NaN if its model has none."""
+        risks = np.full(len(self.actual), np.nan)
         for baseline in set(() if baselines is None else baselines):
             own = baselines == baseline
-            risks[own] = 1 - baseline.survival(scores[own], self.time)[:, 0]
+            rows = Outcomes.of(self.actual[own])
+            ends = rows.entry.clip(min=0)[:, None] + self.time
+            risks[own] = 1 - baseline.survival(scores[own, 0], ends, rows.stratum, rows.entry)[:, 0]
         return risks
 
     @classmethod
@@ -150,7 +159,8 @@ def compare(model: Any, test: LabelledRows, train: LabelledRows, positive: int =
 
     The linear model is penalised and cross-validated, with the same loss and preprocessing.
     """
-    of_loss = {name: x for name, x in model.get_params().items() if name in ("loss", "power", "quantile")}
+    shared = ("loss", "power", "quantile", "strata")
+    of_loss = {name: x for name, x in model.get_params().items() if name in shared}
     # With selection=False it would be solved in float64, for which the kernel is compiled a second time.
     linear = type(model)(
         hidden=(), knots=0, selection="all", n_jobs=model.n_jobs, verbose=False, random_state=0, **of_loss

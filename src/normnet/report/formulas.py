@@ -165,7 +165,7 @@ def brier(observed: Observed, predicted: np.ndarray) -> Statistic:
 
 def risk_ratio(observed: Observed, predicted: np.ndarray) -> Statistic:
     follow_up: Any = observed.follow_up
-    expected = _mean_of(predicted[:, 1])
+    expected = _mean_of(predicted[:, 1], follow_up.counted)
     return lambda weights: follow_up.mean(follow_up.had_event, weights) / expected(weights)
 
 

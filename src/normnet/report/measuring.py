@@ -91,6 +91,8 @@ def _measurement(metric: Metric, outcome: Outcome, units: _Units) -> Measurement
 
 def equal_groups(values: np.ndarray, sizes: np.ndarray, count: int) -> list[np.ndarray]:
     """The rows of up to `count` groups of equal size, from the lowest values up. Ties stay together."""
+    if not sizes.any():
+        return []
     edges = np.quantile(values, np.arange(1, count) / count, weights=sizes, method="inverted_cdf")
     group = np.searchsorted(edges, values)
     return [np.flatnonzero((group == k) & (sizes > 0)) for k in np.unique(group[sizes > 0])]
@@ -103,13 +105,14 @@ def bins(outcome: Outcome, by: str = "model") -> tuple[tuple[Bin, ...], str | No
     (counted, what), exposure, units = _binned_outputs(outcome, by), outcome.exposure, _Units.of(outcome)
     expected = {name: (predicted * counted).sum(axis=1) for name, predicted in outcome.rivals.items()}
     count = int(np.clip(len(exposure) // _ROWS_PER_BIN.get(outcome.standards.bins, 10), 1, _BINS))
-    sizes, found = outcome.weights * exposure, []
+    follow_up, found = outcome.observed.follow_up, []
+    sizes = outcome.weights * (exposure if follow_up is None else follow_up.counted)
     for rows in equal_groups(rates(expected[by], exposure), sizes, count):
         own, y = units.take(rows), outcome.observed.y[rows]
         if outcome.time is None:
             mean, se = own.ratio((y * counted[rows if counted.ndim > 1 else ...]).sum(axis=1), exposure[rows])
         else:
-            follow_up = FollowUp(y, outcome.time)
+            follow_up = FollowUp(y, outcome.time, sizes[rows] > 0)
             mean, replicates = own.jackknife(partial(follow_up.mean, follow_up.had_event))
             se = _standard_error(replicates)
         means = {name: float(own.weights @ x[rows] / sizes[rows].sum()) for name, x in expected.items()}
@@ -148,5 +151,6 @@ def _by_segment(outcome: Outcome, segments: Segments, units: _Units) -> tuple[Se
     for k, name in enumerate(segments.names):
         if len(rows := np.flatnonzero((segments.codes == k) & (outcome.weights > 0))):
             own, parts = units.take(rows), amounts[:, rows]
-            found.append(Segment(name, len(rows), *(parts @ own.weights).tolist(), *own.ratio(*parts[1:])))
+            exposure, observed, expected = (parts @ own.weights).tolist()
+            found.append(Segment(name, len(rows), exposure, observed, expected, *own.ratio(*parts[1:])))
     return tuple(found)

@@ -30,13 +30,13 @@ def _calibration(outcome: Outcome, ax: Axes) -> None:
     for rival in [name for name in outcome.rivals if name != "constant"]:
         found, what = bins(outcome, rival)
         figures = [(getattr(x, rival), x.observed, x.observed_se, x.n_rows) for x in found]
-        expected, observed, se, n = np.array(figures).T
+        expected, observed, se, n = np.reshape(figures, (-1, 4)).T
         drawn[RIVALS[rival]] = ax.plot(expected, observed, "o-", **_LINES[rival])[0]
         reach += [expected, observed]
         if rival == "model":
             reach += _wilson(observed, se, n)
             ax.vlines(expected, *reach[-2:], color=BLUE, alpha=0.45, linewidth=1.2)
-    ends = [np.fmin.reduce(np.concatenate(reach)), np.fmax.reduce(np.concatenate(reach))]
+    ends = [np.nanmin(np.concatenate(reach), initial=1), np.nanmax(np.concatenate(reach), initial=0)]
     ax.plot(ends, ends, color=INK, linewidth=0.8, zorder=1)
     legend(ax, list(drawn.values()), list(drawn), loc="upper left")
     ax.set(xlabel=label(f"predicted {what}", 48), ylabel="observed share, with 95% interval")
