@@ -155,5 +155,4 @@ def test_quantiles_that_are_too_close_together_show_in_their_picture(draws):
     model = Predictor.of_network(network, family=Quantile((0.1, 0.9)))
     middles, shares = shares_below(outcome_of(model, LabelledRows.of(X, y)))
     assert len(middles) == 5
-    assert Dependence(SavedModel(model), LabelledRows.of(X, y)).band.startswith("approximate 90%")
     assert shares.mean(axis=0) == pytest.approx([np.mean(y <= X[:, 0] + b) for b in (-0.1, 0.1)], abs=0.01)

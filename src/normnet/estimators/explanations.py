@@ -1,4 +1,4 @@
-"""The estimators' `explain` and `interactions`, and their summary in a notebook."""
+"""The estimators' `explain`, `interactions` and `effects`, and their summary in a notebook."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils import estimator_html_repr
 
+from normnet.effects import EffectTable, effects
 from normnet.explain import Explanation, Interaction, explain, interactions
-from normnet.model import Background, Predictor, Table
+from normnet.model import Background, LabelledRows, Predictor, Table
+from normnet.storage import SavedModel
 
 
 class ExplanationMethods:
@@ -16,6 +18,7 @@ class ExplanationMethods:
     predictor_: Predictor
     background_: Background | None
     _fitted_predictor: Callable[[], Predictor]
+    to_saved: Callable[[], SavedModel]
 
     def explain(self, X: Any, background: Any = None, *, offset: Any = None) -> Explanation:
         """Split each row's prediction among the input columns, by their interventional Shapley values.
@@ -86,6 +89,53 @@ class ExplanationMethods:
         if offset is not None:
             predictor.read_offset(offset, table.shape[0])
         return interactions(predictor, table, top, sample_weight=sample_weight)
+
+    def effects(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        at: Any = None,
+        reference: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        level: float = 0.95,
+    ) -> EffectTable:
+        """Estimate each column's effect against a reference value, with confidence intervals.
+
+        The effects are fitted again from these rows, without the model's shrinkage, so a column that the
+        model dropped gets its interval too. For a linear model with `alpha=0` they are the textbook ones.
+
+        Parameters
+        ----------
+        X, y : table and array-like
+            The training rows, or others like them.
+        at : dict, optional
+            The values to show, by column. The default is every level, or a few round numbers.
+        reference : dict, optional
+            The value to compare with, by column. The default is the commonest level, or the median.
+        sample_weight, groups, offset : array-like, optional
+            As for `fit`. With groups, the intervals count them as the independent units.
+        level : float, default 0.95
+            The intervals' confidence level.
+
+        Returns
+        -------
+        EffectTable
+            Its `rows` are on the link's scale. It prints as odds, rate or hazard ratios where it can.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from normnet import NormNetRegressor
+        >>> X, y = {"arm": ["a", "a", "a", "b", "b"]}, [1, 2, 3, 6, 8]
+        >>> model = NormNetRegressor(alpha=0, hidden=(), knots=False).fit(X, y)
+        >>> np.round(model.effects(X, y).rows[1][3:], 2).tolist()
+        [5.0, 1.65, 8.35]
+        """
+        rows = LabelledRows.of(X, y, sample_weight, groups, offset)
+        return effects(self.to_saved(), rows, at, reference, level)
 
     def _repr_html_inner(self) -> str:
         """HTML for a notebook: a fitted model's summary, or else scikit-learn's view of the parameters."""

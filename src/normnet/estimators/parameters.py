@@ -101,6 +101,10 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
     if not isinstance(settings.activation, str | list | tuple):
         raise ValueError(f"activation must be a name or a list of names, not {settings.activation!r}")
     settings.shape(hidden_for(settings, (1,)))
+    if alpha == 0 and settings.hidden == () and columns is None and not settings.members:
+        # A linear model without a penalty has nothing to select columns or to smooth knots with.
+        textbook = replace(settings, knots=settings.knots or 0, selects=False)
+        settings = textbook if textbook.exact else settings
     _check_together(settings)
     return settings
 

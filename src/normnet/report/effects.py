@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from normnet.model import LabelledRows, Predictor
 from normnet.report.dependence import NAMED_LEVELS, Dependence, Effect
@@ -14,7 +15,9 @@ from normnet.report.style import GREY, INK, SERIES, axes, figure_of, label, lege
 from normnet.report.summary import as_saved, main_effects
 
 _NARROW_LEVELS = 16  # a category with more labels than this gets a wide picture
-_SHARED_SCALE = 30  # on the scale of an effect that is more times larger, this one would be a flat line
+_SHARED_SCALE = 4  # on the scale of an effect that is more times larger, this one would look flat
+_LOG_RANGE = 8  # rates that differ by a larger factor get a logarithmic axis
+_SKEWED = 0.25  # so does a column, if nine in ten of its rows lie in this share of its range
 _UNSORTED_LEVELS = 8  # more levels than this are put in the order of their effects
 
 
@@ -30,22 +33,42 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
     has_own_colors = len(effect.shown) > 1 and effect.mean.shape[1] <= len(SERIES)
     colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
     draw_curves(effect, names, colors, ax, predictor.classes is not None)
-    for other in beside:
-        if _SHARED_SCALE * _height(effect) >= _height(other):
-            ax.update_datalim([(0, end) for end in _extent(other)], updatex=False)
-    ax.set_ymargin(0.12)  # room for the rug
-    ax.autoscale_view(scalex=False)
-    (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
+    like = [
+        x for x in beside if 1 / _SHARED_SCALE <= (_height(x) + 1e-300) / _height(effect) <= _SHARED_SCALE
+    ]
+    ends = np.array([_extent(x) for x in (effect, *like)])
+    low, high = ends.min(), ends.max()
+    is_log = predictor.family.link.takes_exposure and high > _LOG_RANGE * low > 0
+    if is_log:
+        ax.set_yscale("log")
+        _log_ticks(ax.yaxis)
+        low, high = np.log([low, high])
+    if low < high:
+        limits = np.array([low, high]) + np.array([-0.14, 0.08]) * (high - low)  # with room for the rug
+        ax.set_ylim(*(np.exp(limits) if is_log else limits))
+    if not is_log:
+        (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
 
 
 def _extent(effect: Effect) -> tuple[float, float]:
-    heights = np.array([effect.low, effect.mean, effect.high])[..., effect.shown]
-    return np.nanmin(heights), np.nanmax(heights)
+    """The range of the curves and of most of the band, whose widest stretch would flatten them."""
+    mean, low, high = (x[:, effect.shown] for x in (effect.mean, effect.low, effect.high))
+    if np.isnan(low).all():
+        return mean.min(), mean.max()
+    reach = np.nanmedian(high - low)
+    ends = np.array([np.nanmin(low), np.nanmax(high)]).clip(mean.min() - reach, mean.max() + reach)
+    return min(mean.min(), ends[0]), max(mean.max(), ends[1])
 
 
 def _height(effect: Effect) -> float:
     low, high = _extent(effect)
-    return high - low
+    return high - low + 1e-300
+
+
+def _log_ticks(axis: Any) -> None:
+    decades = np.ptp(np.log10(np.maximum(axis.get_view_interval(), 1e-300)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2 else (1,), numticks=7))
+    axis.set(minor_locator=NullLocator(), major_formatter=FuncFormatter(lambda x, _: f"{x:,g}"))
 
 
 def output_name(predictor: Predictor, j: int) -> str:
@@ -84,7 +107,16 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
         locator = AutoDateLocator(minticks=2, maxticks=5)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     ax.autoscale_view()
-    if not is_date:
+    span = np.ptp(effect.grid[filled])
+    if (
+        not is_date
+        and x[0] > 0
+        and np.quantile(rug, 0.9) - x[0] < _SKEWED * span
+        and x[-1] > _LOG_RANGE * x[0]
+    ):
+        ax.set_xscale("log")
+        _log_ticks(ax.xaxis)
+    elif not is_date:
         short_ticks(ax.xaxis, 5, integer=bool((effect.grid[filled] % 1 == 0).all()))
     return lines
 
@@ -92,7 +124,7 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
 def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
     n, lines = len(effect.grid), []
     order = np.arange(n)
-    if n > _UNSORTED_LEVELS:
+    if n > _UNSORTED_LEVELS and not effect.is_cycle:
         order = np.argsort(effect.mean[:, effect.shown[0]], kind="stable")
     labels = np.array(effect.labels, object)[order]
     if n > NAMED_LEVELS:
@@ -103,14 +135,21 @@ def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
     size = 5 if n * len(colors) <= 24 else 3.5
     for i, (j, color) in enumerate(zip(effect.shown, colors, strict=True)):
         x = np.arange(n) + 0.17 * (i - (len(colors) - 1) / 2)
-        lines += ax.plot(x, effect.mean[order, j], "o", color=color, markersize=size)
+        lines += ax.plot(
+            x, effect.mean[order, j], "o-" if effect.is_cycle else "o", color=color, markersize=size
+        )
         ax.vlines(x, effect.low[order, j], effect.high[order, j], color=color, alpha=0.28, linewidth=2 * size)
     ax.use_sticky_edges = False  # or the bars would end the axis at 0
     heights = 0.07 * effect.rug[order] / effect.rug.max()
     ax.bar(range(n), heights, 0.5, transform=ax.get_xaxis_transform(), color=GREY, alpha=0.5)
     texts = [label(text, 18) for text in labels]
     slant: dict[str, Any] = {}
-    if n * max(map(len, texts)) > 26:
+    if effect.is_cycle:
+        texts = [
+            text[:3].rstrip(":") if n <= _UNSORTED_LEVELS or i % 2 == 0 else ""
+            for i, text in enumerate(texts)
+        ]
+    elif n * max(map(len, texts)) > 26:
         slant = {"rotation": 35 if n <= _UNSORTED_LEVELS else 90, "rotation_mode": "anchor", "ha": "right"}
         slant |= {"va": "top" if n <= _UNSORTED_LEVELS else "center", "size": 8}
     ax.set_xticks(range(n), texts, **slant)
@@ -137,11 +176,11 @@ def plot_effect(
     X : table
         Typical rows, such as the training rows.
     column : str
+        A date's own name gives its trend, and a name such as "sold (weekday)" one of its cycles.
     ax : matplotlib.axes.Axes, optional
     y : array-like, optional
-        With the rows' targets, the band is an approximate 95% pointwise confidence band (90% for a
-        quantile). Without them it holds 80% of the rows' own curves, and is wide where the column interacts.
-        A caption says which.
+        With the rows' targets, the band is an approximate 95% pointwise confidence band. Without them it
+        holds 80% of the rows' own curves, and is wide where the column interacts. A caption says which.
     groups, sample_weight, offset : array-like, optional
         As for `fit`.
 
@@ -161,7 +200,7 @@ def plot_effect(
     effect = dependence.effect(column)
     ax = axes(ax, 9 if is_wide(effect) else 5)
     draw_effect(saved.predictor, effect, ax)
-    ax.set(xlabel=label(column), ylabel=label(dependence.measure(_target(saved, y)), 40))
+    ax.set(xlabel=label(effect.title), ylabel=label(dependence.measure(_target(saved, y)), 40))
     if np.isfinite(effect.low).any():
         below: Any = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
         ax.annotate(f"Shading: {dependence.band}", (0.5, 0), (0, -4), size=7.5, color=INK, **below)
@@ -204,7 +243,7 @@ def plot_effects(
 
     saved = as_saved(model)
     dependence = Dependence(saved, LabelledRows.of(X, y, sample_weight, groups, offset))
-    effects = [dependence.effect(name) for name in main_effects(saved)[:top]]
+    effects = dependence.effects(main_effects(saved)[:top])
     narrow, wide = [x for x in effects if not is_wide(x)], [x for x in effects if is_wide(x)]
     across = 3 if wide else min(3, max(len(narrow), 1))
     narrow_rows = -(-len(narrow) // across)
@@ -215,7 +254,7 @@ def plot_effects(
     for effect, place in zip([*narrow, *wide], places, strict=False):
         ax = axes(figure.add_subplot(place))
         draw_effect(saved.predictor, effect, ax, effects)
-        ax.set_xlabel(label(effect.column.name))
+        ax.set_xlabel(label(effect.title))
     measure = label(dependence.measure(_target(saved, y)), 40)
     figure.supylabel(measure if effects else "no column is used", size=10)
     if effects:

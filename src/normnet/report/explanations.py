@@ -144,8 +144,8 @@ def plot_interactions(
     from matplotlib import pyplot
 
     saved = as_saved(model)
-    pairs = interactions(saved.predictor, X, top, sample_weight=sample_weight)
     dependence = Dependence(saved, LabelledRows.of(X, None, sample_weight, None, offset))
+    pairs = interactions(dependence.predictor, X, top, sample_weight=sample_weight)
     across, down = (2 if pairs else 1), (2 if len(pairs) > 1 else 1)
     figure = pyplot.figure(figsize=(4.8 * across, 3.3 * down), layout="constrained")
     panels = figure.subfigures(down, across, squeeze=False).ravel()
@@ -216,9 +216,14 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     means = np.stack([x.weights @ dependence.response(x.scores) for x in varied], axis=1)
     # If there are several outputs, draw the one whose curves are least parallel.
     crossing = (means - means.mean(axis=0)).std(axis=1).mean(axis=0)
-    j = dependence.rarer if predictor.family.link.is_log_odds else int(crossing.argmax())
+    j = dependence.positive if predictor.family.link.is_log_odds else int(crossing.argmax())
     curves, no_band = means[..., j], np.full(means.shape[:2], np.nan)
-    effect = Effect(predictor.columns[k], grid, labels, curves, no_band, no_band, list(range(len(held))), rug)
+    title, shown, is_cycle = (
+        dependence.dates.title(k),
+        list(range(len(held))),
+        dependence.dates.periods[k] > 0,
+    )
+    effect = Effect(predictor.columns[k], title, grid, labels, curves, no_band, no_band, shown, rug, is_cycle)
     draw_curves(effect, names, SERIES[: len(held)], ax, predictor.classes is not None)
     key = ax.get_legend()
     assert key is not None
@@ -227,7 +232,7 @@ def draw_interaction(dependence: Dependence, first: str, second: str, ax: Axes) 
     measure = dependence.measure()
     if predictor.network.n_outputs > 1:
         measure += f" of {output_name(predictor, j)}"
-    ax.set(xlabel=label(predictor.columns[k].name), ylabel=label(measure, 34))
+    ax.set(xlabel=label(title), ylabel=label(measure, 34))
 
 
 def _held_values(dependence: Dependence, k: int) -> tuple[np.ndarray, list[str]]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from normnet.explain.explanation import statements
+from normnet.effects.cycles import SplitDates
+from normnet.explain.explanation import cell_texts, statements
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
 from normnet.report.words import number
@@ -12,23 +13,27 @@ from normnet.storage import SavedModel
 
 
 class Reasons:
-    """Finds the `count` columns with the largest Shapley values in each row, against the saved background."""
+    """Finds the `count` columns with the largest Shapley values in each row, against the saved background.
+
+    A date's trend and each of its cycles count as separate reasons.
+    """
 
     def __init__(self, saved: SavedModel, count: int) -> None:
         if count < 1:
             raise ValueError(f"--explain takes the number of reasons for each row, such as 3, not {count}")
-        self.predictor, self.count = saved.predictor, min(count, len(saved.predictor.columns))
+        self._dates = SplitDates(saved.predictor)
+        self.predictor, self.count = self._dates.predictor, min(count, len(self._dates.parents))
         if saved.background is None or saved.background.read(saved.predictor) is None:
             raise ValueError(
                 "--explain needs the summary of the training rows that this model file lacks: fit it again, "
                 "or call explain(X, background=...) in Python"
             )
         self._positive = saved.positive
-        self._shapley = Shapley(saved.predictor, saved.background)
+        self._shapley = Shapley(self.predictor, saved.background)
 
     def __call__(self, values: Any, response: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of results for rows as `predictor.read` gives them, and their predictions."""
-        predictor, values = self.predictor, dense(values)
+        predictor, values = self.predictor, self._dates.widen(dense(values))
         shapley = self._shapley(values)
         if predictor.family.link.is_relative:
             # Only differences between the classes' scores count.
@@ -53,7 +58,7 @@ class Reasons:
         for rank, which in enumerate(ranked.T, 1):
             names, cells = np.array([x.header for x in columns], object)[which], np.empty(len(values), object)
             for k in np.unique(which):
-                cells[which == k] = statements(columns[k], values[which == k, k])
+                cells[which == k] = self._statements(k, values[which == k])
             sizes = effects[each, which]
             parts = zip(cells, subjects, sizes.tolist(), strict=True)
             words = [f"{cell} {self._change(subject, size)}" for cell, subject, size in parts]
@@ -61,6 +66,12 @@ class Reasons:
             results[f"reason_{rank}_column{suffix}"] = names
             results[f"reason_{rank}_effect{suffix}"] = sizes
         return results
+
+    def _statements(self, k: int, values: np.ndarray) -> np.ndarray:
+        column, cycle, cells = self.predictor.columns[k], self._dates.cycle(k, values), values[:, k]
+        if column.kind != "date":
+            return statements(column, cells)
+        return f"{self._dates.title(k)} = " + (cycle.label(cells) if cycle else cell_texts(column, cells))
 
     def _change(self, subject: str, size: float) -> str:
         if size == 0:

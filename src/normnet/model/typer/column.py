@@ -65,7 +65,7 @@ class Column:
     @property
     def header(self) -> str:
         """The name of the table's column that this one is read from."""
-        return self.parent if self.word else self.name
+        return self.parent or self.name
 
     def for_word(self, word: str) -> "Column":
         """The column that tells whether this one's text holds the word."""

@@ -1,0 +1,227 @@
+"""A fitted model with some labelled rows, from which any column's effect on any output is estimated."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from normnet.effects.cycles import SplitDates
+from normnet.effects.objective import Objective
+from normnet.effects.refit import Estimate, Refit
+from normnet.effects.variables import Variable
+from normnet.explain.parts import Parts
+from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
+from normnet.model import Column, LabelledRows, dense
+from normnet.model.families import Logistic
+from normnet.model.kinds import REASONS
+from normnet.storage import SavedModel
+
+_TYPICAL_ROWS = 1000  # over which the model's effect is averaged, where it interacts
+_PREDICTIONS = 50_000  # for one effect, so that many values are averaged over fewer rows
+
+
+class Output(NamedTuple):
+    """One number per row that effects act on: a score, a quantile, or the log odds between some classes."""
+
+    name: Any  # None if the model has no other
+    index: int  # among the scores or, for a classifier, among the classes
+    rivals: tuple[int, ...] = ()  # the classes that it is compared with
+
+
+class Curves(NamedTuple):
+    """The model's mean effect at each value, against other values."""
+
+    mean: np.ndarray
+    variance: np.ndarray  # of that mean, since it is taken over a sample of the rows
+    left_out: float  # the share of the variance of the rows' own effects that their mean does not show
+
+
+class Study:
+    """The rows of positive weight, as a variable for each column of the training table that they hold.
+
+    `variables` has the model's columns first, in the order of `dates.predictor`. Of two classes, the effects
+    are on the odds of the one at index `subject`.
+    """
+
+    def __init__(self, saved: SavedModel, rows: LabelledRows, subject: int = 1) -> None:
+        self.saved, self._subject, self.dates = saved, subject, SplitDates(saved.predictor)
+        self.predictor = predictor = self.dates.predictor
+        values, y = self.dates.widen(saved.predictor.read(rows.table)), rows.coded(predictor).y
+        weights, offset = weights_and_offset(predictor, len(rows), rows.weights, rows.offset)
+        if predictor.classes is not None:
+            weights = weights * (y >= 0)  # a label that the model never learnt has no odds
+        kept: Any = np.s_[:] if weights.all() else np.flatnonzero(weights)
+        self.values, self.y, self.weights, self.offset = values[kept], y[kept], weights[kept], offset[kept]
+        self.groups = None if rows.groups is None else rows.groups[kept]
+        self.scores = self._in_order(scores_without_offset(predictor, self.values)) + self.offset
+        self.has_exposure = predictor.has_offset and predictor.family.link.takes_exposure
+        self.sizes = self.weights * (np.exp(self.offset[:, 0]) if self.has_exposure else 1)
+        self.variables = [*self._used(), *self._dropped(rows, kept)]
+        self._refits: dict[Output, Refit] = {}
+        self.lacks_events = predictor.family.is_censored and not self.y[:, 1].any()
+
+    def _in_order(self, scores: np.ndarray) -> np.ndarray:
+        return np.sort(scores) if self.predictor.family.link.sorts else scores
+
+    def _used(self) -> list[Variable]:
+        matrix, columns = _by_column(self.values), enumerate(self.predictor.columns)
+        return [
+            Variable(x, matrix, k, self.sizes, True, cycle=self.dates.cycle(k, matrix)) for k, x in columns
+        ]
+
+    def _dropped(self, rows: LabelledRows, kept: Any) -> list[Variable]:
+        """The training table's other columns that vary here. Those that the user kept out adjust nothing."""
+        saved, table = self.saved, rows.table
+        baseline, is_unused = saved.predictor.baseline, ~saved.predictor.support
+        if baseline and baseline.strata:  # each has a baseline hazard of its own, and so no ratio
+            is_unused[[column.position for column in baseline.strata.columns]] = False
+        unused = np.flatnonzero(is_unused).tolist()
+        places = dict(zip(unused, unused, strict=True))
+        if saved.predictor.by_name and table.names is not None:
+            found, names = {name: j for j, name in enumerate(table.names)}, saved.feature_names
+            places = {j: found[names[j]] for j in unused if names and names[j] in found}
+        if not places:
+            return []
+        learnt = rows.typed().table.learnt or ()
+        columns: list[Column] = [replace(learnt[place], position=j) for j, place in places.items()]
+        if saved.feature_names:
+            columns = [replace(x, name=saved.feature_names[x.position]) for x in columns]
+        matrix, reasons = _by_column(table.values(columns, [*places.values()])[kept]), saved.column_reasons
+        is_offered = [reasons is None or REASONS[reasons[j]] != "excluded" for j in places]
+        variables = [Variable(x, matrix, k, self.sizes, False, is_offered[k]) for k, x in enumerate(columns)]
+        return [x for x in variables if (x.column.levels or not x.has_levels) and x.varies]
+
+    @cached_property
+    def is_additive(self) -> bool:
+        return not len(Parts(self.predictor).interacting)
+
+    @cached_property
+    def is_classical(self) -> bool:
+        """Whether the model is linear and has no penalty."""
+        predictor, params = self.predictor, self.saved.params
+        has_curves = params.get("knots") not in (0, None) and predictor.features.is_knot.any()
+        return params.get("alpha") == 0 and not predictor.network.hidden and not has_curves
+
+    @cached_property
+    def outputs(self) -> list[Output]:
+        """The outputs of a table. Classes are compared with the first, or the subject with the other one."""
+        predictor, count = self.predictor, self.predictor.network.n_outputs
+        if predictor.classes is not None and count == 1:
+            return [self.against_rest(self._subject)]
+        if predictor.classes is not None:
+            return [Output(name, k, (0,)) for k, name in enumerate(predictor.classes.tolist()) if k]
+        names = predictor.family.quantiles or range(count)
+        return [Output(name if count > 1 else None, k) for k, name in enumerate(names)]
+
+    def against_rest(self, j: int) -> Output:
+        """Output j of the predictions. For a class, it is the log odds against all the others."""
+        n_classes = 0 if self.predictor.classes is None else len(self.predictor.classes)
+        return Output(None, j, tuple(k for k in range(n_classes) if k != j))
+
+    def score(self, output: Output, scores: np.ndarray) -> np.ndarray:
+        """The output, from scores (..., the model's outputs)."""
+        if not output.rivals:
+            return scores[..., output.index if scores.shape[-1] > 1 else 0]
+        if self.predictor.family.link.is_log_odds:
+            return scores[..., 0] if output.index else -scores[..., 0]
+        scores = np.broadcast_to(scores, (*scores.shape[:-1], self.scores.shape[1]))
+        return scores[..., output.index] - logsumexp(scores[..., output.rivals], axis=-1)
+
+    def _unit(self, output: Output) -> float:
+        """The scale on which the model was fitted, which is that of the family's own parameters."""
+        return float(self.predictor.y_scale[output.index]) if self.predictor.family.link.has_unit else 1.0
+
+    def _rows(self, output: Output) -> Any:
+        return np.isin(self.y, (output.index, *output.rivals)) if output.rivals else np.s_[:]
+
+    def _refit(self, output: Output) -> Refit:
+        if output in self._refits:
+            return self._refits[output]
+        family, rows, unit = self.predictor.family, self._rows(output), self._unit(output)
+        scores, offset = (self.score(output, x)[rows] / unit for x in (self.scores, self.offset))
+        y = self.y[rows]
+        if output.rivals:
+            family, y = Logistic(), (y == output.index)[:, None].astype(np.float64)
+        elif family.quantiles:
+            family, y = replace(family, levels=(family.quantiles[output.index],)), y / unit  # type: ignore[call-arg]
+        elif not family.is_censored:
+            y = y[:, [output.index]] / unit
+        weights, groups = self.weights[rows], None if self.groups is None else self.groups[rows]
+        is_sandwich = groups is not None or np.ptp(weights) > 0
+        objective = Objective(
+            family, y, weights / weights.mean(), 0.0, not (self.is_classical and is_sandwich)
+        )
+        self._refits[output] = Refit(objective, self._ranked, rows, scores, offset, groups, self.is_classical)
+        return self._refits[output]
+
+    @cached_property
+    def _ranked(self) -> list[Variable]:
+        """The model's columns by their importance, and then the others by how closely they follow it."""
+        importances, centred = self.saved.importances, self.scores[:, 0] - self.scores[:, 0].mean()
+
+        def claim(variable: Variable) -> tuple[bool, float]:
+            if variable.is_used:
+                return True, 0.0 if importances is None else importances[variable.column.position]
+            cells = variable.cells
+            cells = np.nan_to_num(cells - np.nanmean(cells))
+            return False, abs(cells @ centred) / (np.linalg.norm(cells) or 1)
+
+        return sorted(self.variables, key=claim, reverse=True)
+
+    def estimator(
+        self, variable: Variable, grid: np.ndarray, reference: float | None, level: float
+    ) -> Callable[[Output], tuple[Curves, Estimate]]:
+        """A function from an output to the model's effect on it at each value, and the rows' correction.
+
+        Without a reference, the correction is to the level of the mean score, as a band needs it.
+        """
+        count = 1 if self.is_additive and reference is not None else _PREDICTIONS // len(grid)
+        typical, shares = sample_rows(self.sizes, int(np.clip(count, 1, _TYPICAL_ROWS)))
+        if reference is None:
+            against, scores = (variable.cells[typical], shares), self._varied(variable, grid, typical)
+            baseline = self.scores[typical]
+        else:
+            against = np.array([reference]), np.ones(1)
+            varied = self._varied(variable, np.append(grid, reference), typical)
+            scores, baseline = varied[:-1], varied[-1]
+
+        def estimate(output: Output) -> tuple[Curves, Estimate]:
+            changes = self.score(output, scores) - self.score(output, baseline)
+            curves = _curves(changes, shares, variable.weights_near(grid), len(self.sizes), reference is None)
+            unit, pull = self._unit(output), None
+            if reference is None:
+                link = Logistic.link if output.rivals else self.predictor.family.link
+                slopes = link.slope(link.mean(self.score(output, self.scores)[:, None]))[:, 0]
+                pull = (self.weights * (slopes + 1e-300))[self._rows(output)]
+            model = curves.mean / unit, curves.variance / unit**2
+            shift, width = self._refit(output).estimate(variable, grid, against, model, level, pull)
+            return curves, Estimate(unit * shift, unit * width)
+
+        return estimate
+
+    def _varied(self, variable: Variable, grid: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """These rows' scores (values, rows, outputs), with the variable set to each value."""
+        if not variable.is_used:
+            return np.broadcast_to(self.scores[rows], (len(grid), *self.scores[rows].shape))
+        varied = self.dates.varied(dense(self.values[rows]), variable.place, grid)
+        return self._in_order(varied) + self.offset[rows]
+
+
+def _curves(
+    changes: np.ndarray, shares: np.ndarray, sizes: np.ndarray, n_rows: int, is_level: bool
+) -> Curves:
+    """Summarise the changes (values, rows) of rows that have these shares, at values of these sizes."""
+    mean, sizes = changes @ shares, (sizes + 1e-300) / (sizes + 1e-300).sum()
+    centred = changes - sizes @ changes
+    apart = np.square(centred - (centred @ shares)[:, None]) @ shares
+    spread = apart if is_level else np.square(changes - mean[:, None]) @ shares
+    whole = sizes @ np.square(centred) @ shares
+    left_out = float(sizes @ apart / whole) if whole > 1e-20 * np.square(changes).max() else 0.0
+    return Curves(mean, spread * (shares @ shares) * (1 - len(shares) / n_rows), left_out)
+
+
+def _by_column(values: Any) -> Any:
+    return values.tocsc() if hasattr(values, "tocsc") else np.asfortranarray(values, np.float64)
