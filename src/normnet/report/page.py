@@ -96,9 +96,9 @@ def write_page(
 ) -> None:
     """Write the page. Effects are drawn from `rows`, and `notes` are sentences on how the table was read."""
     predictor, dependence, standards = saved.predictor, Dependence(saved, rows), outcome.standards
-    effects = [dependence.effect(name) for name in main_effects(saved)[:_EFFECTS]]
+    effects = dependence.effects(main_effects(saved)[:_EFFECTS])
     least = _WEAK * np.linalg.norm(dependence.scores.std(axis=0))
-    pairs = interactions(predictor, rows.table, _PAIRS, sample_weight=rows.weights)
+    pairs = interactions(dependence.predictor, rows.table, _PAIRS, sample_weight=rows.weights)
     pairs = [pair for pair in pairs if pair.strength >= least]
     tallest = max(len(summary.columns), *summary.hidden, 4)
     draw_network = partial(plot_network, saved, target=summary.target)
