@@ -26,7 +26,7 @@ class Cycle(NamedTuple):
     def of(cls, period: float, cells: np.ndarray) -> "Cycle":
         """The cycle of this period. Its weekdays are taken at the cells' usual time of day."""
         if period <= DAY:
-            hours = np.arange(0, 24, 2)
+            hours = np.arange(24)
             return cls(_name(period), period, 3600.0 * hours, tuple(f"{hour:02}:00" for hour in hours))
         if period <= 7 * DAY:
             times = np.sort(cells[~np.isnan(cells)] % DAY)
@@ -35,16 +35,13 @@ class Cycle(NamedTuple):
         return cls(_name(period), period, (np.arange(12) + 0.5) * period / 12, tuple(calendar.month_name[1:]))
 
     def nearest(self, cells: np.ndarray) -> np.ndarray:
-        """For each cell, the index of the moment that stands for it. A gap gets the number of moments."""
-        if self.period > DAY:  # its own weekday or month
-            start = _FIRST_MONDAY if self.period <= 7 * DAY else 0.0
-        else:
-            start = -self.period / len(self.moments) / 2
+        """For each cell, the index of its hour, weekday or month. A gap gets the number of moments."""
+        start = _FIRST_MONDAY if DAY < self.period <= 7 * DAY else 0.0
         places = (cells - start) % self.period // (self.period / len(self.moments))
         return np.nan_to_num(places, nan=len(self.moments)).astype(np.int64)
 
     def label(self, cells: np.ndarray) -> np.ndarray:
-        """Each cell's weekday, month or nearest even hour."""
+        """Each cell's weekday, month or hour."""
         return np.array([*self.labels, "(missing)"], object)[self.nearest(cells)]
 
 

@@ -23,7 +23,7 @@ _UNSORTED_LEVELS = 8  # more levels than this are put in the order of their effe
 
 def is_wide(effect: Effect) -> bool:
     """Whether the effect has too many labels for a picture of the usual width."""
-    return _NARROW_LEVELS < len(effect.labels or ()) <= NAMED_LEVELS
+    return _NARROW_LEVELS < len(effect.labels or ()) <= NAMED_LEVELS and not effect.is_cycle
 
 
 def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence[Effect] = ()) -> None:
@@ -146,7 +146,7 @@ def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
     slant: dict[str, Any] = {}
     if effect.is_cycle:
         texts = [
-            text[:3].rstrip(":") if n <= _UNSORTED_LEVELS or i % 2 == 0 else ""
+            text[:3].rstrip(":") if n <= _UNSORTED_LEVELS or i % (n // 6) == 0 else ""
             for i, text in enumerate(texts)
         ]
     elif n * max(map(len, texts)) > 26:

@@ -162,8 +162,3 @@ _SURVIVAL = Standards(
 # By the family's name.
 STANDARDS = {name: _BY_LINK[family.link.name] for name, family in FAMILIES.items()} | {"cox": _SURVIVAL}
 METRICS = {metric.name: metric for standards in STANDARDS.values() for metric in standards.metrics}
-
-
-def rarer_class(indicators: np.ndarray) -> int:
-    """Which of two classes has fewer rows; the second if they have as many."""
-    return int(indicators[:, 1].sum() <= indicators[:, 0].sum())
