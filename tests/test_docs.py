@@ -73,3 +73,8 @@ def test_every_public_name_is_documented():
     code = "\n".join(re.findall(r"```.*?```|`[^`\n]+`", text, re.DOTALL))
     public = [*dir(normnet), *normnet.export.__all__, *normnet.torch.__all__]
     assert [name for name in public if not re.search(rf"\b{name}\b", code)] == []
+
+
+def test_the_reference_has_every_public_name():
+    text = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/api/*.md"))
+    assert set(dir(normnet)) <= set(re.findall(r"^::: normnet\.(\w+)$", text, re.MULTILINE))

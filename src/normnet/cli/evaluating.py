@@ -64,7 +64,11 @@ def run(
         with terminal.working("Drawing the report"):
             write_page(report, checker.saved, summary, outcome, sample.of(rows), notes, evaluation)
     if as_json:
-        found: dict[str, Any] = {"target": target, "n_rows": len(rows), "headline": headline(evaluation.errors)}
+        found: dict[str, Any] = {
+            "target": target,
+            "n_rows": len(rows),
+            "headline": headline(evaluation.errors),
+        }
         found |= asdict(evaluation) | {"drift": evaluation.drift, "notes": [*notes, *evaluation.notes]}
         found["changes"] = {name: move.change for name, move in (found.pop("moves") or {}).items()}
         return print(terminal.as_json(found | {"files": {"report": str(report)} if report else {}}))

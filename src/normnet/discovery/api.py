@@ -52,9 +52,11 @@ def discover(
     groups : array of shape (rows,), default=None
         Labels of rows that belong together, such as one patient's. Only the groups need be independent.
     random_state : int, Generator or None, default=0
-        Seeds the folds and the networks.
+        Seeds the folds and the networks. Choose it before you look at the result, because the rate does not
+        hold for the best of several seeds.
     sample_weight : array of shape (rows,), default=None
-        Each row's importance or precision. Its unit does not matter, and a row of weight 0 is left out.
+        Each row's importance or precision. Its unit does not matter, and a row of weight 0 is left out. A
+        weight does not count as more rows, so expand a table of counts into its cases.
     task : "regression", "classification" or None, default=None
         By default text, booleans and two values are classes, and other whole numbers are read in the way
         that predicts them better.

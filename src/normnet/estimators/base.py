@@ -57,14 +57,15 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         Parameters
         ----------
         X : table of shape (rows, columns)
-            An array, a sparse matrix, a pandas or polars frame, or a dict of columns. It may hold text,
-            dates and gaps, and it is never changed.
+            An array, a sparse matrix, a pandas or polars frame, an Arrow table or a dict of columns. It may
+            hold text, dates and gaps, and it is never changed.
         y : array-like of shape (rows,) or (rows, outputs)
-            The targets. A classifier takes one label per row.
+            The targets. A classifier takes one label per row. Several outputs share one set of columns.
         sample_weight : array-like of shape (rows,), optional
             Relative weights, so that multiplying them all changes nothing. Weight 0 removes a row.
         groups : array-like of shape (rows,), optional
-            A label shared by rows that belong together, such as one patient's. No fold splits a group.
+            A label shared by rows that belong together, such as one patient's. No fold splits a group,
+            and the permutation test and certificates count groups in place of rows.
         offset : array-like of shape (rows,) or (rows, outputs), optional
             A known term that is added to each row's score, on the link's scale: for counts, the logarithm
             of the exposure. Every prediction then needs its rows' offsets too.
@@ -258,7 +259,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         }
 
     def get_support(self, indices: bool = False) -> np.ndarray:
-        """Return which of the input columns the model uses.
+        """Return which of the input columns the model uses. A feature group in use is listed whole.
 
         Parameters
         ----------

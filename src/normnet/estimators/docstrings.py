@@ -11,12 +11,13 @@ penalty : str or list of str, default "path"
     "connection_sum", "node", "spectral" or "variational". A list holds "connection" or "node" for
     each weight matrix.
 architecture : {"plain", "residual"}, default "plain"
-    A chain of layers, or blocks with skip connections.
+    A chain of layers, or blocks with skip connections, which need ReLU and one of the two path norms.
 hidden : "auto" or tuple of int, default "auto"
     The width of each hidden layer or block, before dead units are removed. With () the model is
     additive, and linear if `knots` is False too.
 activation : {"relu", "leaky_relu", "tanh"} or list of these, default "relu"
-    The hidden units' activation, or one for each hidden layer.
+    The hidden units' activation, or one for each hidden layer. The leaky slope is 0.01. Under the
+    "connection" and "node" penalties, tanh stays nearly linear on standardised inputs.
 standardize : bool, default True
     Whether to centre and scale the numeric columns and a regression's target, and to set wild
     values apart.
@@ -37,20 +38,22 @@ monotonic_cst : array-like or dict, optional
     For each column, 1 if the score may never fall as the column rises, -1 for the reverse, or 0. It
     holds for every row, and needs a model with one score. Categories cannot be constrained.
 alphas : array-like, optional
-    The values to validate for alpha="cv". By default the grid follows the estimated noise.
+    The values to validate for alpha="cv", in any order. By default the grid follows the estimated noise.
 cv : int, splitter or list of splits, optional
     The folds to validate on. By default there are five, of which a large table uses fewer.
 scoring : str or callable, optional
     A scikit-learn scorer. It chooses each network's alpha, and `path_.errors` reports it. The loss
     still weights the members of a sum.
 false_alarm : float, default 0.05
-    With alpha="noise", the chance of selecting any column when none matters.
+    With alpha="noise", the chance of selecting any column when none matters. With alpha="theory",
+    the papers' delta.
 training : dict, optional
     Fixes the rest of what tuning chooses: "steps", "ridge", "relaxed" (refit the kept weights with
     little shrinkage), "size" (prune to so many weights), "temperature" and "seed". Or it holds the
     whole plan as "members", as `best_params_` gives it.
 n_jobs : int, optional
-    The number of joblib workers, or -1 for one per core. The model does not depend on it.
+    The number of joblib workers, or -1 for one per core. They are threads unless you set another
+    backend. The model does not depend on it.
 verbose : bool or "auto", default "auto"
     Whether to show a progress bar. "auto" shows one for a long fit on a terminal.
 random_state : int, Generator or RandomState, optional

@@ -38,6 +38,7 @@ class NormNetRegressor(RegressorMixin, NormNet):
         estimated effective noise, for few false columns. "theory" takes the papers' own value.
     loss : {"squared", "huber", "poisson", "gamma", "tweedie", "quantile"}, default "squared"
         "poisson" (counts), "gamma" (positive amounts) and "tweedie" (amounts with zeros) have a log link.
+        "huber" is linear beyond half a robust standard deviation of y.
     power : float, default 1.5
         The Tweedie loss's variance power, from 1 (Poisson) to 2 (gamma).
     quantile : float or list of float, default 0.5

@@ -62,7 +62,8 @@ def write_report(
         The rows to measure on, which `fit` should never have seen. If it has, the page says so.
     train : tuple, optional
         The training rows as `(X, y)`, followed if need be by their groups, sample weights and offset. With
-        them, the page compares the model with a linear one.
+        them, the page draws the effects from them, and compares the model with a cross-validated linear one
+        of the same loss and preprocessing. Without them it compares with the best constant.
     target : str, optional
         The name of y. The default is `y.name`.
     groups, sample_weight, offset : array-like, optional
