@@ -1,4 +1,4 @@
-"""`--event` and `predict --at`."""
+"""`--event`, `--entry` and `--strata`, and what `predict` reads from the curves."""
 
 import json
 
@@ -70,8 +70,41 @@ def test_each_coding_of_the_event_is_read(cli, trial, words, event):
         (lambda x: x.assign(died=x["died"].replace(0, None)), [], "the event 'died' is missing"),
         (lambda x: x, ["--loss", "gamma"], "takes no --loss"),
         (lambda x: x, ["--cap", 2], "takes no --cap"),
+        (
+            lambda x: x.assign(start=1),
+            ["--entry", "start"],
+            "the entry 'start' is not before the time 'months'",
+        ),
+        (lambda x: x.assign(arm=x["arm"][1:]), ["--strata", "arm"], "the stratum 'arm' is missing in row 2"),
+        (lambda x: x, ["--strata", "died"], "which has another role"),
     ],
 )
 def test_bad_input_is_refused(cli, trial, change, options, message):
     change(trial).to_csv("trial.csv", index=False)
     assert message in cli(*FIT, "--event", "died", *options, status=1).err
+
+
+def test_entry_and_strata_reach_the_model_the_curves_and_the_evaluation(cli, trial):
+    trial = trial.assign(start=np.arange(300) % 4, site=np.arange(300) % 3).query("start < months")
+    trial.to_csv("trial.csv", index=False)
+    roles = ("--event", "died", "--entry", "start", "--strata", "site")
+    result = json.loads(cli(*FIT, *roles, "--out", "m", "--report", "r.html", "--json").out)
+    assert result["roles"] == {"entry": "start", "event": "died", "strata": ["site"]}
+    asked = ("--at", 6, "--quantile", 0.5, "--mean-until", 12, "--given", "start")
+    cli("predict", "m", "trial.csv", *asked, "--out", "p.csv")
+    model, given = normnet.load("m"), trial["start"]
+    expected = {
+        "survival_6": model.predict_survival(trial, 6, given=given)[:, 0],
+        "time_0.5": model.predict_time(trial, given=given),
+        "mean_until_12": model.predict_restricted_mean(trial, 12, given=given),
+    }
+    np.testing.assert_allclose(pd.read_csv("p.csv")[list(expected)].fillna(np.inf), pd.DataFrame(expected))
+    measured = json.loads(cli("evaluate", "m", "trial.csv", "--report", "e.html", "--json").out)
+    y = {"time": trial["months"], "event": trial["died"], "entry": given}
+    assert measured["errors"]["metrics"][0]["model"] == pytest.approx(model.score(trial, y))
+    assert "H0['site' is '2']" in cli("inspect", "m", "--formula").out
+
+    trial.assign(site=trial["site"].replace(2, 7)).to_csv("new.csv", index=False)
+    assert "row 4 is in the stratum site = '7'" in cli("predict", "m", "new.csv", "--at", 6, status=1).err
+    assert cli("predict", "m", "new.csv").out == cli("predict", "m", "trial.csv").out
+    assert "name the event's column" in cli(*FIT, "--strata", "site", status=1).err

@@ -1,5 +1,6 @@
 """Delayed entry, strata, columns that change over time and tied times, against R and known truths."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,16 @@ def test_strata_are_saved_and_one_that_is_new_or_missing_is_named(stratified, tm
         NormNetSurvival(strata="sit").fit(X, y)
     with pytest.raises(ValueError, match="still at risk in its stratum"):
         NormNetSurvival(strata="id").fit(X.assign(id=X.index), y)
+
+
+def test_the_formula_gives_the_curves(stratified):
+    model, X, _, _ = stratified
+    text, row = model.formula(digits=9).replace("\n    ", " "), X.iloc[0]
+    score = eval(re.search("log_relative_hazard = (.*)", text)[1], dict(row))
+    steps = eval(re.search(rf"H0\['site' is '{row.site}', 'sex' is '{row.sex}'\] = (.*)", text)[1])
+    assert "survival(t) = exp(-H0(t) * exp(log_relative_hazard))" in text
+    expected = model.predict_survival(X[:1], list(steps))[0]
+    np.testing.assert_allclose(np.exp(-np.exp(score) * np.array(list(steps.values()))), expected, atol=1e-7)
 
 
 def test_scikit_survivals_scorers_read_the_curves():

@@ -9,7 +9,8 @@ import sklearn
 import torch
 from sklearn.linear_model import QuantileRegressor, TweedieRegressor
 from sklearn.metrics import mean_pinball_loss
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 import normnet
 from normnet import NormNetClassifier, NormNetRegressor
@@ -145,6 +146,8 @@ def test_searches_scorers_and_stability_selection_get_the_offset(regressor):
     search = GridSearchCV(regressor(loss="poisson", **LINEAR), {"alpha": [1e-3, 0.3]}, cv=2)
     with sklearn.config_context(enable_metadata_routing=True):
         assert search.fit(X, y, offset=offset).best_params_ == {"alpha": 1e-3}
+        pipeline = make_pipeline("passthrough", search.best_estimator_)
+        assert cross_val_score(pipeline, X, y, cv=2, params={"offset": offset}).min() > 0.5
     with pytest.raises(ValueError, match="enable_metadata_routing"):
         search.set_params(error_score="raise").fit(X, y, offset=offset)
     scored = regressor(loss="poisson", hidden=(), scoring="neg_mean_poisson_deviance")

@@ -10,7 +10,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from normnet import PlainNetwork, Predictor
 from normnet.model import Baseline, LabelledRows
 from normnet.model.families import Cox
-from normnet.model.survival import as_records
+from normnet.model.survival import Strata, as_records
 from normnet.report.evaluation import Outcome, outcome_of
 from normnet.report.measuring import measure
 from normnet.report.survival import risk_groups
@@ -50,3 +50,16 @@ def test_each_group_has_its_kaplan_meier_curve_and_the_true_model_follows_it():
         [low.observed[5:], low.low[5:], low.high[5:]], [curve[at], *ends[:, at]], atol=1e-4
     )
     assert max(np.abs(x.predicted - x.observed)[:150].max() for x in groups) < 0.06
+
+
+def test_the_true_model_follows_the_curves_under_delayed_entry_and_strata_too():
+    rng, n = np.random.default_rng(0), 6000
+    X = np.column_stack([rng.normal(size=n), rng.integers(0, 2, n)])
+    entry, death = rng.uniform(-0.3, 1, n).clip(0), rng.exponential(np.exp(-X[:, 0]) / (1 + 3 * X[:, 1]))
+    rows = LabelledRows.of(X, as_records(death.clip(max=3), death < 3, entry)).take(
+        np.flatnonzero(death > entry)
+    )
+    steps = np.tile(TIMES, 2), np.log([TIMES, 4 * TIMES]).ravel(), np.repeat([0, 1], len(TIMES))
+    baseline = Baseline(*steps, Strata.learn(rows.table, [1]))
+    truth = Predictor.of_network(PlainNetwork([[[1.0, 0]]]), family=Cox(), baseline=baseline)
+    assert max(np.abs(x.predicted - x.observed).max() for x in risk_groups(outcome_of(truth, rows))) < 0.06

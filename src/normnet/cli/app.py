@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from normnet import __version__
 from normnet.cli import terminal
-from normnet.cli.options import FileOptions, Labels, Outputs, Results, Roles, Testing
+from normnet.cli.options import Curves, FileOptions, Labels, Outputs, Results, Roles, Testing
 
 _INTERRUPTED = 130  # the shell's status for Ctrl-C, which Typer also returns
 _FALSE_ALARM = 0.05
@@ -58,6 +58,10 @@ Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.
 Event = Annotated[
     str | None, Option(metavar="COLUMN[=VALUE]", help="1 where the target's time ends in the event, else 0.")
 ]
+Entry = Annotated[str | None, Option(metavar="COLUMN", help="The time after which the row is at risk.")]
+Strata = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="A baseline hazard per label. Repeatable.")
+]
 Rising = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never fall as it rises.")]
 Falling = Annotated[list[str] | None, Option(metavar="COLUMN", help="Predictions never rise as it rises.")]
 MaxFeatures = Annotated[int | None, Option(min=1, metavar="N", help="Use at most N columns.")]
@@ -87,8 +91,8 @@ def _file_options(context: typer.Context) -> FileOptions:
 def _roles(context: typer.Context, time: str | None) -> Roles:
     given = context.params
     single = ("target", "task", "group", "group_pattern", "loss", "power", "exposure", "offset", "weight")
-    fields: dict[str, Any] = {name: given[name] for name in (*single, "positive", "event")}
-    fields |= {name: given.get(name) or () for name in ("drop", "increasing", "decreasing")}
+    fields: dict[str, Any] = {name: given[name] for name in (*single, "positive", "event", "entry")}
+    fields |= {name: given.get(name) or () for name in ("drop", "increasing", "decreasing", "strata")}
     return Roles(**fields, categories=given["category"] or (), quantiles=given["quantile"] or (), time=time)
 
 
@@ -132,6 +136,8 @@ def fit(
     offset: Offset = None,
     weight: Weight = None,
     event: Event = None,
+    entry: Entry = None,
+    strata: Strata = None,
     increasing: Rising = None,
     decreasing: Falling = None,
     time: Annotated[
@@ -200,6 +206,15 @@ def predict(
     at: Annotated[
         list[float] | None, Option(metavar="TIME", help="Add the chance of no event by then. Repeatable.")
     ] = None,
+    quantile: Annotated[
+        list[float] | None, Option(metavar="LEVEL", help="Add the time to the event; 0.5 is the median.")
+    ] = None,
+    mean_until: Annotated[
+        list[float] | None, Option(metavar="TIME", help="Add the mean time without the event, up to then.")
+    ] = None,
+    given: Annotated[
+        str | None, Option(metavar="COLUMN", help="The time that the row has reached without the event.")
+    ] = None,
     explain: Annotated[int | None, Option(metavar="N", help="Add each row's N main reasons.")] = None,
     exposure: Remembered = None,
     offset: Remembered = None,
@@ -216,7 +231,8 @@ def predict(
     from normnet.cli import predicting
 
     offsets = {"exposure": exposure, "offset": offset}
-    asked = Results(ids or (), coverage, threshold, at or (), explain)
+    curves = Curves(at or (), quantile or (), mean_until or (), given)
+    asked = Results(ids or (), coverage, threshold, curves, explain)
     predicting.run(model, table, _file_options(context), asked, offsets, out, as_json)
 
 
@@ -231,6 +247,7 @@ def evaluate(
         Option("--target", "-t", metavar="COLUMN", help="Default: the one that `fit` was given."),
     ] = None,
     event: Event = None,
+    entry: Remembered = None,
     exposure: Remembered = None,
     offset: Remembered = None,
     weight: Remembered = None,
@@ -249,7 +266,7 @@ def evaluate(
     """Measure a saved model on new rows with known targets, and name the columns that have moved."""
     from normnet.cli import evaluating
 
-    labels = Labels(target or (), event, weight, group, group_pattern)
+    labels = Labels(target or (), event, weight, group, group_pattern, entry)
     offsets = {"exposure": exposure, "offset": offset}
     evaluating.run(model, table, _file_options(context), labels, offsets, at, report, as_json)
 
@@ -272,6 +289,8 @@ def select(
     offset: Offset = None,
     weight: Weight = None,
     event: Event = None,
+    entry: Entry = None,
+    strata: Strata = None,
     false_alarm: Annotated[
         float, Option(metavar="CHANCE", help="Of selecting from pure noise.")
     ] = _FALSE_ALARM,

@@ -29,7 +29,7 @@ from normnet.cli.suspects import missing_codes, refuse_totals
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
 from normnet.model import Column, LabelledRows, Table, cells
-from normnet.model.survival import as_records
+from normnet.model.survival import Strata
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
 from normnet.report.words import listed, plural
@@ -58,11 +58,12 @@ class Dataset:
     loss: dict[str, Any]  # the regressor's parameters that name its loss
     directions: dict[str, int]  # of the columns that may act only one way
     named_positive: str | None  # by --positive
+    strata: list[str]  # among the columns
     positive: Positive | None = None  # set by `settled`, where there are two classes
 
     @cached_property
     def _all_rows(self) -> LabelledRows:
-        y = self.y if self.numbers.events is None else as_records(self.y, self.numbers.events)
+        y = self.numbers.target(self.y)
         table = Table(self.columns, self.rules)
         return LabelledRows.of(table, y, self.numbers.weights, self.groups, self.numbers.offset)
 
@@ -78,6 +79,8 @@ class Dataset:
     def roles(self) -> dict[str, Any]:
         """The columns that have a role, by that role, as the model remembers them."""
         roles: dict[str, Any] = {role: column.name for role, column in self.numbers.rules.items()}
+        if self.strata:
+            roles["strata"] = self.strata
         for name, sign in self.directions.items():
             roles.setdefault("increasing" if sign > 0 else "decreasing", []).append(name)
         return roles | ({} if self.positive is None else {"positive": self.positive.label})
@@ -121,7 +124,8 @@ class Dataset:
 
     def estimator(self, params: dict[str, Any]) -> Any:
         kind = getattr(normnet, _ESTIMATORS[str(self.task)])
-        return kind(**params, **self.loss, monotonic_cst=self.directions or None)
+        strata = {"strata": self.strata} if self.strata else {}
+        return kind(**params, **self.loss, **strata, monotonic_cst=self.directions or None)
 
     def fit(self, rows: LabelledRows, params: dict[str, Any]) -> Any:
         """Return an estimator with these parameters, fitted to some of the rows."""
@@ -148,16 +152,19 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     time = None if roles.time in (None, "none") else sheet.find(str(roles.time))
     event = None if roles.event is None else Event.find(sheet, roles.event)
     per_row = per_row_names(sheet, roles, target, event)
-    dropped = {*sheet.find_all(roles.drop), group, *per_row.values()}
+    strata = list(sheet.find_all(roles.strata))
+    if clash := {target, *per_row.values()}.intersection(strata):
+        raise ValueError(f"--strata names {min(clash)!r}, which has another role")
+    dropped = {*sheet.find_all(roles.drop), group, *per_row.values()}.difference(strata)
     if target in dropped or target == time:
         raise ValueError(f"the target {target!r} cannot also be dropped or be the group or the time")
     if roles.group_pattern is not None and group is None:
         raise ValueError("--group-pattern needs --group")
     inputs = [name for name in sheet.names if name not in dropped and name != target]
-    if not inputs:
+    if len(inputs) == len(strata):
         raise ValueError(f"it has no column to predict {target!r} from")
-    signs = directions(sheet, roles, inputs)
-    labels = {*sheet.find_all(roles.categories), group}
+    signs = directions(sheet, roles, [name for name in inputs if name not in strata])
+    labels = {*sheet.find_all(roles.categories), group, *strata}
     if roles.task == "classification":
         labels.add(target)
 
@@ -196,6 +203,8 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         typed = {name: source.take(kept) for name, source in typed.items()}
 
     columns, rows = {name: typed[name] for name in inputs}, block.rows[known]
+    if strata:  # only to name the row of any gap
+        Strata.learn(Table(columns), [inputs.index(name) for name in strata], rows)
     input_rules = tuple(replace(rules[name], position=j) for j, name in enumerate(inputs))
     groups = None
     arrays: dict[str, Any] = {x: typed[x].array for x in [*inputs, target] if rules[x].kind == "number"}
@@ -225,6 +234,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         loss,
         signs,
         roles.positive,
+        strata,
     )
 
 

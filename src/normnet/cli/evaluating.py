@@ -21,7 +21,6 @@ from normnet.export import SavedModel, read_model
 from normnet.model import Column, LabelledRows, Table
 from normnet.model.families import REGRESSION_LOSSES
 from normnet.model.labelled import n_targets
-from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
 from normnet.report.checking import Checker
 from normnet.report.comparison import headline
@@ -79,8 +78,8 @@ def run(
 def _target_names(saved: SavedModel, labels: Labels) -> Sequence[str]:
     if not labels.targets and "target" not in saved.notes:
         raise ValueError("the model does not know the name of its target: name that column with --target")
-    if labels.event is not None and not saved.predictor.family.is_censored:
-        raise ValueError("--event is for a survival model")
+    if (labels.event or labels.entry) and not saved.predictor.family.is_censored:
+        raise ValueError(f"{'--event' if labels.event else '--entry'} is for a survival model")
     return labels.targets or [saved.notes["target"]]
 
 
@@ -108,6 +107,8 @@ class _Gathered:
                     "the model does not know the name of its event: name that column with --event"
                 )
             self._event = Event.find(sheet, event)._replace(must_occur=False)
+            if entry := _optional(sheet, "entry", labels.entry, remembered.get("entry")):
+                self._numbers |= offset_columns(saved.notes, {"entry": entry})
         self._group = _optional(sheet, "group", labels.group, remembered.get("group"))
         self._pattern = labels.group_pattern or (None if labels.group else remembered.get("group_pattern"))
         if labels.group_pattern and not self._group:
@@ -118,6 +119,7 @@ class _Gathered:
         ]
         self.columns = {x.name: for_files(x, reader.options) for x in [*named, *self._numbers.values()]}
         self._parts: list[dict[str, Any]] = []
+        self._strata: dict[str, list[np.ndarray]] = {x.name: [] for x in saved.predictor.strata_columns}
         self._n_kept = 0
 
     def add(self, block: TypedBlock) -> None:
@@ -134,6 +136,11 @@ class _Gathered:
         table = block.table(kept)
         self.checker.add(LabelledRows(table, y, offset=numbers.offset), values[kept])
         self._parts.append(part)
+        self.checker.saved.predictor.read_strata(
+            table, allow_new=True, numbers=block.rows[kept]
+        )  # names a gap
+        for name, cells in self._strata.items():
+            cells.append(table.raw(list(block.inputs).index(name)))
         if self._sample:
             self._sample.add(table)
         self._n_kept += len(kept)
@@ -163,10 +170,10 @@ class _Gathered:
             informative_rows(numbers, name, y if family.has_labels else y.min(axis=1), loss, rows)
         )
         y, numbers = y[kept], numbers.take(kept)
-        return known[kept], y if numbers.events is None else as_records(y[:, 0], numbers.events), numbers
+        return known[kept], numbers.target(y), numbers
 
     def rows(self) -> LabelledRows:
-        """The labels of all the rows that count. Their table has no cells."""
+        """The labels of all the rows that count. Their table has only the columns of any strata."""
         sheet, target = self._reader.sheet, listed(self.targets)
         if not self._parts:
             raise ValueError(f"no row has a {target} to measure the model on")
@@ -184,8 +191,9 @@ class _Gathered:
             raise ValueError(
                 f"there are no events in {self._event.name!r}; --event COLUMN=VALUE names their value"
             )
+        strata = {name: np.concatenate(cells) for name, cells in self._strata.items()}
         rows = LabelledRows.of(
-            np.empty((self._n_kept, 0)), whole["y"], whole["weights"], groups, whole["offset"]
+            strata or np.empty((self._n_kept, 0)), whole["y"], whole["weights"], groups, whole["offset"]
         )
         predictor = self.checker.saved.predictor
         if predictor.classes is not None and (unknown := rows.y[rows.coded(predictor).y < 0].tolist()):

@@ -59,5 +59,9 @@ def _draw_order(data: Dataset, seed: int) -> np.ndarray:
 
 def _copies(data: Dataset) -> np.ndarray:
     y = cells.distinct(data.y)[1]
-    more = [x for x in (data.numbers.offset, data.numbers.events) if x is not None]
+    more = [
+        x
+        for x in (data.numbers.offset, data.numbers.events, data.numbers.values.get("entry"))
+        if x is not None
+    ]
     return copies(data.rows().table, np.column_stack([y, *more]) if more else y)

@@ -36,6 +36,8 @@ class Roles:
     offset: str | None = None
     weight: str | None = None
     event: str | None = None  # COLUMN or COLUMN=VALUE; the target is then a censored time
+    entry: str | None = None
+    strata: Sequence[str] = ()
     increasing: Sequence[str] = ()
     decreasing: Sequence[str] = ()
     positive: str | None = None  # one of two classes; by default, the rarer
@@ -61,6 +63,17 @@ class Labels:
     weight: str | None = None
     group: str | None = None
     group_pattern: str | None = None
+    entry: str | None = None
+
+
+@dataclass(frozen=True)
+class Curves:
+    """What `predict` reads from each row's survival curve."""
+
+    times: Sequence[float] = ()
+    levels: Sequence[float] = ()  # of quantiles
+    horizons: Sequence[float] = ()  # of restricted means
+    given: str | None = None  # the column with the time that the row has reached
 
 
 @dataclass(frozen=True)
@@ -70,7 +83,7 @@ class Results:
     ids: Sequence[str] = ()  # columns to copy
     coverage: float | None = None
     threshold: float | None = None
-    times: Sequence[float] = ()
+    curves: Curves = Curves()
     n_reasons: int | None = None
 
 

@@ -41,11 +41,14 @@ def run(
     check_outputs([out], [model, table])
     check_format(out)
     saved, notes = read_model(model, with_path=False), list[str]()
-    check_prediction(saved.predictor, asked.times, asked.coverage)
+    check_prediction(saved.predictor, curves := asked.curves, asked.coverage)
+    if not (curves.times or curves.levels or curves.horizons):  # so the file needs no strata
+        saved = replace(saved, predictor=replace(saved.predictor, baseline=None))
     _check_threshold(saved.predictor, asked.threshold)
     coverage, warnings = _coverage(saved, asked.coverage)
     predictor, offsets = saved.predictor, offset_columns(saved.notes, offset_names)
     check_offsets(predictor, offsets)
+    offsets |= offset_columns({}, {"given": curves.given})
     surprises = Surprises(saved)
     reasons = None if asked.n_reasons is None else Reasons(saved, asked.n_reasons)
     with reading(table, notes) as file:
@@ -139,7 +142,10 @@ def _predictions(
                 results = _numbers(saved, values, response, coverage)
             else:
                 results = _labels(saved, response, coverage, asked.threshold)
-            results |= survival_columns(predictor, response, asked.times)
+            given = numbers.take(part).values.get("given")
+            results |= survival_columns(
+                predictor, table, block.rows[part], response[:, 0], asked.curves, given
+            )
             if reasons:
                 results |= reasons(values, response)
             if clash := set(ids).intersection(results):

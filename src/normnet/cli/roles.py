@@ -1,4 +1,4 @@
-"""The loss, and the columns that are an exposure, offset, weight or event, or that act in one direction."""
+"""The loss, and the columns that are an exposure, offset, weight, entry or event, or that act one way."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,17 +12,18 @@ from normnet.cli.options import Roles
 from normnet.cli.survival import Event, refuse_beside_event
 from normnet.model import Column
 from normnet.model.families import REGRESSION_LOSSES
+from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
 from normnet.report.words import listed, plural
 
-_PER_ROW = ("exposure", "offset", "weight")
+_PER_ROW = ("exposure", "offset", "weight", "entry")
 _SPELLING = ("convention", "unit", "gaps")  # what a model remembers of how such a column was written
 _SUGGESTED = 20  # rows that an error offers to skip
 
 
 @dataclass(frozen=True)
 class RoleColumns:
-    """The columns that give each row an exposure, an offset, a weight or an event, keyed by the role."""
+    """The columns that give each row an exposure, offset, weight, entry or event, keyed by the role."""
 
     rules: dict[str, Column] = field(default_factory=dict)
     values: dict[str, np.ndarray] = field(default_factory=dict)
@@ -68,6 +69,10 @@ class RoleColumns:
         with np.errstate(divide="ignore"):
             return np.log(self.values["exposure"]) + self.values.get("offset", 0.0)
 
+    def target(self, y: np.ndarray) -> np.ndarray:
+        """Return y as it is or, if it holds censored times, with their events and any entries."""
+        return y if self.events is None else as_records(y.ravel(), self.events, self.values.get("entry"))
+
     def spellings(self) -> dict[str, dict[str, Any]]:
         """How each column was written, as `offset_columns` reads it from a model's notes."""
         return {role: {key: getattr(x, key) for key in _SPELLING} for role, x in self.rules.items()}
@@ -89,6 +94,8 @@ def loss_parameters(roles: Roles) -> dict[str, Any]:
     if roles.event is not None:
         options = {"--task": roles.task, "--loss": loss, "--power": roles.power, "--exposure": roles.exposure}
         refuse_beside_event({**options, "--quantile": roles.quantiles or None})
+    elif roles.entry is not None or roles.strata:
+        raise ValueError("--entry and --strata are for censored times: name the event's column with --event")
     if loss is not None and loss not in REGRESSION_LOSSES:
         raise ValueError(f"--loss must be one of {', '.join(REGRESSION_LOSSES)}, not {loss!r}")
     if roles.power is not None:
@@ -158,6 +165,9 @@ def informative_rows(
         _refuse(kept & (y < 0), rows, f"the {name} loss allows no negative value, but {target!r} has one")
     if numbers.events is not None:
         _refuse(kept & (y < 0), rows, f"the time {target!r} is negative")
+    if "entry" in numbers.values:
+        problem = f"the entry {numbers.rules['entry'].name!r} is not before the time {target!r}"
+        _refuse(kept & (numbers.values["entry"] >= y), rows, problem)
     if "exposure" in numbers.values:
         unexposed = numbers.values["exposure"] == 0
         problem = f"the exposure {numbers.rules['exposure'].name!r} is zero, but {target!r} is not"
@@ -174,6 +184,8 @@ def sentences(remembered: Mapping[str, Any]) -> list[str]:
     said = [
         f"{role.capitalize()}: {remembered[role]}." for role in (*_PER_ROW, "event") if remembered.get(role)
     ]
+    if remembered.get("strata"):
+        said.append(f"Strata, with a baseline hazard each: {listed(remembered['strata'])}.")
     if "positive" in remembered:
         said.append(f"Probabilities, effects and reasons are about the class {remembered['positive']}.")
     what = "Its probability" if "positive" in remembered else "The score"

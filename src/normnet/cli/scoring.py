@@ -51,7 +51,7 @@ class ModelReader:
     ) -> None:
         columns = tuple(for_files(column, options) for column in saved.predictor.columns)
         self._predictor = predictor = replace(saved.predictor, columns=columns)
-        names = [*(column.name for column in (*predictor.table_columns, *offsets.values())), *wanted]
+        names = [*(column.name for column in (*_needed(predictor), *offsets.values())), *wanted]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         self.sheet = sheet = open_sheet(file, options, names, notes.append, STREAMED, unnamed)
         separator = saved.notes.get("spelling", {}).get("separator", sheet.separator)
@@ -64,7 +64,7 @@ class ModelReader:
         """Each block, with the model's columns and the `others` typed, and those in `copied` as they are."""
         sheet = self.sheet
         columns = _locate(self._predictor, sheet, [*copied, *others])
-        levels = {level for column in self._predictor.columns for level in column.levels}
+        levels = {level for column in _needed(self._predictor) for level in column.levels}
         if others and self._predictor.classes is not None:
             levels.update(map(str, self._predictor.classes))
         blocks = sheet.blocks(list(dict.fromkeys([*columns, *others, *copied])), levels)
@@ -111,12 +111,16 @@ def _found(sheet: Sheet, role: str, column: Column) -> Column:
     return replace(column, name=name)
 
 
+def _needed(predictor: Predictor) -> tuple[Column, ...]:
+    return (*predictor.table_columns, *predictor.strata_columns)
+
+
 def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Column]:
     """The model's columns, by their names in the file."""
     others = [name for name in sheet.names if name not in ids]
     # A model of an array calls its columns x0, x1, ... A file that has x1 but no x0 may count from 1, so its
     # names cannot be trusted to mean the same columns.
-    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in predictor.table_columns}:
+    if predictor.by_name or sheet.match("x0") or set(others) == {x.name for x in _needed(predictor)}:
         return _by_name(predictor, sheet)
     names = sheet.names if len(sheet.names) == predictor.n_columns else others
     if len(names) != predictor.n_columns:
@@ -125,12 +129,12 @@ def _locate(predictor: Predictor, sheet: Sheet, ids: list[str]) -> dict[str, Col
             "without names; give exactly those in order, or name them x0, x1, ..."
         )
     sheet.note("The model's columns have no names, so they were taken in order.")
-    return {names[column.position]: column for column in predictor.table_columns}
+    return {names[column.position]: column for column in _needed(predictor)}
 
 
 def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
-    found = {sheet.match(column.name): column for column in predictor.table_columns}
-    absent = [column.name for column in predictor.table_columns if sheet.match(column.name) is None]
+    found = {sheet.match(column.name): column for column in _needed(predictor)}
+    absent = [column.name for column in _needed(predictor) if sheet.match(column.name) is None]
     if len(absent) == 1 or (absent and len(sheet.names) == 1):
         sheet.find(absent[0])  # raises, with its own hint
     if absent:
@@ -138,6 +142,6 @@ def _by_name(predictor: Predictor, sheet: Sheet) -> dict[str, Column]:
         raise ValueError(
             f"it lacks {listed(map(repr, absent))}, which the model needs{nearest(absent[0], spare)}"
         )
-    if len(found) < len(predictor.table_columns):
+    if len(found) < len(_needed(predictor)):
         raise ValueError("the model has columns whose names differ only in case or spacing, and it lacks one")
     return {name: column for name, column in found.items() if name is not None}

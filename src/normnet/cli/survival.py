@@ -1,14 +1,16 @@
-"""The command line's `--event` column, and the times of `predict --at`."""
+"""The command line's `--event` column, and what `predict` reads from survival curves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from normnet.certify.sample import NOT_FOR_SURVIVAL
 from normnet.cli import terminal
 from normnet.cli.files import Sheet
-from normnet.model import Predictor, cells
+from normnet.cli.options import Curves
+from normnet.model import Predictor, Table, cells
 from normnet.model.typer.labels import label_key
 from normnet.report.words import listed
 
@@ -53,12 +55,20 @@ def refuse_beside_event(options: Mapping[str, Any]) -> None:
         raise ValueError(f"--event fits Cox's model of the time in --target, so it takes no {listed(given)}")
 
 
-def check_prediction(predictor: Predictor, times: Sequence[float], coverage: float | None) -> None:
-    """Refuse `--at` for a model without survival curves, and `--coverage` for one with them."""
-    if times and predictor.baseline is None:
-        raise ValueError("--at is for a survival model, which `normnet fit --event` gives")
-    if not all(time >= 0 for time in times):
+def check_prediction(predictor: Predictor, asked: Curves, coverage: float | None) -> None:
+    """Refuse what needs survival curves for a model without them, and `--coverage` for one with them."""
+    flags = {"--at": asked.times, "--quantile": asked.levels, "--mean-until": asked.horizons}
+    used = [flag for flag, values in flags.items() if values]
+    if used and predictor.baseline is None:
+        raise ValueError(f"{used[0]} is for a survival model, which `normnet fit --event` gives")
+    if asked.given is not None and not used:
+        raise ValueError("--given needs --at, --quantile or --mean-until")
+    if not all(time >= 0 for time in asked.times):
         raise ValueError("--at takes a time of at least 0")
+    if not all(0 < level < 1 for level in asked.levels):
+        raise ValueError("--quantile takes a level between 0 and 1, such as 0.5 for the median")
+    if not all(0 <= time < np.inf for time in asked.horizons):
+        raise ValueError("--mean-until takes a finite time of at least 0")
     if coverage is not None and predictor.baseline is not None:
         raise ValueError(
             f"{NOT_FOR_SURVIVAL.partition('. ')[0]}; --at gives the chance of no event by a time"
@@ -66,10 +76,18 @@ def check_prediction(predictor: Predictor, times: Sequence[float], coverage: flo
 
 
 def survival_columns(
-    predictor: Predictor, scores: np.ndarray, times: Sequence[float]
-) -> dict[str, np.ndarray]:
-    """Return a column of results for each time: the chance of no event by then."""
-    if predictor.baseline is None:
+    predictor: Predictor, table: Table, rows: np.ndarray, scores: np.ndarray, asked: Curves, given: Any
+) -> dict[str, Any]:
+    """Return the columns of results that come from the rows' curves. `rows` are their numbers in the file."""
+    if (baseline := predictor.baseline) is None:
         return {}
-    curves = predictor.baseline.survival(scores[:, 0], times)
-    return {f"survival_{time:.15g}": column for time, column in zip(times, curves.T, strict=True)}
+    strata = predictor.read_strata(table, numbers=rows)
+    curves = baseline.survival(scores, asked.times, strata, given)
+    results = {f"survival_{time:.15g}": column for time, column in zip(asked.times, curves.T, strict=True)}
+    for level in asked.levels:
+        times = baseline.quantile(scores, level, strata, given)
+        results[f"time_{level:.15g}"] = pa.array(times, mask=np.isinf(times))
+    means = {
+        f"mean_until_{x:.15g}": baseline.restricted_mean(scores, x, strata, given) for x in asked.horizons
+    }
+    return results | means

@@ -215,7 +215,7 @@ class NormNetSurvival(NormNet):
     def _scores_and_strata(
         self, X: Any, offset: Any, allow_new: bool = False
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.predict(X, offset=offset), self._fitted_predictor().read_strata(X, allow_new)
+        return self.predict(X, offset=offset), self._fitted_predictor().read_strata(X, allow_new=allow_new)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return Harrell's concordance: how often, of two rows, the one with the higher hazard fails first.
@@ -261,7 +261,7 @@ class NormNetSurvival(NormNet):
         if (risk_sets.at_risk(counted) == risk_sets.event_weights).all():
             where = " in its stratum" if places else ""
             raise ValueError(
-                f"y gives no order to learn: no sample has its event while another is still at risk{where}"
+                f"y has no order to learn: not one sample has its event with another still at risk{where}"
             )
         return rows
 

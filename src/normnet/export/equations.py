@@ -7,7 +7,7 @@ import numpy as np
 
 from normnet.checks import check_number
 from normnet.export.terms import ColumnTerms, Term, kept_within, number_text, quoted_name
-from normnet.model import Predictor
+from normnet.model import Baseline, Predictor
 from normnet.network import LEAK, Network, split_linear
 from normnet.network.activations import activation_names
 from normnet.network.arrays import Ops
@@ -30,7 +30,7 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
     Returns
     -------
     str
-        An equation per unit and output, and then the limits and the values for gaps.
+        An equation per unit and output, and then the limits, the values for gaps and any baseline hazard.
 
     Examples
     --------
@@ -71,10 +71,10 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
             if predictor.has_offset:
                 limited += f" - {offset}"
             notes += [f"{limited} is {text}" for text in kept_within(low, high, scale, digits)]
-    lines += _link_equations(predictor)
+    lines += _link_equations(predictor, names[0])
     if predictor.family.link.sorts and len(names) > 1:
         notes.append(f"{', '.join(names)} are then sorted, so that the quantiles never cross")
-    notes += _definitions(predictor)
+    notes += _definitions(predictor) + _baseline_steps(predictor.baseline, digits)
     return "\n".join([*lines, "where", *(f"  {note}" for note in notes)] if notes else lines)
 
 
@@ -186,12 +186,28 @@ def _output_names(predictor: Predictor, target: str | Sequence[str] | None) -> l
     return [name if name == "y" else quoted_name(name) for name in names]
 
 
-def _link_equations(predictor: Predictor) -> list[str]:
+def _link_equations(predictor: Predictor, score: str) -> list[str]:
+    if predictor.baseline is not None:
+        return [f"survival(t) = exp(-H0(t) * exp({score}))"]
     if predictor.classes is None:
         return []
     if predictor.family.link.is_log_odds:
         return [f"P({predictor.classes.tolist()[1]!r}) = 1 / (1 + exp(-log_odds))"]
     return ["P(class) = exp(score(class)) / (the sum of exp(score) over all classes)"]
+
+
+def _baseline_steps(baseline: Baseline | None, digits: int) -> list[str]:
+    """A survival model's cumulative baseline hazard, as an equation for each stratum."""
+    if baseline is None:
+        return []
+    notes = ["H0(t), the baseline's cumulative hazard, starts at 0 and steps up at each {time: to its value}"]
+    for k, name in enumerate(baseline.strata.names() if baseline.strata else [""]):
+        own = baseline.steps(k)
+        pairs = zip(baseline.times[own], np.exp(baseline.log_hazards[own]), strict=True)
+        steps = [f"{time:.15g}: {number_text(hazard, digits)}," for time, hazard in pairs] or [""]
+        steps[0] = "{" + steps[0]
+        notes.append(_equation(f"H0[{name}]" if name else "H0", "", steps).removesuffix(",") + "}")
+    return notes
 
 
 def _definitions(predictor: Predictor) -> list[str]:

@@ -191,12 +191,17 @@ class Predictor:
             warn_of_unseen(table, self.columns, places, values)
         return values
 
-    def read_strata(self, X: Any, allow_new: bool = False) -> np.ndarray | None:
-        """Each row's stratum for `baseline`, or None without strata. A new one may be an error."""
+    @property
+    def strata_columns(self) -> tuple[Column, ...]:
+        """The columns that choose a row's baseline. They are not among `columns`."""
+        return self.baseline.strata.columns if self.baseline and self.baseline.strata else ()
+
+    def read_strata(self, X: Any, **options: Any) -> np.ndarray | None:
+        """Each row's stratum for `baseline`, or None without strata. `options` are `Strata.find`'s."""
         if self.baseline is None or (strata := self.baseline.strata) is None:
             return None
         table = Table.of(X)
-        return strata.find(table, table.locate(strata.columns, self.by_name, self.n_columns), allow_new)
+        return strata.find(table, table.locate(strata.columns, self.by_name, self.n_columns), **options)
 
     def read_offset(self, offset: Any, n_rows: int) -> np.ndarray | None:
         """The offset, checked, as a matrix (n_rows, `n_offsets`). It is None for a model without one."""

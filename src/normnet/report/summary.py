@@ -214,6 +214,13 @@ def short_formula(predictor: Predictor, summary: Summary, however_long: bool = F
     """The model's formula, or None if it is too long to read."""
     if summary.n_weights > _FORMULA_WEIGHTS and not however_long:
         return None
+    if (
+        predictor.baseline
+        and (n_steps := len(predictor.baseline.times)) > _FORMULA_WEIGHTS
+        and not however_long
+    ):
+        rest = f"(`normnet inspect --formula` adds the {n_steps:,} steps of the baseline hazard)"
+        return f"{formula(replace(predictor, baseline=None))}\n{rest}"
     return formula(predictor, target=summary.target if summary.task == "regression" else None)
 
 

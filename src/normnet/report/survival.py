@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from normnet.explain.rows import sample_rows
-from normnet.model.survival import RiskSets
+from normnet.model.survival import Outcomes, RiskSets
+from normnet.model.survival.outcomes import FROM_THE_START
 from normnet.report.evaluation import Outcome
 from normnet.report.style import BLUE, GREY, ORANGE, legend, percent_ticks, short_ticks
 
@@ -42,8 +43,9 @@ def risk_groups(outcome: Outcome) -> list[GroupCurves]:
 
 
 def _curves(outcome: Outcome, rows: np.ndarray) -> GroupCurves:
-    y, weights = outcome.actual[rows], outcome.weights[rows] / outcome.weights[rows].max()
-    risk_sets, times = RiskSets(y, weights), np.linspace(0, y[:, 0].max(), _TIMES)
+    y, weights = outcome.actual[rows, :3], outcome.weights[rows] / outcome.weights[rows].max()
+    risk_sets = RiskSets(y, weights)  # of all the strata together
+    times = np.linspace(max(Outcomes.of(y).entry.min(), 0), y[:, 0].max(), _TIMES)
     steps = np.searchsorted(risk_sets.times, times, side="right")
     observed = np.append(1, risk_sets.kaplan_meier())[steps]
     # Greenwood's variance, with the effective number at risk under weights, on the scale log(-log(survival)).
@@ -57,15 +59,24 @@ def _curves(outcome: Outcome, rows: np.ndarray) -> GroupCurves:
 
 
 def _predicted(outcome: Outcome, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The mean of these rows' predicted curves. Rows of different folds have different baselines."""
+    """The curve that Kaplan and Meier's would follow if the model were right.
+
+    From each time to the next, it falls by the mean risk of the rows that are then at risk. Rows of different
+    folds have different baselines.
+    """
     if outcome.baselines is None:
         return np.full(len(times), np.nan)
     chosen, weights = sample_rows(outcome.weights[rows], _AVERAGED_ROWS)
     baselines, scores = outcome.baselines[rows[chosen]], outcome.predicted[rows[chosen], 0]
-    curves = np.empty((len(chosen), len(times)))
+    time, _, entry, stratum = Outcomes.of(outcome.actual[rows[chosen]])
+    curves = np.ones((len(chosen), 1 + len(times)))
     for baseline in set(baselines):
-        curves[baselines == baseline] = baseline.survival(scores[baselines == baseline], times)
-    return weights @ curves
+        own = baselines == baseline
+        curves[own, 1:] = baseline.survival(scores[own], times, stratum[own], entry[own])
+    starts, before, after = np.append(FROM_THE_START, times[:-1]), curves[:, :-1], curves[:, 1:]
+    at_risk = (entry[:, None] < times) & (time[:, None] > starts) & (before > 0) & ~np.isnan(after)
+    risks = 1 - np.divide(after, before, out=np.ones_like(after), where=at_risk)
+    return np.cumprod(1 - weights @ risks / np.maximum(weights @ at_risk, 1e-300))
 
 
 def draw_risk_groups(outcome: Outcome, ax: Axes) -> None:
@@ -79,6 +90,6 @@ def draw_risk_groups(outcome: Outcome, ax: Axes) -> None:
         names.append(f"{name} ({x.n_rows:,})")
     legend(ax, lines, names, loc="best")
     ax.set(xlabel="time", ylabel="share without the event", ylim=(0, 1.02))
-    ax.set_xlim(left=0)
+    ax.set_xlim(left=min(x.times[0] for x in groups))
     percent_ticks(ax.yaxis)
     short_ticks(ax.xaxis)

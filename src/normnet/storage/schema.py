@@ -49,7 +49,8 @@ _KINDS: dict[Any, Kind] = {
 
 def kind_of(annotation: Any) -> Kind:
     """Return how a field of this type is stored. A dataclass or a named tuple is a part of its own."""
-    origin, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    origin: Any = get_origin(annotation) or annotation
+    arguments = get_args(annotation)
     if origin in _KINDS:
         return _KINDS[origin]
     if origin in (Union, UnionType) and arguments[1:] == (NoneType,):
