@@ -105,6 +105,6 @@ def test_entry_and_strata_reach_the_model_the_curves_and_the_evaluation(cli, tri
     assert "H0['site' is '2']" in cli("inspect", "m", "--formula").out
 
     trial.assign(site=trial["site"].replace(2, 7)).to_csv("new.csv", index=False)
-    assert "row 4 is in the stratum site = '7'" in cli("predict", "m", "new.csv", "--at", 6, status=1).err
+    assert "row 5 is in the stratum site = '7'" in cli("predict", "m", "new.csv", "--at", 6, status=1).err
     assert cli("predict", "m", "new.csv").out == cli("predict", "m", "trial.csv").out
     assert "name the event's column" in cli(*FIT, "--strata", "site", status=1).err

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 
 import normnet
@@ -168,3 +169,22 @@ def test_refusals_say_why(trial, model):
         normnet.NormNetRegressor().fit(X, y)
     with pytest.raises(ValueError, match="no test for censored times"):
         normnet.discover(X, pd.DataFrame(y))
+
+
+class OfNumbers(NormNetSurvival):
+    """scikit-learn's checks pass plain numbers as y, which this reads as the times of events."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, self._events(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, self._events(y), sample_weight)
+
+    def _events(self, y):
+        return None if y is None else {"time": (x := np.abs(np.asarray(y).ravel())), "event": np.ones(len(x))}
+
+
+@pytest.mark.filterwarnings("ignore:the model is a constant")
+@parametrize_with_checks([OfNumbers(0.01, hidden=(), knots=0)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
