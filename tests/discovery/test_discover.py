@@ -169,3 +169,21 @@ def test_a_number_that_follows_a_category_of_many_levels_is_not_found():
     town, effects = rng.integers(0, 100, 1000), rng.normal(size=100)
     table = {"town": [f"t{x}" for x in town], "follower": effects[town] + X[:, 0], "idle": X[:, 1]}
     assert found(normnet.discover(table, effects[town] + noise, fdr=0.01)) == {"town"}
+
+
+def test_stand_ins_for_many_weak_causes_are_not_found():
+    X, noise, _ = columns(15, 300, 34)
+    total = X[:, :30].sum(axis=1) / 30**0.5
+    X[:, 30:] = total[:, None] + 0.7 * X[:, 30:]
+    assert normnet.discover(X, 2 * total + total**2 / 2 + noise).p_values[30:].min() > 0.01
+
+
+@pytest.mark.parametrize(
+    "rule", [lambda a, b: a > 0.4, lambda a, b: (a > 0) & (b < 0.3), lambda a, b: np.sin(5 * a) > 0]
+)
+def test_a_flag_that_follows_a_rule_is_found_only_if_it_acts_by_itself(rule):
+    X, noise, rng = columns(16, 800, 4)
+    holds = rule(X[:, 0], X[:, 1])
+    X[:, 2] = holds ^ (rng.random(800) < 0.05)
+    assert normnet.discover(X, 3 * holds + noise / 3).p_values[2] > 0.01
+    assert normnet.discover(X, 3 * X[:, 2] + noise / 3).p_values[2] < 0.001

@@ -170,3 +170,16 @@ def test_a_column_dwarfed_by_another_is_kept(regressor, table, alpha):
     y = 1000 * X[:, 0] + X[:, 1] + 0.05 * np.random.default_rng(1).normal(size=300)
     model = regressor(alpha=alpha).fit(X, y)
     assert list(model.get_support(indices=True)) == [0, 1] and np.std(model.predict(X) - y) < 0.3
+
+
+@pytest.mark.parametrize("given", ["offset", "sample_weight"])
+def test_an_exposure_that_follows_a_column_raises_no_alarm(regressor, given):
+    def selects(seed, effect):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(200, 3))
+        exposure = np.exp(1.5 * X[:, 0])
+        counts = rng.poisson(2 * exposure * np.exp(effect * X[:, 1]))
+        y, values = (counts, np.log(exposure)) if given == "offset" else (counts / exposure, exposure)
+        return regressor(alpha="noise", loss="poisson").fit(X, y, **{given: values}).get_support().any()
+
+    assert sum(selects(seed, 0) for seed in range(40)) <= 4 and selects(0, 0.5)

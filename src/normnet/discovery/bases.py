@@ -37,6 +37,10 @@ class Bases:
         self.main = np.vstack(main)  # (functions, rows): every column's main functions
         self.column = np.repeat(np.arange(len(main)), counts)  # that each of those belongs to
         self.starts = np.append(0, np.cumsum(counts))
+        # A number's first function, and a category's dummies.
+        self.is_plain = self.is_category[self.column] | (
+            np.arange(len(self.column)) == self.starts[self.column]
+        )
         # The codes of each category that has more levels than dummies.
         self.long_codes = {
             column: codes
@@ -52,6 +56,20 @@ class Bases:
         x = self.values[:, [self.data.usable[column]]]
         return np.ravel(x.toarray() if hasattr(x, "toarray") else x)[self.data.rows.source].astype(np.float64)
 
+    def line(self, column: int) -> np.ndarray:
+        """A number in standard units, with 0 for a gap."""
+        scaling, place = self.data.scaled.encoding.scaling, self.data.usable[column]
+        return np.nan_to_num((self.raw(column) - scaling.center[place]) / scaling.scale[place]).clip(
+            -1e3, 1e3
+        )
+
+    def lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The standardised terms (terms, rows) of a linear model of all columns, and each one's column."""
+        lines, columns = self.main[self.is_plain], self.column[self.is_plain]
+        for k in np.flatnonzero(~self.is_category[columns]):
+            lines[k] = standardised(self.line(columns[k])[:, None], self.shares)[:, 0]
+        return lines, columns
+
     def codes(self, column: int) -> np.ndarray:
         """A category's levels, numbered from 0. A gap is a level of its own."""
         return np.unique(np.nan_to_num(self.raw(column), nan=-1), return_inverse=True)[1]
@@ -62,8 +80,7 @@ class Bases:
             return _dummies(self.codes(column), self.shares)
         x, place = self.raw(column), self.data.usable[column]
         encoding, known = self.data.scaled.encoding, ~np.isnan(x)
-        z = (x[known] - encoding.scaling.center[place]) / encoding.scaling.scale[place]
-        ranks = _ranks(x[known], self.shares[known])
+        z, ranks = self.line(column)[known], _ranks(x[known], self.shares[known])
         curves = polynomials(ranks + z.clip(-_REACH, _REACH) / _REACH, self.shares[known], degree)
         functions = np.zeros((len(x), curves.shape[1]))
         functions[known] = curves
@@ -85,11 +102,11 @@ class Bases:
         )
 
 
-def standardised(functions: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Each column with weighted mean 0 and variance 1, or all 0 if it is constant."""
+def standardised(functions: np.ndarray, shares: np.ndarray, least: float = _LEAST_NEW) -> np.ndarray:
+    """Each column with weighted mean 0 and variance 1, or all 0 if its spread is at most `least`."""
     centred = functions - shares @ functions
     spread = np.sqrt(shares @ np.square(centred))
-    return centred / np.where(spread > _LEAST_NEW, spread, np.inf)
+    return centred / np.where(spread > least, spread, np.inf)
 
 
 def polynomials(x: np.ndarray, weights: np.ndarray, degree: int) -> np.ndarray:

@@ -100,11 +100,9 @@ def _determining(bases: Bases, j: int, others: np.ndarray, limit: float) -> Iter
 def _raw_numbers(bases: Bases) -> np.ndarray:
     """The numbers as they came, at unit length: (columns, rows). A category is all 0."""
     raw = np.zeros((len(bases), min(_ROWS, len(bases.shares))), np.float32)
-    scaling, equal = bases.data.scaled.encoding.scaling, np.full(raw.shape[1], 1 / raw.shape[1])
+    equal = np.full(raw.shape[1], 1 / raw.shape[1])
     for j in np.flatnonzero(~bases.is_category).tolist():
-        place = bases.data.usable[j]
-        z = np.nan_to_num((bases.raw(j)[:_ROWS] - scaling.center[place]) / scaling.scale[place])
-        raw[j] = standardised(z.clip(-1e3, 1e3)[:, None], equal)[:, 0] / np.sqrt(len(z))
+        raw[j] = standardised(bases.line(j)[:_ROWS, None], equal)[:, 0] / np.sqrt(len(equal))
     return raw
 
 

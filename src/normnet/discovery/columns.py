@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import false_discovery_control
 
 from normnet.discovery.bases import Bases, standardised
 from normnet.discovery.clusters import find_clusters, neighbours
 from normnet.discovery.conditioning import Conditioning
+from normnet.discovery.controls import Controls, Projection, local_contrast
 from normnet.discovery.outcome import Outcome
 from normnet.discovery.statistics import Residuals, group_sums
 from normnet.fit.data import Data
@@ -17,6 +19,9 @@ _SHARES = np.array([0.1, 0.65, 0.2, 0.05])
 _PARTNERS = 100  # columns, with the largest effects of their own, whose products with a cluster are tested
 _MEMBERS = 32  # columns of a large cluster, evenly spaced, whose bases are tested
 _FUNCTIONS = 48  # a cluster with more functions is reduced to so many principal components
+# A p-value under _SMALL is checked with stricter controls, if it is among the least or could be listed.
+_SMALL, _LEAST, _ANY_LIST = 0.25, 100, 0.5
+_SUSPECTS = 12  # of the closest columns, and as many that affect the target, may act in steps
 _OWN = 1e-6  # the least variance of a function's own part that is more than rounding
 
 
@@ -37,13 +42,17 @@ def weigh_columns(data: Data, report: Callable[[str, float], None]) -> Evidence:
     if len(joined := np.flatnonzero(np.bincount(clusters)[clusters] > 1)):
         near[joined] = neighbours(bases, clusters, joined)
     report("fitting the target", 0.15)
-    tests, p_values = _Tests(bases, Outcome(data)), np.ones(len(bases))
-    order = np.argsort(clusters, kind="stable")
+    tests, order = _Tests(bases, Outcome(data)), np.argsort(clusters, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(clusters[order])) + 1)
+    found = np.ones(len(members))
     for i, cluster in enumerate(members):
-        report("testing columns", 0.5 + 0.5 * i / len(members))
-        p_values[cluster] = min(1.0, np.min(tests.of(cluster, near[cluster]) / _SHARES))
-    return Evidence(clusters, p_values)
+        report("testing columns", 0.4 + 0.3 * i / len(members))
+        found[i] = tests.p_value(cluster, near[cluster], strict=False)
+    is_listable = (found.argsort().argsort() < _LEAST) | (false_discovery_control(found) <= _ANY_LIST)
+    for i in np.flatnonzero(is_listable & (found <= _SMALL)):
+        report("looking for stand-ins", 0.7 + 0.3 * i / len(members))
+        found[i] = max(found[i], tests.p_value(members[i], near[members[i]], strict=True))
+    return Evidence(clusters, found[np.unique(clusters, return_inverse=True)[1]])
 
 
 class _Tests:
@@ -56,27 +65,43 @@ class _Tests:
         selected = np.flatnonzero(np.isin(usable, outcome.columns))
         self.strongest = selected[np.argsort(-outcome.crossed.sizes[usable[selected]], kind="stable")]
         self.lines = bases.main[bases.starts[self.partners]].T
+        self.controls = Controls(
+            bases, 1.0 * bases.data.scaled.target.values, self.sums, self.partners[:_SUSPECTS]
+        )
 
-    def of(self, cluster: np.ndarray, near: np.ndarray) -> np.ndarray:
-        """The four tests' p-values for these columns, whose neighbours are `near`."""
+    def p_value(self, cluster: np.ndarray, near: np.ndarray, strict: bool) -> float:
+        """The four tests' joint p-value for these columns, whose neighbours are `near`."""
         bases, shares, columns = self.bases, self.bases.shares, self.bases.data.usable[cluster]
         functions, variances = self._basis(cluster)
         closest = np.array(list(dict.fromkeys(near.T[near.T >= 0].tolist())), np.int64)[: near.shape[1]]
         given = Conditioning.of(bases, cluster, functions[:, 0], closest, self.strongest)
         own, used = given.residuals(functions)
-        expected, residuals, curvature = self.outcome.without(columns, given.donors)
+        expected, target, curvature = self.outcome.without(columns, given.donors)
+        if strict:
+            neighbours = list(dict.fromkeys(bases.column[closest].tolist()))[:_SUSPECTS]
+            suspects = np.setdiff1d([*neighbours, *self.partners[:_SUSPECTS]], cluster)
+            inputs = np.hstack(
+                [bases.main[np.isin(bases.column, suspects) & bases.is_plain].T, given.products]
+            )
+            controls, followed = self.controls.of(cluster, functions[:, :1], inputs)
+            target = self.controls.y  # the models have leant on the cluster, so their residuals follow it
+        else:
+            controls, followed = Projection(shares, self.sums).add(expected), expected[:, :0]
 
         # The lasso leaves a trace of each neighbour. Where that neighbour may matter, none must be left.
-        suspects = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.may_matter[used]]]
-        controls = _Projection(np.hstack([expected, given.products, *suspects]), shares)
-        noise = Residuals(controls.off(residuals), curvature, shares, self.sums, controls.rank)
-        own = controls.off(own)
-        own *= shares @ np.square(own) > _OWN
-        line = noise.joint(own[:, :1])
-        curve = noise.joint(own * np.sqrt(variances))
-        alone = _Projection(given.expected[:, None], shares).off(own[:, :1])
-        products = self._products(noise, cluster, alone)
-        return np.array([line, curve, products, self._learnt(noise, columns, given, controls)])
+        traces = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.may_matter[used]]]
+        residuals = controls.add(np.hstack([given.products, *traces])).off(target)
+        noise = Residuals(residuals, curvature, shares, self.sums, controls.n_fitted)
+        contrast, own = local_contrast(followed, residuals), controls.off(own)
+        own = contrast(own * (shares @ np.square(own) > _OWN))
+        alone = Projection(shares, None).add(given.expected[:, None]).off(own[:, :1])
+        p_values = [
+            noise.joint(own[:, :1]),
+            noise.joint(own * np.sqrt(variances)),
+            self._products(noise, cluster, alone),
+            noise.along(contrast(controls.off(self._learnt(columns, given)))),
+        ]
+        return min(1.0, np.min(p_values / _SHARES))
 
     def _basis(self, cluster: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cluster's standardised functions, and their prior variances."""
@@ -97,30 +122,10 @@ class _Tests:
         shares = 1 / np.arange(1.0, len(others) + 1)
         return float(np.min(noise.each(line * self.lines[:, others]) * shares.sum() / shares))
 
-    def _learnt(
-        self, noise: Residuals, columns: np.ndarray, given: Conditioning, controls: "_Projection"
-    ) -> float:
-        """The test of the effect that was learnt from earlier folds, on the later ones."""
+    def _learnt(self, columns: np.ndarray, given: Conditioning) -> np.ndarray:
+        """The effect that earlier folds learnt, on the later ones, less what other columns predict of it."""
         forward, shares = self.outcome.forward, self.bases.shares
         effect = forward.effect(columns, given.donors)
         for rows in forward.held_out:
             effect[rows] -= effect[rows][given.donors(rows, 8)].mean(axis=0)
-        return noise.along(controls.off(given.residuals(effect)[0] * np.sqrt(shares @ np.square(effect))))
-
-
-class _Projection:
-    """Weighted least squares on a constant and some functions."""
-
-    def __init__(self, functions: np.ndarray, shares: np.ndarray) -> None:
-        X = np.column_stack([np.ones(len(shares)), standardised(functions, shares)])
-        sizes, axes = np.linalg.eigh((X.T * shares) @ X)
-        kept = sizes > 1e-8
-        self.basis, self.shares, self.rank = (
-            X @ (axes[:, kept] / np.sqrt(sizes[kept])),
-            shares,
-            int(kept.sum()),
-        )
-
-    def off(self, Y: np.ndarray) -> np.ndarray:
-        """The residuals of Y's columns."""
-        return Y - self.basis @ (self.basis.T @ (Y * self.shares[:, None]))
+        return given.residuals(effect)[0] * np.sqrt(shares @ np.square(effect))

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 from joblib import delayed
+from scipy.optimize import minimize
 
-from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.folds import make_folds
-from normnet.fit.selection import concave_selection, universal_threshold
-from normnet.fit.settings import Member
-from normnet.fit.stacking import stack
-from normnet.fit.training import Fit, design_for
+from normnet.fit.selection import concave_selection, smooth_design, universal_threshold
 from normnet.network import Network
 from normnet.solver.linear import InputMatrix
 from normnet.solver.parallel import run_jobs
+from normnet.solver.problem import make_shape
+from normnet.solver.trainer import Trainer
 
 FOLDS = 5
 _FIRST_TESTED = 2  # the first fold on which a direction is tested; it is learnt from the folds before it
-_KNOTS = 12  # the most knots of an additive curve
+_KNOTS, _ROWS_PER_KNOT = 12, 12  # of an additive curve
+_PIECES = 3000  # in all the curves together
+_SHAPE = make_shape((32, 32), "path", "plain", "relu", 1)
+_STEPS, _MOST_STEPS = 20, 10_000  # a network's, per square root of the rows
 _NETWORK_COLUMNS = 64  # at most: taking out each one costs passes through the whole network
 _ALPHA = 0.1  # a network's, in units of noise / sqrt(rows)
 _DONORS = 8  # rows whose values of a cluster stand in for a row's own
@@ -39,12 +41,18 @@ class _Network:
 
     @classmethod
     def fit(cls, train: Data, rows: np.ndarray, columns: np.ndarray, noise: float, seed: int) -> "_Network":
-        member = Member(policy.widths(train), 0, policy.steps(train))
-        fit = Fit.start(train, design_for(train, columns, member), member, train.settings.rng(20, seed))
-        fit.converge(_ALPHA * noise / np.sqrt(train.n) * policy.alpha_unit(train, member))
-        network, inputs = fit.trainer.network, fit.trainer.problem.rows.matrix(rows)
+        design, rng = smooth_design(train, columns), train.settings.rng(20, seed)
+        problem = train.problem(design, scaled=True)
+        trainer = Trainer(problem, _SHAPE, _SHAPE.draw(problem, rng), rng)
+        alpha = _ALPHA * noise / np.sqrt(train.n) * _SHAPE.relative_alpha
+        steps, batch = min(_STEPS * train.n**0.5, _MOST_STEPS), int(np.clip(train.n // 16, 64, 256))
+        # The penalty starts low, since it could kill a random network.
+        for strength, share, hold in ((alpha / 5, 0.3, 1.0), (alpha, 0.7, 0.25)):
+            trainer.set_penalty(strength)
+            trainer.train(round(share * steps), 0.015, batch, hold)
+        network, inputs = trainer.network, trainer.problem.rows.matrix(rows)
         inputs = inputs.toarray() if hasattr(inputs, "toarray") else inputs
-        return cls(network, fit.source, inputs, network(inputs))
+        return cls(network, design.features.source[trainer.inputs], inputs, network(inputs))
 
     def effect(self, columns: np.ndarray, rows: np.ndarray, donors: Donors) -> np.ndarray | float:
         """The scores less their mean when `columns` take the donors' values."""
@@ -69,7 +77,8 @@ class Ensemble:
     ) -> None:
         data, count = trains[0], len(trains)
         self.held_out = held_out
-        knots = min(_KNOTS, policy.additive_knots(data, data.usable))
+        knots = min(_KNOTS, data.n // _ROWS_PER_KNOT, _PIECES // len(data.usable))
+        knots *= knots > 1 and not data.scaled.encoding.rows.is_sparse
         self.additive = Additive.of([*trains, *trains], [*[data.usable] * count, *selected], knots)
         self.sizes = sum(self.additive.variances(k) for k in range(2 * count)) + np.zeros(len(data.columns))
         jobs = {}
@@ -129,10 +138,8 @@ class Outcome:
         self.columns, self.with_runners_up = whole.columns, whole.with_runners_up
         self.crossed = Ensemble([fold.train for fold in folds], held_out, [whole.columns] * len(folds))
         self.forward = Ensemble(earlier, held_out[_FIRST_TESTED:], [stage.columns for stage in stages])
-        target, base, members = data.scaled.target, self.crossed.base, self.crossed.members
-        counts = data.weights * (data.n_effective / data.weights.sum())
-        self.crossed.weights = stack(target.family, 1.0 * target.values, base, members, counts, free_sum=True)
-        self.forward.weights = self.crossed.weights
+        base, members = self.crossed.base, self.crossed.members
+        self.crossed.weights = self.forward.weights = _stacked(data, base, members - base[:, :, None])
         self.scores = base + (members - base[:, :, None]) @ self.crossed.weights
 
     def without(self, columns: np.ndarray, donors: Donors) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -141,6 +148,20 @@ class Outcome:
         y = target.values.astype(np.float64)
         gradient, curvature = target.family.derivatives(y, self.scores - self.crossed.effect(columns, donors))
         return y + gradient, -gradient, curvature
+
+
+def _stacked(data: Data, base: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """The weights from 0 to 2 at which `base + moves @ weights` has the least loss."""
+    family, y = data.scaled.target.family, data.scaled.target.values.astype(np.float64)
+    shares = data.weights[:, None] / data.weights.sum()
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = base + moves @ weights
+        slopes = np.tensordot(shares * family.derivatives(y, scores)[0], moves, 2)
+        return family.mean_loss(y, scores, data.weights), slopes
+
+    count = moves.shape[2]
+    return minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(0, 2)] * count).x
 
 
 def _gradient(data: Data, scores: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ class Residuals:
         curvature: np.ndarray,
         shares: np.ndarray,
         sums: csr_array | None,
-        n_fitted: int,
+        n_fitted: float,
     ) -> None:
         self.shares, self.sums = shares, sums
         self.inflation = len(shares) / max(len(shares) - n_fitted, 1)

@@ -1,8 +1,10 @@
 """A permutation test of "no column matters", which also estimates the effective noise."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from normnet.fit import screening
 from normnet.fit.data import Data
@@ -13,6 +15,7 @@ from normnet.solver.search import with_constant
 
 _CELLS = 1 << 22  # of permuted targets at a time
 _REFINED_CELLS = 60_000  # in a table small enough to refine every draw's r_max by ascent
+_BY_CHANCE = 20  # noise passes for a relation with the columns in about one table of so many
 _ONE_LAYER = make_shape((1,), "path", "plain", "relu", 1)
 
 
@@ -29,36 +32,71 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     y and the permutations are treated alike, so if y is independent of X and the rows (or groups of equal
     size) are exchangeable, it ranks in the top `false_alarm` share with at most that probability. What the
     `given` columns explain is taken out of y first, which makes that level approximate.
+
+    Rows are not exchangeable if their exposure, weight or follow-up depends on X, since the noise's size then
+    does too. There y must also stand out among random changes of its residuals' signs, which keep the sizes.
     """
     data = data.given_only(given)
-    settings, rng = data.settings, data.settings.rng(4)
+    rng = data.settings.rng(4)
     problem = data.problem(smooth_design(data, columns), scaled=True)
-    rows, residuals = screening.rows_of(problem), problem.residuals()
+    rows = screening.rows_of(problem)
+    scores = problem.intercept + np.zeros(problem.targets[problem.order].shape)
     if len(given):
         adjusted = one_layer(data, smooth_design(data, given), 16, rng)
         adjusted.set_penalty(0.1 / np.sqrt(data.n_independent))
         adjusted.train(800, 0.02, 128)
-        residuals = adjusted.residuals()
-    X, residuals = problem.rows.matrix(rows), residuals[: len(rows)]
-    residuals = residuals - residuals.mean(axis=0)
+        scores = adjusted.scores()
+    elif problem.offsets is not None:
+        scores += problem.offsets[problem.order]
+    gradient, curvature = problem.family.derivatives(problem.targets[rows], scores[: len(rows)])
+    weights = problem.weights[rows, None] / np.sqrt(np.mean(np.square(problem.weights[rows])))
+    gradient, curvature = weights * gradient, weights * np.broadcast_to(curvature, gradient.shape)
+
+    def centred(vectors: np.ndarray) -> np.ndarray:
+        """As a new intercept would leave them."""
+        totals = vectors.sum(axis=-2, keepdims=True)
+        return (vectors - curvature * (totals / curvature.sum(axis=0))).astype(problem.dtype)
+
+    X, residuals = problem.rows.matrix(rows), centred(-gradient)
     groups = None if data.groups is None else data.units(rows)
-    count, stride = max(100, int(np.ceil(2 / settings.false_alarm))), max(1, _CELLS // residuals.size)
+    verdict = _rank(data, X, residuals, lambda: _permuted(residuals, groups, rng), with_sizes=True)
+    sizes = np.hstack([weights, scores[: len(rows)]])
+    if not (verdict.significant and _depends_on(X, sizes)):
+        return verdict
+    units = data.units(rows)
+
+    def flipped() -> np.ndarray:
+        return centred(residuals * rng.choice([-1, 1], units.max() + 1)[units, None])
+
+    return _rank(data, X, residuals, flipped, with_sizes=False)
+
+
+def _depends_on(X: Any, values: np.ndarray) -> bool:
+    """Whether any column of `values` visibly depends on X."""
+    ranks = rankdata(values, axis=0).T[np.ptp(values, axis=0) > 0, :, None] / len(values)
+    return bool(len(ranks) and screening.evidence(X, ranks).max() ** 2 > 2 * np.log(_BY_CHANCE * X.shape[1]))
+
+
+def _rank(
+    data: Data, X: Any, residuals: np.ndarray, draw: Callable[[], np.ndarray], with_sizes: bool
+) -> Verdict:
+    """How the residuals stand among draws of what they could have been without any effect."""
+    level = data.settings.false_alarm
+    count, stride = max(100, int(np.ceil(2 / level))), max(1, _CELLS // residuals.size)
     effort = {"starts": 1, "steps": 4 if np.prod(X.shape) <= _REFINED_CELLS else 0}
     inputs, parts = with_constant(X), []
     for first in range(0, count, stride):
-        draws = range(first, min(count, first + stride))
-        vectors = np.array([_permuted(residuals, groups, rng) if draw else residuals for draw in draws])
-        strongest = screening.evidence(X, vectors).max(axis=1)
+        vectors = np.array([draw() if k else residuals for k in range(first, min(count, first + stride))])
+        strongest = screening.evidence(X, vectors, with_sizes).max(axis=1)
         parts.append([critical_strengths(inputs, vectors, _ONE_LAYER, **effort), strongest])
     statistics = np.concatenate(parts, axis=1)
     middle = np.median(statistics, axis=1, keepdims=True)
     width = np.median(np.abs(statistics - middle), axis=1, keepdims=True)
     scores = ((statistics - middle) / (width + 1e-6 * middle + 1e-30)).max(axis=0)
     # Rounding must not break a tie in y's favour.
-    significant = np.mean(scores >= scores[0] - 1e-3) <= settings.false_alarm
+    significant = np.mean(scores >= scores[0] - 1e-3) <= level
     decisive = scores[0] > scores[1:].max() + 1
-    quantile = np.quantile(statistics[0, 1:], 1 - settings.false_alarm)
-    noise = quantile / (2 * np.sqrt(len(rows) * data.n_effective))
+    noise = np.quantile(statistics[0, 1:], 1 - level) / (2 * np.sqrt(len(residuals) * data.n_effective))
     return Verdict(bool(significant), bool(decisive), float(noise), float(np.sqrt(np.mean(residuals**2))))
 
 

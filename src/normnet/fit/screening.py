@@ -17,18 +17,18 @@ def rows_of(problem: Problem) -> np.ndarray:
     return problem.order[: int(np.clip(10**7 // width, 2000, 20_000))]
 
 
-def evidence(X: Any, vectors: np.ndarray) -> np.ndarray:
+def evidence(X: Any, vectors: np.ndarray, with_sizes: bool = True) -> np.ndarray:
     """The largest |z-score| for each of `vectors` (count, n, outputs) and each input: (count, inputs).
 
-    Each vector is set against x, |x| and a few waves in x; and its size against |x|, which is how a
-    product of two inputs shows in one of them. Sparse inputs are tried as they are.
+    Each vector is set against x, |x| and a few waves in x; and, `with_sizes`, its size against |x|, which
+    is how a product of two inputs shows in one of them. Sparse inputs are tried as they are.
     """
     count, n, m = vectors.shape
     signed = _unit_columns(vectors.transpose(1, 0, 2).reshape(n, -1).astype(np.float32))
     if hasattr(X, "tocsr"):
         spread = np.sqrt(np.maximum((X * X).sum(axis=0) - np.square(X.sum(axis=0)) / n, 1e-12))
         return _pooled(np.sqrt(n) * (signed.T @ X) / spread, m)
-    sizes = _unit_columns(np.abs(signed))
+    sizes = _unit_columns(np.abs(signed)) * with_sizes
     best, step = np.zeros((count, X.shape[1]), np.float32), max(16, _CELLS // n)
     for j in range(0, X.shape[1], step):
         x, into = X[:, j : j + step].astype(np.float32), best[:, j : j + step]
