@@ -63,6 +63,7 @@ nav:
       - Home: index.md
       - Tutorials:
           - A first model: tutorial.md
+          - A clinical prediction model: tutorial-clinical.md
           - Coming from glmnet: glmnet.md
   - Guide:
       - Fitting:
@@ -73,6 +74,7 @@ nav:
           - survival.md
           - command-line.md
       - Understanding:
+          - validation.md
           - report.md
           - explanations.md
           - discovery.md

@@ -87,7 +87,7 @@ def test_a_table_of_counts_stands_for_its_rows_too():
         ("size", lambda x: 1 + (x - 1) * 2, "of the rows"),
         ("size", lambda x: np.where(np.arange(len(x)) % 12, x, np.nan), "missing in 8.5% of the rows"),
         ("claims", lambda x: x * 100, "above"),
-        ("survey", np.nan_to_num, "below 0"),
+        ("survey", np.nan_to_num, "missing in 0.0%"),
         ("sold", lambda x: x + 900, "after 2022-0"),
         ("town", lambda x: np.where(np.arange(len(x)) % 20, x, "Oslo"), "an unseen label in 5.0%"),
         ("town", lambda x: np.where(np.arange(len(x)) % 4, x, "Rome"), "'Rome' in"),

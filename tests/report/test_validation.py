@@ -93,7 +93,8 @@ def test_the_figures_follow_the_positive_class_and_cut_offs_are_scikit_learns():
 def test_classes_that_separate_or_are_absent_have_no_calibration_slope():
     model, X = line(1.0, link="logistic", classes=np.array([0, 1])), np.linspace(-2, 2, 40)[:, None]
     assert np.isnan(evaluate(model, X, 1 * (X[:, 0] > 0)).errors["calibration slope"].model)
-    assert np.isnan(evaluate(model, X, np.zeros(40, int)).errors["calibration intercept"].model)
+    absent = evaluate(model, X, np.zeros(40, int)).errors
+    assert np.isnan([absent["calibration intercept"].model, absent["calibration slope"].model]).all()
 
 
 def test_the_gini_index_and_observed_against_expected_by_column():

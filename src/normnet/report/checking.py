@@ -218,12 +218,13 @@ def _guarantee(certificate: Certificate, rows: LabelledRows, outcome: Outcome) -
     )
     response = np.clip(outcome.predicted, *(certificate.loss.y_range or (-np.inf, np.inf)))
     losses, bound = certificate.loss(response, rows.y), certificate.bound
-    observed, held = rows.mean(losses), True
+    observed = rows.mean(losses)
+    held: bool | None = True
     if observed > bound:
         masses = rows.masses if rows.groups is None else np.bincount(rows.groups, rows.masses)
         slack = 1 - bound - (rows.per_unit(losses) - bound) * masses / masses.max()  # from 0 to 1
         held = False if HOLD_OUT_BOUNDS["betting"](slack.clip(0, 1), _CHANCE) < 1 - bound else None
-    figures = [certificate.in_units(x) for x in (bound, observed)]
+    figures = certificate.in_units(bound), certificate.in_units(observed)
     limit, found = map(percent if certificate.loss.kind == "error" else number, figures)
     name = {"error": "error rate", "capped": "capped RMSE", "range": "RMSE"}[certificate.loss.kind]
     verdict = {True: "held", False: "FAILED", None: "was missed by no more than chance explains"}[held]

@@ -96,12 +96,13 @@ def _compare_ranges(column: Column, histogram: Histogram, old: np.ndarray, count
     starts, ends = np.triu_indices(n_ranges + 1, 1)
     starts, ends = np.append(n_ranges, starts), np.append(n_ranges + 1, ends)
     before, after = (total[ends] - total[starts] for total in np.cumsum([[0, *old], [0, *new]], axis=1))
-    p_values = p_of_shares(before, n_old, after, n_new)
     # A fifth of the level goes to the gaps, two to the ranges, and one each to the location and the spread.
-    p_value = 5 * min(
-        p_values[0], p_values[1:].min() * len(starts) / 2, _p_of_ranks(old * n_old, new * n_new)
-    )
-    k, limits = _clearest(before, after), [-np.inf, *histogram.edges, np.inf]
+    p_values = 5 * p_of_shares(before, n_old, after, n_new)
+    p_values[1:] *= len(starts) / 2
+    p_value = min(p_values.min(), 5 * _p_of_ranks(old * n_old, new * n_new))
+    k = _clearest(after - before + 1e-9 * (ends - starts), p_values)  # of equal ranges, the widest
+    limits = [-np.inf, *histogram.edges, np.inf]
+    k = 0 if ends[k] - starts[k] == n_ranges else k  # a change in all the ranges together is one in the gaps
     where = _range_name(column, limits[starts[k]], limits[ends[k]]) if k else "missing"
     change = _in_words(where, before[k], after[k])
     if column.kind == "date" and ends[k] == n_ranges and after[k] > 0.5 > 10 * before[k]:
@@ -121,17 +122,18 @@ def _compare_labels(column: Column, histogram: Histogram, shares: np.ndarray, co
     allowed = (old * n_old + new * n_new) / (n_old + n_new) / 2
     allowed[[0, -1]] = 1 / 4
     p_values = p_of_shares(old, n_old, new, n_new) / np.maximum(allowed, 1e-300)
-    k, changes = _clearest(old, new), new - old
+    changes = new - old
+    k = _clearest(changes, p_values)
     where = ["an unseen label", *map(repr, column.levels), "missing"][k]
     distance = max(changes[changes > 0].sum(), -changes[changes < 0].sum())
     limit = "at most " if k < len(new) - 1 and k - 1 not in codes and old[k] else ""
     return Move(float(p_values.min()), float(distance), _in_words(where, old[k], new[k], limit))
 
 
-def _clearest(before: np.ndarray, after: np.ndarray) -> int:
-    """Which share changed most for its size. A rise is preferred, since it says where the rows went."""
-    clarity = np.square(after - before) / (before + after + 1e-9)
-    return int(np.argmax(clarity * np.where(after > before, 4, 1)))
+def _clearest(changes: np.ndarray, p_values: np.ndarray) -> int:
+    """The largest change among those that are beyond chance. A rise counts more: it says where rows went."""
+    sizes = np.maximum(1.5 * changes, -changes) + (p_values <= max(p_values.min(), _FALSE_ALARM))
+    return int(np.argmax(sizes))
 
 
 def _range_name(column: Column, low: float, high: float) -> str:
@@ -140,7 +142,7 @@ def _range_name(column: Column, low: float, high: float) -> str:
         return f"{'with' if low > 0 else 'without'} the word {column.word!r}"
     ends = [value_name(column, x) for x in (low, high) if np.isfinite(x)]
     if len(ends) != 1:
-        return " to ".join(ends) or "filled in"
+        return " to ".join(ends)
     words = ("before", "after") if column.kind == "date" else ("below", "above")
     return f"{words[high == np.inf]} {ends[0]}"
 
