@@ -36,7 +36,9 @@ def refitted_coefficient(
         unit = abs(family.mean_loss(y, offset, weights)) or 1.0
         best = minimize(loss, start, jac=gradient, options={"gtol": 1e-7, "maxiter": 50}).x
         hessian = approx_fprime(best, gradient, 1e-6).reshape(len(best), -1)
-        if not (np.linalg.det(hessian) > 0 and abs(np.linalg.solve(hessian, gradient(best))).max() < _CONVERGED):
+        if not (
+            np.linalg.det(hessian) > 0 and abs(np.linalg.solve(hessian, gradient(best))).max() < _CONVERGED
+        ):
             return lambda _: np.nan
     leverage, own = design @ np.linalg.inv(hessian)[0] / unit, residuals(best, weights)
 
