@@ -53,7 +53,7 @@ def test_ramps_span_the_linear_splines_on_their_knots(data, rng):
     ramps = design.features.take(design.ramps)
     knots = np.append(ramps.low, ramps.high[-1])
     x = training_rows(data)[:, 0].clip(knots[0], knots[-1])
-    spline = make_interp_spline(knots, rng.normal(size=7), k=1)(x)
+    spline = make_interp_spline(knots, rng.normal(size=len(knots)), k=1)(x)
     basis = np.column_stack([np.ones(len(x)), design.rows.matrix()[:, design.ramps]])
     np.testing.assert_allclose(basis @ np.linalg.lstsq(basis, spline)[0], spline, atol=1e-4)
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from normnet.fit import policy
-from normnet.fit.curves import Curve
+from normnet.fit.curves import Curve, find_curves
 from normnet.fit.data import Data
 from normnet.fit.design import Design
+from normnet.fit.extrapolation import continuation
 from normnet.fit.parts import Part
 from normnet.model import Features
 from normnet.network import PlainNetwork
 from normnet.solver.additive import AdditiveFit, fit_additive
+from normnet.solver.curve_basis import Curves
 from normnet.solver.linear import InputMatrix
-from normnet.solver.rows import SOURCE
 
-_TREND_SPANS = 3.0  # a line goes on for so many more of its spans, after the rest has levelled off
 _SIGNAL_PRUNING = 0.005  # the share of the effects' own variance that pruning may drop, however noisy y is
 _SAMPLE = 5000  # rows that the sizes of effects are measured on
 
@@ -28,6 +28,7 @@ class Additive:
     data: Data
     design: Design
     fit: AdditiveFit
+    curves: Curves
 
     @classmethod
     def of(
@@ -39,52 +40,43 @@ class Additive:
         features = design.features
         weights = np.column_stack([fold.weights * (fold.n_effective / fold.weights.sum()) for fold in folds])
         allowed = np.column_stack([np.isin(features.source, own) for own in columns])
-        ramps = design.ramps
-        line = np.where(features.period[ramps] > 0, -1, _line_of(design, features.source[ramps]))
-        rise = np.where(line < 0, 0, features.scale[ramps] / features.scale[line])
         problem = data.problem(design, scaled=True).weighted(weights.sum(axis=1))
+        curves, signs = find_curves(design), design.signs(data.settings.direction)
         n = policy.additive_rows(len(features)) if sampled else len(weights)
-        if n >= len(weights) or not weights[:n].any(axis=0).all():
-            fit = fit_additive(problem, weights, allowed, line, rise)
-        else:
-            coefficients = fit_additive(problem.head(n), weights[:n], allowed, line, rise).coefficients
+        n = min(n, len(weights)) if weights[:n].any(axis=0).all() else len(weights)
+        groups = None if data.groups is None else data.groups[:n]
+        fit = fit_additive(problem.head(n), weights[:n], allowed, curves, signs, groups)
+        if signs.any():
+            fit = fit._replace(coefficients=_with_signs(features, curves, fit.coefficients, signs))
+        if n < len(weights):
             offsets = 0 if problem.offsets is None else problem.offsets[:, None]
-            fit = AdditiveFit(coefficients, _scores(design, coefficients) + offsets)
-        additive = cls(data, design, fit)
-        return additive._monotone() if data.settings.direction[features.source].any() else additive
+            fit = fit._replace(scores=_scores(design, fit.coefficients) + offsets)
+        return cls(data, design, fit, curves)
 
     def _curves(self, coefficients: np.ndarray) -> list[tuple[np.ndarray, Curve]]:
-        """For each table of ramps: their inputs, and the curve that they make."""
-        design, rows, curves = self.design, self.design.rows, []
-        ramps = design.ramps
-        for inputs in (
-            np.split(ramps, np.flatnonzero(np.diff(rows.table[ramps - len(rows.picked)])) + 1)
-            if len(ramps)
-            else ()
-        ):
-            table = rows.tables[rows.table[inputs[0] - len(rows.picked)]]
-            positions = rows.positions[:_SAMPLE, table[SOURCE]]
-            curves.append(
-                (inputs, Curve.of(design.features.take(inputs), coefficients[1 + inputs], positions))
-            )
+        """Each curve's inputs, and what they add up to."""
+        curves = []
+        for places, shares in zip(self.curves.places, self.fit.knot_shares, strict=True):
+            inputs = places[places > 0] - 1
+            ramps = self.design.features.take(inputs)
+            curves.append((inputs, Curve.of(ramps, coefficients[1 + inputs], shares[: len(inputs) + 1])))
         return curves
 
-    def _monotone(self) -> "Additive":
-        """With each constrained column's effect replaced by the nearest monotone one."""
-        features, coefficients = self.design.features, self.fit.coefficients.copy()
-        sign = self.design.signs(self.data.settings.direction)
-        for own in coefficients.transpose(1, 0, 2):
-            for inputs, curve in self._curves(own):
-                if direction := sign[inputs[0]]:
-                    line = int(_line_of(self.design, features.source[inputs[0]]))
-                    slopes = curve.monotone_slopes(own[1 + line, 0] / features.scale[line], direction)
-                    least = direction * np.min(direction * slopes)
-                    own[1 + line], own[1 + inputs, 0] = (
-                        least * features.scale[line],
-                        (slopes - least) * features.scale[inputs],
-                    )
-            own[1:][sign[:, None] * own[1:] < 0] = 0
-        return self._with(coefficients)
+    def evidence(self, fold: int) -> np.ndarray:
+        """For each column, the log Bayes factor of an effect against none, or -inf if it was not offered.
+
+        It asks whether any of the column's terms (line, gaps, curve, levels) matters, with the other columns'
+        effects held as fitted, so that copies of a column all get credit. Under the model's assumptions, a
+        column without an effect exceeds c with a chance of at most about exp(-c).
+        """
+        evidence, source = self.fit.evidence[1:, fold], self.design.features.source
+        either, count = (
+            np.bincount(source, x, len(self.data.columns))
+            for x in (np.logaddexp(0, evidence), evidence > -np.inf)
+        )
+        # The mean over all the non-empty sets of its terms, of the product of their Bayes factors.
+        with np.errstate(divide="ignore"):
+            return either + np.log(-np.expm1(-either)) - np.log(np.maximum(2.0**count - 1, 1))
 
     def only(self, columns: Sequence[np.ndarray]) -> "Additive":
         """With the effects of each fold's given columns, and no others. They are not fitted again."""
@@ -100,7 +92,9 @@ class Additive:
 
     def _with(self, coefficients: np.ndarray) -> "Additive":
         change = _scores(self.design, coefficients - self.fit.coefficients)
-        return replace(self, fit=AdditiveFit(coefficients, self.fit.scores + change))
+        return replace(
+            self, fit=self.fit._replace(coefficients=coefficients, scores=self.fit.scores + change)
+        )
 
     def variances(self, fold: int) -> np.ndarray:
         """Roughly the variance of each of the table's columns' effect."""
@@ -123,7 +117,7 @@ class Additive:
     def part(self, fold: int, weight: float = 1.0) -> Part:
         """One fold's model with few inputs: small effects are dropped, and curves lose spare knots.
 
-        A smaller `weight` in the model allows more pruning.
+        A smaller `weight` in the model allows more pruning. The part levels off at the range's ends.
         """
         features, settings = self.design.features, self.data.settings
         coefficients = self.fit.coefficients[:, fold]
@@ -141,7 +135,7 @@ class Additive:
         kept = np.ones(len(sizes), bool)
         kept[order[np.cumsum(sizes[order]) <= budget / 2]] = False
         kept[self.design.ramps] = False
-        parts = [self._with_trends(features).take(kept), *(curve.features() for _, curve in simple)]
+        parts = [features.take(kept), *(curve.features() for _, curve in simple)]
         slopes = np.vstack([coefficients[1:][kept], *(curve.rises for _, curve in simple)])
         intercept = coefficients[0] + sum(curve.heights[0] for _, curve in simple)
         return Part(Features.join(parts), PlainNetwork([slopes.T], [intercept], settings.activation))
@@ -157,30 +151,13 @@ class Additive:
             2 * target.family.loss(y, scores).sum() / (target.family.derivatives(y, scores)[1].sum() + 1e-300)
         )
 
-    def trends(self, part: Part) -> Part:
-        """What the part's lines add beyond the training range, and 0 within it."""
-        features, (weight, *_) = part.features, part.network.weights
-        lines = np.flatnonzero(~(features.is_knot | features.is_flag) & (features.level < 0))
-        within = self.design.features.take(_line_of(self.design, features.source[lines]))
-        extended = (within.low != features.low[lines]) | (within.high != features.high[lines])
-        slopes = weight[:, lines[extended]]
-        both = Features.join([features.take(lines[extended]), within.take(extended)])
-        return Part(both, PlainNetwork([np.hstack([slopes, -slopes])], None, part.network.activation))
-
-    def _with_trends(self, features: Features) -> Features:
-        """With each line's limits moved out, but not on a side where the column has wild values."""
-        scaling, source = self.data.scaled.encoding.scaling, features.source
-        is_line = np.arange(len(source)) < self.design.n_lines
-        reach = _TREND_SPANS * (features.high - features.low) * (not self.design.rows.is_sparse)
-        below, above = (
-            is_line & (scaling.wild_low == scaling.low)[source],
-            is_line & (scaling.wild_high == scaling.high)[source],
-        )
-        return replace(
-            features,
-            low=features.low - np.where(below, reach, 0),
-            high=features.high + np.where(above, reach, 0),
-        )
+    def beyond(self, fold: int, columns: np.ndarray | None = None) -> Part:
+        """What continues the trends of all or of these columns past the training range. It is 0 within."""
+        scaling = self.data.scaled.encoding.scaling
+        features, slopes = continuation(self.design, self.curves, self.fit, fold, scaling)
+        kept = np.isin(features.source, features.source if columns is None else columns)
+        network = PlainNetwork([slopes[kept].T], None, self.data.settings.activation)
+        return Part(features.take(kept), network)
 
 
 def _scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
@@ -189,6 +166,19 @@ def _scores(design: Design, coefficients: np.ndarray) -> np.ndarray:
     return InputMatrix(design.rows, flat.shape[1]).times(flat).reshape(-1, *coefficients.shape[1:])
 
 
-def _line_of(design: Design, columns: np.ndarray) -> np.ndarray:
-    """The input that is each of these numeric columns' straight line."""
-    return np.searchsorted(design.features.source[: design.n_lines], columns)
+def _with_signs(
+    features: Features, curves: Curves, coefficients: np.ndarray, signs: np.ndarray
+) -> np.ndarray:
+    """The same monotone model with every input in its direction: a curve takes over its column's line."""
+    signs, coefficients = np.append(0, signs), coefficients.copy()
+    for k in np.flatnonzero(signs[curves.places[:, 0]]):
+        is_ramp, is_line = curves.places[k] > 0, curves.lines[k] > 0
+        places, lines = curves.places[k, is_ramp], curves.lines[k, is_line]
+        rises = (curves.rises[k] / curves.height[k, :, None])[np.ix_(is_ramp, is_line)]
+        own = features.take(lines - 1)
+        starts = (own.low - own.center) / own.scale - curves.low[k, is_ramp] @ rises
+        coefficients[places] += np.tensordot(rises, coefficients[lines], 1)
+        coefficients[0] += np.tensordot(starts, coefficients[lines], 1)
+        coefficients[lines] = 0
+    coefficients[signs[:, None, None] * coefficients < 0] = 0  # rounding
+    return coefficients

@@ -1,12 +1,47 @@
-"""One column's piecewise-linear effect: making it simpler, or monotone."""
+"""A design's piecewise-linear curves: where their ramps are, and how to make a fitted one simpler."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
+from normnet.fit.design import Design
 from normnet.model import Features
+from normnet.solver.curve_basis import Curves
+
+
+def find_curves(design: Design) -> Curves:
+    """The design's ramps by curve, with the direct inputs that read the same columns."""
+    features, ramps = design.features, design.ramps
+    source, period = features.source[ramps], features.period[ramps]
+    is_first = (np.diff(source, prepend=-1) != 0) | (np.diff(period, prepend=-1) != 0)
+    places = _padded(1 + ramps, is_first.cumsum() - 1, is_first.sum())
+    source, period, valid = source[is_first], period[is_first], places > 0
+    inputs = np.maximum.accumulate(places, axis=1) - 1  # padded with the last
+    low, high, center, scale = (getattr(features, x)[inputs] for x in ("low", "high", "center", "scale"))
+    knots = np.column_stack([low[:, 0], high])
+
+    curve_of = np.full(features.source.max(initial=0) + 1, -1)
+    curve_of[source[period == 0]] = np.flatnonzero(period == 0)
+    direct = np.flatnonzero(~features.is_flag[: ramps[0] if len(ramps) else 0])
+    direct = direct[curve_of[features.source[direct]] >= 0]
+    direct = direct[np.argsort(curve_of[features.source[direct]], kind="stable")]
+    lines = _padded(1 + direct, curve_of[features.source[direct]], len(places))
+    start, stop, unit = (x[lines - 1][:, None] for x in (features.low, features.high, features.scale))
+    rises = np.diff(knots[:, :, None].clip(start, stop), axis=1) / unit * (lines > 0)[:, None]
+
+    trend = np.where(period > 0, curve_of[source], -1)
+    periods = np.ptp(knots, axis=1)[trend] / np.where(period > 0, period, np.inf)
+    height = np.where(valid, (high - low) / scale, 1)
+    return Curves(places, knots, (low - center) / scale * valid, height, lines, rises, trend, periods)
+
+
+def _padded(values: np.ndarray, row: np.ndarray, n_rows: int) -> np.ndarray:
+    """The values in their rows, which are in increasing order, and then zeros."""
+    place = np.arange(len(row)) - np.searchsorted(row, row)
+    padded = np.zeros((n_rows, place.max(initial=0) + 1), values.dtype)
+    padded[row, place] = values
+    return padded
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,18 +56,14 @@ class Curve:
     if_missing: float  # the value that stands in for a gap
 
     @classmethod
-    def of(cls, ramps: Features, coefficients: np.ndarray, positions: np.ndarray) -> Self:
-        """The sum of neighbouring ramps times their coefficients, for rows at these `positions`."""
+    def of(cls, ramps: Features, coefficients: np.ndarray, shares: np.ndarray) -> Self:
+        """The sum of neighbouring ramps times their coefficients."""
         bottom, top = ((end - ramps.center) / ramps.scale for end in (ramps.low, ramps.high))
         rises = (top - bottom)[:, None] * coefficients
         heights = bottom @ coefficients + np.vstack([0 * rises[:1], rises.cumsum(axis=0)])
-        # The half keeps a knot that no sampled row is near from counting for nothing.
-        counts = np.bincount(np.rint(positions).astype(np.intp), minlength=len(heights)) + 0.5
         if_missing = ramps.low[0] + (ramps.fill - bottom) @ ramps.scale
         knots = np.append(ramps.low, ramps.high[-1])
-        return cls(
-            int(ramps.source[0]), float(ramps.period[0]), knots, heights, counts / counts.sum(), if_missing
-        )
+        return cls(int(ramps.source[0]), float(ramps.period[0]), knots, heights, shares, if_missing)
 
     @property
     def variance(self) -> float:
@@ -78,9 +109,3 @@ class Curve:
                     self, knots=self.knots[kept], heights=self.heights[kept] + shift, shares=self.shares[kept]
                 )
             kept[np.argmax(np.where(kept, -1, errors))] = True
-
-    def monotone_slopes(self, slope: float, direction: int) -> np.ndarray:
-        """The slopes of the monotone function nearest to this curve plus a line of this slope."""
-        total = self.heights[:, 0] + slope * (self.knots - self.knots[0])
-        nearest = isotonic_regression(total, weights=self.shares, increasing=direction > 0).x
-        return np.diff(nearest) / np.diff(self.knots)

@@ -14,8 +14,6 @@ from normnet.model.kinds import learn_columns
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
 
-_SMALL = 1 << 20  # cells of a sparse matrix that take little room when dense
-
 
 class View(NamedTuple):
     """Inputs and targets in one scaling."""
@@ -114,8 +112,8 @@ def prepare(task: LabelledRows, settings: Settings) -> Data:
     columns = learn_columns(table, weights, y, groups)
     _check_directions(columns, settings.direction)
     values = table.values(columns, list(range(len(columns))))
-    if hasattr(values, "tocsr") and np.prod(values.shape) <= max(_SMALL, 3 * values.nnz):
-        values = values.toarray()  # it takes little or no more room, and can then have knots
+    if hasattr(values, "tocsr") and np.prod(values.shape) <= 3 * values.nnz:
+        values = values.toarray()  # it takes no more room
     rows = canonical(values, y if offsets is None else np.column_stack([y, offsets]), weights, groups)
     rows = rows._replace(share=rows.share * class_weights[rows.row])
     source, weights = rows.source, rows.weights()
@@ -129,9 +127,11 @@ def prepare(task: LabelledRows, settings: Settings) -> Data:
         if target.offsets is not None:
             spread = np.broadcast_to(target.offsets, target.values.shape)
             target = target._replace(offsets=np.array(spread, dtype, order="C"))
-        return View(
-            learn_encoding(values, columns, source, weights, standardize, settings.direction, dtype), target
+        is_glm = settings.exact and settings.hidden == ()
+        encoding = learn_encoding(
+            values, columns, source, weights, standardize, settings.direction, dtype, is_glm
         )
+        return View(encoding, target)
 
     fitted = view(
         settings.standardize, np.float32 if settings.standardize and not settings.exact else np.float64

@@ -1,14 +1,16 @@
 """A network's inputs: what is derived from each column, as `Features` and as the kernel's `Rows`.
 
 Each column is stored once, scaled. Categories and piecewise-linear functions are lookup tables, which take
-one number per row however many levels or knots they have.
+one number per row however many levels or knots they have. A sparse matrix's ramps are further sparse columns.
+Every input levels off at the ends of the training range.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.sparse import csc_array, hstack, vstack
 
 from normnet.fit.scaling import SAMPLE, Scaling, learn_scaling
 from normnet.model import Column, Features
@@ -16,7 +18,7 @@ from normnet.solver.rows import INTERPOLATES, Rows
 
 _CELLS = 1 << 16  # scaled at a time
 _INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
-_MARGIN = 1.0  # standard deviations that a line goes on past the training range, if no wild value is there
+_NARROWEST = 1e-5  # ramp that float32 can resolve, in standard deviations
 _FENCE_ROWS = 2000  # that quartiles are taken from
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)  # a date's cycles
@@ -28,7 +30,7 @@ class _Lookup(NamedTuple):
     """One table of `Rows`, with the features that its cells stand for."""
 
     features: Features
-    positions: np.ndarray
+    positions: Any  # for sparse rows, the ramps themselves
     interpolates: bool
     low: np.ndarray
     height: float
@@ -38,20 +40,18 @@ class _Lookup(NamedTuple):
 class Design:
     features: Features  # one per network input; `source` is the column's place in the table
     rows: Rows
+    n_sparse_ramps: int = 0  # so many of the last columns of sparse rows are ramps
 
     def take(self, inputs: np.ndarray) -> Self:
-        return replace(self, features=self.features.take(inputs), rows=self.rows.take(inputs))
-
-    @property
-    def n_lines(self) -> int:
-        """How many of the first inputs are a column as it is."""
-        direct = np.s_[: len(self.rows.picked)]
-        return int(np.count_nonzero(~(self.features.is_knot | self.features.is_flag)[direct]))
+        n_ramps = int(np.count_nonzero(inputs >= len(self.features) - self.n_sparse_ramps))
+        return type(self)(self.features.take(inputs), self.rows.take(inputs), n_ramps)
 
     @property
     def ramps(self) -> np.ndarray:
-        """The inputs that are ramps of a lookup table."""
-        return len(self.rows.picked) + np.flatnonzero(self.rows.tables[self.rows.table, INTERPOLATES])
+        """The inputs that are the ramps of curves. Those of one curve are neighbours, in order."""
+        rows = self.rows
+        count = self.n_sparse_ramps + np.count_nonzero(rows.tables[rows.table, INTERPOLATES])
+        return len(rows.picked) - self.n_sparse_ramps + np.arange(count)
 
     def signs(self, direction: np.ndarray) -> np.ndarray:
         """For each input, the direction in which the score must move with it, given that of each column."""
@@ -62,7 +62,7 @@ class Design:
 class Encoding:
     """The training rows as numbers, from which designs with any knots are made. It never sees the target.
 
-    The stored matrix holds the direct inputs (numbers first, then flags for gaps and wild values), then
+    The stored matrix holds the direct inputs (lines first, then tails and flags for gaps), then
     each category's code, then each date's place in its cycles.
     """
 
@@ -106,7 +106,7 @@ class Encoding:
         direct, codes, cycles = np.split(
             wanted, np.searchsorted(wanted, [n_direct, n_direct + len(self.n_levels)])
         )
-        counts = np.broadcast_to(0 if self.rows.is_sparse else knots, len(self.scaling.low))[source]
+        counts = np.broadcast_to(knots, len(self.scaling.center))[source]
         keys: list[tuple[int, Any]] = [
             (j, counts[j]) for j in direct[(direct < len(self.numbers)) & (counts[direct] > 0)]
         ]
@@ -122,45 +122,85 @@ class Encoding:
         lookups = [lookup for key in keys if (lookup := self._lookups[key]) is not None]
         rows, lines = self.rows.take(direct), self.stored.take(direct)
         curved = [j for j, size in keys if j < len(self.numbers) and self._lookups[j, size] is not None]
+        features = [x.features for x in lookups]
+        if rows.is_sparse and lookups:
+            ramps = hstack([x.positions for x in lookups], format="csc")
+            rows = Rows.of(hstack([rows.direct(), ramps.tocsr()], format="csr"), rows.data.dtype)
+            return Design(Features.join([lines, *features]), rows, ramps.shape[1])
         if fence and curved:
             rows, lines = _fenced(rows, lines, np.searchsorted(direct, curved), fence)
         if lookups:
-            features, positions, interpolates, low, height = zip(*lookups, strict=True)
+            _, positions, interpolates, low, height = zip(*lookups, strict=True)
             n_cells = [len(part) for part in features]
             stacked = np.column_stack(positions)
             rows = rows.with_tables(
                 stacked, n_cells, interpolates, np.concatenate(low), np.repeat(height, n_cells)
             )
-        return Design(Features.join([lines, *(x.features for x in lookups)]), rows)
+        return Design(Features.join([lines, *features]), rows)
+
+    @cached_property
+    def _by_column(self) -> Any:
+        return self.rows.direct().tocsc()
+
+    def _scaled(self, j: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """Stored column j with its tails added, which keeps all its values in order.
+
+        Returns the rows that sparse rows store, the values, and the points between which they are linear in
+        the raw column: as such values, and raw.
+        """
+        stored, is_line = self.stored, j < len(self.numbers)
+        tails = np.flatnonzero(stored.is_knot & (stored.source == stored.source[j]) & is_line)
+        own = np.append(j, tails)
+        if self.rows.is_sparse:
+            column = self._by_column[:, own] @ csc_array(np.ones((len(own), 1), self.rows.data.dtype))
+            where, z = column.indices, column.data
+        else:
+            where, z = None, self.rows.dense[:, own].sum(axis=1)
+        parts = stored.take(own)
+        if is_line:
+            raw = np.union1d(self.scaling.below[stored.source[j]], self.scaling.above[stored.source[j]])
+        else:
+            raw = parts.center + parts.scale * np.array([z.min(), z.max()], np.float64)
+        if self.rows.is_sparse:
+            raw = np.union1d(raw, parts.center[:1].clip(raw[0], raw[-1]))  # where the stored value is 0
+        scaled = ((raw[:, None].clip(parts.low, parts.high) - parts.center) / parts.scale).sum(axis=1)
+        return where, z, scaled, raw
 
     def _ramps(self, j: int, count: int) -> _Lookup | None:
         """Ramps between quantiles of stored column j, or None if a straight line is all that it can be."""
-        z = self.rows.dense[:, j]
-        values, counts = np.unique(z[:SAMPLE], return_counts=True)
-        # A repeated value counts as the root of its rows, so that a mostly zero column still gets knots.
-        mass = np.sqrt(counts).cumsum()
-        chosen = np.searchsorted(mass, np.linspace(0, mass[-1], count + 1)[1:-1])
-        inner = values if len(values) <= count + 1 else values[chosen]
-        knots = np.unique(np.append(inner, [z.min(), z.max()])).astype(np.float64)
-        knots = knots[np.append(True, np.diff(knots) > 1e-5)]  # float32 cannot resolve a narrower ramp
-        if len(knots) < (2 if self.stored.period[j] else 3):
+        where, z, scaled, raw = self._scaled(j)
+        knots, counts = np.unique(z[:SAMPLE], return_counts=True)
+        if len(knots) > count + 1:
+            # A repeated value counts as the root of its rows, so that a mostly zero column still gets knots.
+            mass = np.sqrt(counts).cumsum()
+            knots = knots[np.searchsorted(mass, np.linspace(0, mass[-1], count + 1)[1:-1])]
+        is_apart = (np.abs(knots[:, None] - scaled).min(axis=1) > _NARROWEST) & (knots > scaled[0])
+        is_apart &= (np.diff(knots, prepend=-np.inf) > _NARROWEST) & (knots < scaled[-1])
+        knots, period = np.union1d(knots[is_apart], scaled), self.stored.period[j]
+        if len(knots) < (3 if j < len(self.numbers) else 2) or np.ptp(knots) < _NARROWEST:
             return None
-        cells = np.arange(len(knots))
-        positions = np.interp(z, knots, cells).astype(z.dtype)
-        mean = (positions[:1000, None] - cells[:-1]).clip(0, 1).mean(axis=0)
-        center, scale = self.stored.center[j], self.stored.scale[j]
-        raw = center + scale * knots
+        cells, raw = np.arange(len(knots)), np.interp(knots, scaled, raw)
+        positions: Any = np.interp(z, knots, cells).astype(z.dtype)
+        at_fill = (np.interp(self.stored.fill[j], knots, cells) - cells[:-1]).clip(0, 1)
+        height = _HEIGHT * (seen_twice(self.scaling, self.stored.source[j], period) if period else 1.0)
+        if where is None:
+            mean = (positions[:1000, None] - cells[:-1]).clip(0, 1).mean(axis=0)
+        else:  # each ramp is 0 where its column is, and so stays sparse
+            mean = (np.interp(0, knots, cells) - cells[:-1]).clip(0, 1)
+            ramps = csc_array(height * ((positions[:, None] - cells[:-1]).clip(0, 1) - mean), dtype=z.dtype)
+            shape = len(self.rows.dense), len(mean)
+            positions = csc_array((ramps.data, where[ramps.indices], ramps.indptr), shape)
         features = Features.of(
             np.full(len(mean), self.stored.source[j]),
-            period=self.stored.period[j],
+            period=period,
             low=raw[:-1],
             high=raw[1:],
-            center=raw[:-1] + mean * np.diff(raw),
-            scale=np.diff(raw) / _HEIGHT,
-            fill=_HEIGHT * ((np.interp(self.stored.fill[j], knots, cells) - cells[:-1]).clip(0, 1) - mean),
+            center=np.where(mean < 1, raw[:-1] + mean * np.diff(raw), raw[1:]),
+            scale=np.diff(raw) / height,
+            fill=height * (at_fill - mean),
             is_knot=True,
         )
-        return _Lookup(features, positions, True, -_HEIGHT * mean, _HEIGHT)
+        return _Lookup(features, positions, True, -height * mean, height)
 
     def _dummies(self, j: int, n_levels: int, most: int | None) -> _Lookup:
         codes = self.rows.dense[:, j].astype(np.int64)  # -1 for a gap or a level that was not kept
@@ -172,6 +212,11 @@ class Encoding:
         source = np.full(len(levels), self.stored.source[j])
         features = Features.of(source, level=levels, center=share[levels], scale=_INDICATOR_SCALE, fill=low)
         return _Lookup(features, cell[codes], False, low, 1 / _INDICATOR_SCALE)
+
+
+def seen_twice(scaling: Scaling, column: Any, period: Any) -> Any:
+    """The share of a date's cycle that the rows pass through twice. Only that tells it from a trend."""
+    return np.clip((scaling.above[column, 0] - scaling.below[column, 0]) / period - 1, 0, 1)
 
 
 def _fenced(rows: Rows, lines: Features, which: np.ndarray, fence: float) -> tuple[Rows, Features]:
@@ -205,30 +250,30 @@ def learn_encoding(
     standardize: bool,
     direction: np.ndarray,
     dtype: Any,
+    straight: bool = False,
 ) -> Encoding:
     """The encoding of `values[rows]`. Without `standardize`, numbers pass unchanged but for their gaps.
 
-    A date that must act in one `direction` gets no cycles.
+    A date that must act in one `direction` gets no cycles. If `straight`, lines never level off.
     """
-    s = learn_scaling(values, rows, weights)
-    varies = s.low < s.high if standardize else np.ones(len(columns), bool)
+    s = learn_scaling(values, rows, weights, tails=standardize and not straight)
+    varies = s.below[:, -1] < s.above[:, -1] if standardize else np.ones(len(columns), bool)
     kind = np.array([column.kind for column in columns])
     j = np.flatnonzero((kind != "category") & varies)
     if standardize:
-        low = s.low - _MARGIN * s.scale * (s.wild_low == s.low)
-        high = s.high + _MARGIN * s.scale * (s.wild_high == s.high)
-        numbers = Features.of(j, low=low[j], high=high[j], center=s.center[j], scale=s.scale[j])
-        wild = _wild_flags(s, j)
+        low, high = (-np.inf, np.inf) if straight else (s.below[j, 0], s.above[j, 0])
+        numbers = Features.of(j, low=low, high=high, center=s.center[j], scale=s.scale[j])
     else:
-        numbers, wild = Features.of(j, fill=s.center[j]), Features.of([])
+        numbers = Features.of(j, fill=s.center[j])
+    tails = [_tails(j, s.below[j]), _tails(j, s.above[j])]
     j = np.flatnonzero((s.missing > 0) & (s.missing < 1 - 1e-9))
     gap, size = s.missing[j], _INDICATOR_SCALE
     direct = Features.join(
-        [numbers, wild, Features.of(j, low=0, high=0, center=gap, scale=size, fill=(1 - gap) / size)]
+        [numbers, *tails, Features.of(j, low=0, high=0, center=gap, scale=size, fill=(1 - gap) / size)]
     )
     categories = [j for j in np.flatnonzero((kind == "category") & varies) if columns[j].levels]
     dates = np.flatnonzero((kind == "date") & varies & standardize & (direction == 0))
-    cycles = [(j, period) for j in dates for period in _PERIODS if 3 * period < s.high[j] - s.low[j]]
+    cycles = [(j, period) for j in dates for period in _PERIODS if seen_twice(s, j, period)]
     source, period = np.array(cycles, np.float64).reshape(-1, 2).T
     phases = Features.of(source, period=period, center=period / 2, scale=period / 4)
     stored = Features.join([direct, Features.of(categories, fill=-1), phases])
@@ -237,16 +282,16 @@ def learn_encoding(
     return Encoding(stored, matrix._replace(picked=matrix.picked[: len(direct)]), numbers.source, n_levels, s)
 
 
-def _wild_flags(s: Scaling, numeric: np.ndarray) -> Features:
-    """A ramp across each gap before wild values. It takes their effect, so that they move nothing else."""
-    below, above = (
-        numeric[s.wild_low[numeric] < s.low[numeric]],
-        numeric[s.wild_high[numeric] > s.high[numeric]],
-    )
-    low, high = np.append(s.wild_low[below], s.high[above]), np.append(s.low[below], s.wild_high[above])
-    tame = np.append(s.low[below], s.high[above])
+def _tails(columns: np.ndarray, knots: np.ndarray) -> Features:
+    """A ramp from 0 between each two of a column's knots, which run outwards from the end of its line.
+
+    Far values can then have any effect, and a stray one moves no other.
+    """
+    j, k = np.nonzero(np.diff(knots))
+    inner, outer = knots[j, k], knots[j, k + 1]
+    low, high = np.minimum(inner, outer), np.maximum(inner, outer)
     scale = (high - low) * _INDICATOR_SCALE
-    return Features.of(np.append(below, above), low=low, high=high, center=tame, scale=scale, is_knot=True)
+    return Features.of(columns[j], low=low, high=high, center=inner, scale=scale, is_knot=True)
 
 
 def _store(values: Any, rows: np.ndarray, stored: Features, dtype: Any) -> Any:

@@ -115,11 +115,10 @@ def execute(data: Data, plan: Plan) -> Fitted:
     main = None
     for key, share in shares.items():
         if share:
-            terms.append((part := additives[key].part(0, share), share))
+            terms.append((additives[key].part(0, share), share))
         if share and key == max(shares, key=shares.__getitem__):
-            # Networks level off soon after the training range, so the lines carry their share of a trend too.
-            main, rest = additives[key], sum(x.weight for x in members if x.kind == "network")
-            terms.append((shifted(main.trends(part), center), rest))
+            main, rest = additives[key], sum(x.weight for x in members)
+            terms.append((shifted(main.beyond(0), center), rest))
     predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)
     return Fitted(recentred(data, predictor), fits[0], additive=main)
 

@@ -126,7 +126,7 @@ def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_kno
         max(data.n // rows_per_knot, min(FEW_KNOTS, data.n // ROWS_PER_FIRST_KNOT)),
         pieces // max(n_numbers, 1),
     )
-    return int(count) if count > 1 and not data.scaled.encoding.rows.is_sparse else 0
+    return int(count) if count > 1 else 0
 
 
 def additive_knots(data: Data, columns: np.ndarray) -> int:
@@ -180,7 +180,7 @@ def constrained(data: Data, member: Member) -> Member:
     member = replace(
         member,
         hidden=hidden_for(settings, member.hidden),
-        knots=0 if data.scaled.encoding.rows.is_sparse else knots,
+        knots=knots,
         beside_additive=settings.has_additive_part,
         size=settings.max_weights,
     )

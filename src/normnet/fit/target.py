@@ -6,7 +6,6 @@ import numpy as np
 
 from normnet.model.families import Family, Logistic, Softmax
 
-_PILE = 0.02  # so large a share of the rows at y's least or greatest value marks it as a hard limit
 _NORMAL_QUARTILES = 1.349  # the distance between a normal distribution's quartiles
 
 
@@ -46,7 +45,7 @@ def learn_target(
 
 
 def _standardised(y: np.ndarray, weights: np.ndarray, family: Family, limited: bool) -> Target:
-    """y less its centre and over its spread. If `limited`, predictions stop at a value where y piles up."""
+    """y less its centre and over its spread. If `limited`, predictions stop at 0 if that is y's least."""
     center, span = np.average(y, axis=0, weights=weights), np.ptp(y, axis=0)
     unit = np.where(span > 0, span, 1.0)  # squares of a huge y would overflow
     spread = unit * np.sqrt(np.average(np.square((y - center) / unit), axis=0, weights=weights))
@@ -54,9 +53,7 @@ def _standardised(y: np.ndarray, weights: np.ndarray, family: Family, limited: b
         low, center, high = np.quantile(y, [0.25, 0.5, 0.75], axis=0, weights=weights, method="inverted_cdf")
         spread = np.where(high > low, (high - low) / _NORMAL_QUARTILES, spread)
     center, spread = np.where(span > 0, center, y[0]), np.where(span > 0, spread, 1.0)
-    output = {"y_center": center, "y_scale": spread}
-    for name, limit, side in (("y_low", y.min(axis=0), -1), ("y_high", y.max(axis=0), 1)):
-        piled = (y == limit).sum(axis=0) >= max(5, _PILE * len(y))
-        output[name] = np.where(piled & limited, limit, side * np.inf)
+    floor = np.where((y.min(axis=0) == 0) & limited, 0.0, -np.inf)
+    output = {"y_center": center, "y_scale": spread, "y_low": floor}
     values = np.clip((y - center) / spread, -1e4, 1e4)  # only a robust scale can be exceeded so far
     return Target(values, family, output, None, family.error_unit(spread))

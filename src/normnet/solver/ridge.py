@@ -15,7 +15,7 @@ _BLOCK = 1024  # columns of a wide matrix that are centred at a time
 class Ridge:
     """Solves (X' diag(curvature) X + diag(1 / variance)) u = g, for prior variances that change.
 
-    It factorises whichever of X'X and XX' is smaller. If both are large, or X is sparse, it uses the
+    It factorises whichever of X'X and XX' is smaller. If that is large, or X is sparse and wide, it uses the
     diagonal alone, and conjugate gradients do the rest. The intercept is X's implicit first column.
     """
 
@@ -23,11 +23,17 @@ class Ridge:
         self._total, rows = curvature.sum(), np.flatnonzero(curvature)
         self._gram = self._wide = None
         self._mean = np.zeros(X.shape[1])
-        if hasattr(X, "tocsr") or min(len(rows), X.shape[1]) > _LARGEST:
-            self._diagonal = curvature @ (X * X)
+        is_sparse = hasattr(X, "tocsr")
+        if min(len(rows), X.shape[1]) > _LARGEST or (is_sparse and X.shape[1] > min(len(rows), _LARGEST)):
+            self.diagonal = curvature @ (X * X)
+        elif is_sparse:
+            self._mean = curvature @ X / self._total
+            self._gram = (X.T @ (X * curvature[:, None])).toarray()
+            self._gram -= self._total * np.outer(self._mean, self._mean)
+            self.diagonal = self._gram.diagonal().clip(0)
         elif X.shape[1] > len(rows):
             self._wide, self._relative = _Centred(X, curvature), np.zeros(0)
-            self._mean, self._diagonal = self._wide.mean, self._wide.squares()
+            self._mean, self.diagonal = self._wide.mean, self._wide.squares()
         else:
             rows = rows[: max(_CELLS // max(X.shape[1], 1), 8 * X.shape[1])]
             share, Z = curvature[rows] / curvature[rows].sum(), X[rows].astype(np.float64)
@@ -35,7 +41,7 @@ class Ridge:
             Z -= self._mean
             Z *= np.sqrt(self._total * share)[:, None]
             self._gram = Z.T @ Z
-            self._diagonal = self._gram.diagonal()
+            self.diagonal = self._gram.diagonal()
 
     @property
     def cost(self) -> int:
@@ -45,7 +51,7 @@ class Ridge:
     def set_prior(self, relative: np.ndarray, scale: float) -> np.ndarray:
         """Set the variances to `relative * scale`, and return each coefficient's degrees of freedom."""
         self._variance = variance = relative * scale
-        alone = self._diagonal * variance
+        alone = self.diagonal * variance
         if self._gram is not None:
             root = np.sqrt(variance)
             self._inverse_root = _inverse_root(self._gram * root * root[:, None])
@@ -70,7 +76,7 @@ class Ridge:
         """
         if self._gram is None:
             return None
-        root = np.sqrt(_FLAT * (self._diagonal > 1e-9 * self._total) / (self._diagonal + 1e-100))[:, None]
+        root = np.sqrt(_FLAT * (self.diagonal > 1e-9 * self._total) / (self.diagonal + 1e-100))[:, None]
         inverse_root = _inverse_root(self._gram * root * root.T) * root.T
         moments = self._gram @ slopes - (gradient[1:] - self._mean[:, None] * gradient[0])
         return inverse_root.T @ (inverse_root @ moments), np.square(inverse_root).sum(axis=0)
@@ -83,7 +89,7 @@ class Ridge:
             root = np.sqrt(variance)
             slopes = root * (self._inverse_root.T @ (self._inverse_root @ (root * centred)))
         elif self._wide is None:
-            slopes = variance * centred / (1 + self._diagonal[:, None] * variance)
+            slopes = variance * centred / (1 + self.diagonal[:, None] * variance)
         else:
             dual = self._inverse_root @ self._wide.times(variance * centred)
             slopes = variance * (centred - self._wide.transposed_times(self._inverse_root.T @ dual))
