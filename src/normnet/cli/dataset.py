@@ -20,6 +20,7 @@ from normnet.cli.roles import (
     RoleColumns,
     directions,
     informative_rows,
+    labels_of,
     loss_parameters,
     per_row_names,
     sentences,
@@ -31,7 +32,7 @@ from normnet.estimators.task import choose_task
 from normnet.model import Column, LabelledRows, Table, cells
 from normnet.model.survival import Strata
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import BOOLEAN, GAPS, fold, respace
+from normnet.model.typer.spellings import BOOLEAN, fold
 from normnet.report.words import listed, plural
 
 _FEWEST = 10  # with fewer rows, nothing is left to tune and test on
@@ -251,13 +252,6 @@ def _column_notes(table: Table, rules: tuple[Column, ...]) -> list[str]:
         "Like an ID or free text, with no label that occurs twice": ids,
     }
     return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
-
-
-def labels_of(source: Source, column: Column) -> np.ndarray:
-    """Each row's label as text, or None for a gap."""
-    different, codes = source.distinct
-    texts, gaps = [respace(cells.label(cell) or "") for cell in different], {*GAPS, *column.gaps}
-    return np.array([None if text in gaps else text for text in texts], object)[codes]
 
 
 def _target(

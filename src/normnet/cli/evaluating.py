@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from normnet.cli import summaries, terminal
-from normnet.cli.dataset import labels_of
 from normnet.cli.files import Sheet
 from normnet.cli.files.columns import for_files
 from normnet.cli.groups import read_groups
 from normnet.cli.options import FileOptions, Labels
 from normnet.cli.paths import check_outputs, reading
-from normnet.cli.roles import RoleColumns, informative_rows, offset_columns
+from normnet.cli.roles import RoleColumns, informative_rows, labels_of, offset_columns
 from normnet.cli.scoring import ModelReader, TypedBlock, check_offsets
 from normnet.cli.survival import Event
 from normnet.export import SavedModel, read_model

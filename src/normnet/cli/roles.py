@@ -10,10 +10,11 @@ from normnet.cli import terminal
 from normnet.cli.files import Sheet
 from normnet.cli.options import Roles
 from normnet.cli.survival import Event, refuse_beside_event
-from normnet.model import Column
+from normnet.model import Column, cells
 from normnet.model.families import REGRESSION_LOSSES
 from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
+from normnet.model.typer.spellings import GAPS, respace
 from normnet.report.words import listed, plural
 
 _PER_ROW = ("exposure", "offset", "weight", "entry")
@@ -86,6 +87,13 @@ def _refuse(is_bad: np.ndarray, rows: np.ndarray, problem: str) -> None:
     more = f" (and in {plural(len(bad) - 1, 'more row')})" if len(bad) > 1 else ""
     skip = f", or add {terminal.option('--skip-row', map(str, bad))}" if len(bad) <= _SUGGESTED else ""
     raise ValueError(f"row {bad[0]}: {problem}{more}; correct the file{skip}")
+
+
+def labels_of(source: Source, column: Column) -> np.ndarray:
+    """Each row's label as text, or None for a gap."""
+    different, codes = source.distinct
+    texts, gaps = [respace(cells.label(cell) or "") for cell in different], {*GAPS, *column.gaps}
+    return np.array([None if text in gaps else text for text in texts], object)[codes]
 
 
 def loss_parameters(roles: Roles) -> dict[str, Any]:

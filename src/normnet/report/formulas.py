@@ -8,9 +8,9 @@ import numpy as np
 from normnet.model.families import Family
 from normnet.model.survival import Concordance, RiskSets
 from normnet.report.follow_up import FollowUp
-from normnet.report.recalibration import refitted_coefficient
 
 _TINY = 1e-15  # stands in for a probability or an expected count of 0, whose logarithm is infinite
+_CONVERGED = 1e-3  # the longest Newton step that may be left; where classes separate, it never gets so short
 
 # A metric's value as a function of the rows' weights. Standard errors come from varying the weights.
 Statistic = Callable[[np.ndarray], float]
@@ -137,7 +137,7 @@ def slope(observed: Observed, predicted: np.ndarray) -> Statistic:
 
         return least_squares
     design = x if family.is_censored else np.column_stack([x, np.ones(len(x))])  # a baseline is an intercept
-    change = refitted_coefficient(family, y, design, scores, observed.weights)
+    change = _refitted(family, y, design, scores, observed.weights)
     return lambda weights: 1 + change(weights) / spread
 
 
@@ -145,7 +145,26 @@ def intercept(observed: Observed, predicted: np.ndarray) -> Statistic:
     y, scores = _on_link_scale(observed, predicted)
     if observed.family.link.has_unit:
         return _mean_of((y - scores)[:, 0])
-    return refitted_coefficient(observed.family, y, np.ones_like(scores), scores, observed.weights)
+    return _refitted(observed.family, y, np.ones_like(scores), scores, observed.weights)
+
+
+def _refitted(
+    family: Family, y: np.ndarray, design: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> Statistic:
+    """The first coefficient of a design that is added to the scores. Other weights move it by one step."""
+    from normnet.effects.objective import Objective, Point, newton
+
+    def invert(point: Point) -> np.ndarray:
+        return np.linalg.pinv(point.information(design))
+
+    objective, ridge = Objective(family, y, weights, is_expected=False), np.zeros(design.shape[1])
+    start, tolerance = invert(objective.at(scores[:, 0])), 1e-14 * weights.sum()
+    best, point = newton(objective, design, scores[:, 0], start, invert, ridge, tolerance)
+    pulls = point.influence(design) @ (inverse := invert(point))
+    if np.linalg.matrix_rank(inverse) < len(best) or abs(pulls.sum(axis=0)).max() > _CONVERGED:
+        return lambda _: np.nan
+    step = _mean_of(weights.sum() * pulls[:, 0] / np.where(weights > 0, weights, 1))
+    return lambda weights: best[0] - step(weights)
 
 
 def _on_link_scale(observed: Observed, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
