@@ -46,6 +46,11 @@ def write(*lines):
         ["Prices include tax, duty, freight, and insurance"],
         [",1 Provisional figure,"],
         ["Total,652.5,", "(a) Estimated,,"],
+        [",,", "Source: made up,,", ",,", "1,Leaves out the north.,", "2,Provisional,"],
+        ["1,Figures leave out the north.,", "2,So do these.,"],
+        [",,", "Key,,", "A-town,Ashby,", "B-town,Bury,"],
+        [",,", "A,Ashby,", "B,Bury,"],
+        ["A,Ashby,", "B,Bury,"],
     ],
 )
 def test_footnotes_are_neither_learnt_nor_scored(cli, houses, notes):
@@ -56,7 +61,9 @@ def test_footnotes_are_neither_learnt_nor_scored(cli, houses, notes):
     assert cli("predict", houses.model, "t.csv").out.count("\n") == 6
 
 
-@pytest.mark.parametrize("last", ["A-town,,", "New town,,", ",7,", "Max,7,"])
+@pytest.mark.parametrize(
+    "last", ["A-town,,", "New town,,", ",7,", "Max,7,", ",,\nNew town,7,", ",,\nA-town,,"]
+)
 def test_a_last_row_with_many_gaps_is_still_data(cli, last):
     write(*LINES, last)
     assert "Left out 1 row with no y." in read("t.csv").notes

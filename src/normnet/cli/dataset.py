@@ -168,6 +168,8 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     labels = {*sheet.find_all(roles.categories), group, *strata}
     if roles.task == "classification":
         labels.add(target)
+    for name in (*signs, *per_row.values(), time, group, target if roles.task == "regression" else None):
+        sheet.value_labels.pop(name or "", None)  # these are read by their codes
 
     needed = list(dict.fromkeys([target, *inputs, *per_row.values(), *filter(None, [group, time])]))
     # A date orders the rows even if it is dropped, or is a row index without a name.

@@ -27,8 +27,13 @@ class Event(NamedTuple):
         """Read `--event`, which is COLUMN or COLUMN=VALUE."""
         name, equals, value = given.rpartition("=")
         if not equals or sheet.match(given) is not None:
-            return cls(sheet.find(given), None)
-        return cls(sheet.find(name), value.strip())
+            name, value = given, ""
+        name, value = sheet.find(name), value.strip()
+        for code, label in sheet.value_labels.get(name, {}).items():
+            if label_key(value or "1") in (label_key(label), cells.label(code)):
+                sheet.note(f"The event is {name} = {cells.label(code)}, labelled {label!r}.")
+                value = value and str(cells.label(code))
+        return cls(name, value or None)
 
     def flags(self, values: np.ndarray) -> np.ndarray:
         """Return 1 for an event, 0 for a censored row and NaN for a gap, from numbers or labels."""

@@ -35,7 +35,7 @@ class ColumnReader(Reader):
         columns: dict[str, Column] = {}
         for name, source in block.cells.items():
             kind: Kind = "category"
-            if name not in labels:
+            if name not in labels and not self._is_all_labelled(name, source):
                 # In a file, a word that occurs once among numbers is likely a stray row.
                 kind = infer_kind(source, None, self._missing, "none" if name == target else "repeated")
             columns[name] = Column(name, len(columns), kind, gaps=self._missing)
@@ -44,6 +44,22 @@ class ColumnReader(Reader):
         if words:
             self._sheet.note(f"Read as gaps: {listed(map(repr, sorted(words)))}.")
         return {name: self.as_read(column) for name, column in columns.items()}, typed
+
+    def _is_all_labelled(self, name: str, source: Source) -> bool:
+        """Whether the file has a label for each value. A quantity may have a few, such as "90 or over"."""
+        labels = self._sheet.value_labels.get(name, {})
+        return bool(labels) and all(
+            x in labels or cells.label(x) in (None, *self._missing) for x in source.distinct[0]
+        )
+
+    def _labelled(self, name: str, column: Column, source: Source) -> Source:
+        """A category's cells with the file's labels for their codes, unless the model learnt the codes."""
+        if not (labels := self._sheet.value_labels.get(name)):
+            return _labels(column, source)
+        different, codes = source.distinct
+        kept = {*column.gaps, *set(column.levels).difference(labels.values())}
+        spelt = [x if cells.label(x) in kept else labels.get(x) or x for x in different]
+        return _labels(column, Source(name, coded=(spelt, codes % len(different))))
 
     def typed(self, block: Block, columns: Mapping[str, Column]) -> dict[str, Source]:
         """The cells with numbers and dates parsed. `columns` is keyed by the file's names for them."""
@@ -57,7 +73,7 @@ class ColumnReader(Reader):
             array = x if column.kind == "number" else np.round(x * 1e6).astype("datetime64[us]")
             typed[name] = Source(name, array, is_zoned=bool(self.as_read(column).zoned))
         return {
-            column.name: typed[name] if name in typed else _labels(column, block.cells[name])
+            column.name: typed[name] if name in typed else self._labelled(name, column, block.cells[name])
             for name, column in columns.items()
         }
 

@@ -1,8 +1,9 @@
-"""Which rows of a text table are its header, its data, its totals and its notes."""
+"""Which rows of a text table are its data, its totals and its notes."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from normnet.model.typer.parsing import read_anyhow
-from normnet.model.typer.spellings import PADDING, fold
+from normnet.model.typer.spellings import NUMBER_GAPS, PADDING
 
 _TOTAL = re.compile(
     r"(?i)(?:(?:grand |overall |sub-? ?)?totals?(?: g[eé]n[eé]ral| geral| \(.*\)| (?:for|of|all)\b.*)?"
@@ -25,7 +26,9 @@ _NOTE = (  # how a note starts: with a word and a colon, or with a footnote's ma
     r"|^[*†‡©¹²³]+\s*[^\s*\d]{2}"
 )
 _DIGIT = re.compile(r"\d")
-_CLOSING = 100  # the most rows of totals and notes below a table
+_CLOSING = 1000  # the most rows of totals and notes below a table
+_COMPARED = 200  # rows of data that a note is compared with
+_LEGEND = 3  # the most cells in a line of a legend: a code, its label and a description
 _IS_NOTE = "is a note and not data"
 
 
@@ -51,6 +54,13 @@ class Lines(NamedTuple):
     def column(self, j: int) -> list[str]:
         return self.cells.take((self.starts + j)[self.lengths > j]).to_pylist()
 
+    def cells_at(self, j: int) -> pa.Array:
+        """Column j, with a null for a row that ends before it."""
+        return self.cells.take(pa.array(self.starts + j, mask=self.lengths <= j))
+
+    def has_cells(self, j: int) -> bool:
+        return bool(pc.sum(pc.binary_length(self.cells_at(j))).as_py())
+
     def row(self, i: int) -> list[str]:
         return self.cells.slice(self.starts[i], self.lengths[i]).to_pylist()
 
@@ -69,39 +79,6 @@ def filled_rows(blocks: Iterator[pa.Array], skip: Sequence[int]) -> Iterator[Lin
             yield rows.take(kept)
 
 
-def find_header(head: list[list[str]], wanted: Sequence[str]) -> int:
-    """Return the header's index in `head`.
-
-    It is the row with the most wanted names, and the fullest if several tie. If no row has such a name, it is
-    the first row that is mostly filled.
-    """
-    names = set(map(fold, wanted))
-    filled = [sum(map(bool, row)) for row in head]
-    hits = [len(names.intersection(cell.casefold() for cell in row)) for row in head]
-    first_full = next(i for i, count in enumerate(filled) if 2 * count > max(filled))
-    # A name far below the first full row is a value, not the header.
-    named = [i for i in range(len(head)) if hits[i] and (2 * filled[i] > max(filled) or i < first_full)]
-    return max(named, key=lambda i: (hits[i], filled[i]), default=first_full)
-
-
-def starts_with_units(body: list[list[str]]) -> bool:
-    """Whether a row such as `-,%,$` stands above figures. Its dashes would pass for gaps."""
-    texts = ["".join(row) for row in body[:2]]
-    return len(texts) == 2 and not any(map(str.isalnum, texts[0])) and any(map(str.isdigit, texts[1]))
-
-
-def is_data(row: list[str], width: int) -> bool:
-    """Whether a first row is numbers, other than the 0, 1, 2, ... that pandas writes for names."""
-    is_numeric = all(re.fullmatch(r"[-+.,\deE]*|nan", cell) for cell in row)
-    return len(row) == width and is_numeric and row != list(map(str, range(width)))
-
-
-def has_row_names(header: list[str], body: list[list[str]]) -> bool:
-    """Whether the rows start with a name that has no cell in the header, as R writes them."""
-    one_longer = all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body)
-    return one_longer and len({row[0] for row in body}) == len(body)
-
-
 def marked_notes(rows: Lines, width: int, levels: Collection[str]) -> dict[int, str]:
     """The rows, wherever they are, that hold nothing but a text such as "Source: ..." or "* Estimated"."""
     lone = np.flatnonzero((rows.reach == 1) & (width > 1))
@@ -111,54 +88,97 @@ def marked_notes(rows: Lines, width: int, levels: Collection[str]) -> dict[int, 
 
 
 def closing_rows(rows: Lines, width: int, levels: Collection[str]) -> dict[int, str]:
-    """The totals and footnotes below the last row of data, each with what it is. `levels` are data."""
-    column, last = cache(rows.column), len(rows.numbers) - 1
-    found: dict[int, str] = {}
-    doubtful: list[tuple[int, int, str]] = []  # such as rows of one text cell, which may be data with gaps
-    for i in range(last, max(last - _CLOSING, 0), -1):
-        filled = [(j, cell) for j, cell in enumerate(rows.row(i)) if cell]
+    """The totals, footnotes and legends below the data, each with what it is. `levels` are data.
+
+    Of the last rows that could be such, it returns the first that clearly is, and all that follow it.
+    """
+    ending = _Ending(rows, width, levels)
+    last = len(rows.numbers) - 1
+    doubtful = [*takewhile(ending.may_be_closing, range(last, max(last - _CLOSING, 0), -1))][::-1]
+    texts = {i: _filled(rows, i)[0][1] for i in doubtful}
+    has_total = any(map(_TOTAL.fullmatch, texts.values()))
+    start = next((i for i in doubtful if ending.is_closing(i, doubtful[0], has_total)), last + 1)
+    return {
+        i: f"is labelled {text!r}" if _TOTAL.fullmatch(text) or _STATISTIC.fullmatch(text) else _IS_NOTE
+        for i, text in texts.items()
+        if i >= start
+    }
+
+
+class _Ending:
+    """Compares a table's last rows with its data."""
+
+    def __init__(self, rows: Lines, width: int, levels: Collection[str]) -> None:
+        self.rows, self.width, self.levels, self.column = rows, width, levels, cache(rows.column)
+        sample = rows.take(np.s_[: max(1, min(_COMPARED, len(rows.numbers) // 2))])
+        sizes = [len(_filled(sample, i)) for i in range(len(sample.numbers))] or [width]
+        self.usual_size, self.least_size = np.median(sizes), min(sizes)
+        self.holds_figures = cache(lambda j: _are_figures(sample.column(j)))
+
+    def may_be_closing(self, i: int) -> bool:
+        """Whether the row is labelled as a total, or is text that fills little of the table."""
+        filled = _filled(self.rows, i)
         j, text = filled[0]
-        is_cut = rows.lengths[i] != width  # as when a sentence's commas split it
-        is_data_like = not is_cut and 2 * len(filled) > width and any(_is_figure(x) for _, x in filled)
-        if (
-            text in levels
-            or column(j).count(text) > 1
-            or (_is_figure(text) and not _FOOTNOTE_MARK.match(text))
-        ):
-            break
-        if _TOTAL.fullmatch(text):
-            found[i] = f"is labelled {text!r}"
-        elif (re.match(_NOTE, text) or _FOOTNOTE_MARK.match(text)) and not is_data_like:
-            found[i] = _IS_NOTE
-        elif width > 1 and (
-            len(filled) == 1 or (is_cut and len(text.split()) > 2) or _STATISTIC.fullmatch(text)
-        ):
-            doubtful.append((i, j, text))
-        else:
-            break
-    end = min([*found, *(i for i, _, _ in doubtful)], default=0)
-    for i, j, text in reversed(doubtful):
-        is_set_off = rows.numbers[i] > rows.numbers[i - 1] + 1 or i - 1 in found
-        if _STATISTIC.fullmatch(text):
-            if is_set_off or any(reason != _IS_NOTE for reason in found.values()):
-                found[i] = f"is labelled {text!r}"
-        elif (
-            is_set_off or (rows.lengths[i] == 1 and " " in text) or _is_unlike(text, column(j)[:end][-1000:])
-        ):
-            found[i] = _IS_NOTE
-    return found
+        if _TOTAL.fullmatch(text) or _STATISTIC.fullmatch(text):
+            return text not in self.levels and self.column(j).count(text) == 1
+        words = [(k, cell) for k, cell in filled if _is_text(cell)]
+        if not words or (self.width == 1 and not _is_marked(text)):
+            return False
+        if self.rows.lengths[i] != self.width:  # as when a sentence's commas split it
+            return len(filled) <= _LEGEND or _is_marked(text) or len(text.split()) > 2
+        if 2 * len(filled) <= self.usual_size or len(filled) == 1:
+            return True
+        has_value = any(is_figure(cell) and self.holds_figures(k) for k, cell in filled[1:])
+        is_odd = len(filled) < self.usual_size or any(self.holds_figures(k) for k, _ in words)
+        return is_odd and len(filled) <= _LEGEND and not has_value
+
+    def is_closing(self, i: int, end: int, has_total: bool) -> bool:
+        """Whether a row that may be closing is clearly no data. The rows before `end` are data."""
+        filled, is_set_off = _filled(self.rows, i), self.rows.numbers[i] > self.rows.numbers[i - 1] + 1
+        if _TOTAL.fullmatch(first := filled[0][1]) or _STATISTIC.fullmatch(first):
+            return bool(has_total or is_set_off)
+        j, text = next(cell for cell in reversed(filled) if _is_text(cell[1]))
+        above = self.rows.take(np.s_[:end]).column(j)
+        if text in self.levels or text in above:
+            return False
+        if is_set_off or _is_marked(first):
+            return True
+        if len(filled) == 1:
+            return (self.rows.lengths[i] == 1 and " " in text) or _is_unlike(text, above[-1000:])
+        # A legend pairs a code with text that its column never has. One stray word may be a faulty row.
+        is_sentence = len(text.split()) > 2 or (self.rows.lengths[i] != self.width and len(first.split()) > 2)
+        is_listed = len(filled) < self.least_size and i < len(self.rows.numbers) - 1
+        is_new = self.holds_figures(j) or 2 * len(set(above)) <= len(above) or _is_unlike(text, above[-1000:])
+        return (is_sentence or is_listed) and is_new
+
+
+def _filled(rows: Lines, i: int) -> list[tuple[int, str]]:
+    return [(j, cell) for j, cell in enumerate(rows.row(i)) if cell]
+
+
+def _is_marked(text: str) -> bool:
+    return bool(re.match(_NOTE, text) or _FOOTNOTE_MARK.match(text))
+
+
+def _is_text(cell: str) -> bool:
+    return _is_marked(cell) or not (cell in NUMBER_GAPS or is_figure(cell))
+
+
+def _are_figures(cells: list[str]) -> bool:
+    known = [cell for cell in cells if cell not in NUMBER_GAPS][:20]
+    return bool(known) and all(map(is_figure, known))
 
 
 def _is_unlike(text: str, above: list[str]) -> bool:
     """Whether text has more words than any cell above it, or stands below figures or codes with digits."""
     filled = list(filter(None, above))
     is_wordy = len(text.split()) > 1 + max((len(cell.split()) for cell in filled), default=1)
-    is_among_figures = " " in text and all(map(_is_figure, filled[-20:]))
+    is_among_figures = " " in text and all(map(is_figure, filled[-20:]))
     is_among_codes = not _DIGIT.search(text) and all(map(_DIGIT.search, filled))
     return is_wordy or (bool(filled) and (is_among_figures or is_among_codes))
 
 
-def _is_figure(text: str) -> bool:
+def is_figure(text: str) -> bool:
     """Whether a cell is a date or a number. "1 Provisional" is the start of a footnote, not a number."""
     number = read_anyhow(text, "number")
     if number is None:

@@ -1,0 +1,87 @@
+"""SPSS, Stata and SAS files give what the same table gives as CSV, with their labels and declared gaps."""
+
+import io
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from normnet.cli.dataset import load
+from normnet.cli.options import FileOptions, Roles
+
+LABELS = {
+    "town": {1: "Köln", 2: "Bath", 3: "Rome"},
+    "age": {90: "90 or over"},
+    "died": {1: "Alive", 2: "Dead"},
+}
+
+
+@pytest.fixture
+def table(cli):
+    """Returns the table as a CSV file holds it, and saves it in each format. Stata's is written by pandas."""
+    rng, n = np.random.default_rng(0), 90
+    coded = pd.DataFrame(
+        {"id": 10**7 + np.arange(n), "town": rng.integers(1, 4, n), "died": 1 + np.arange(n) % 2}
+    )
+    coded["age"], coded["seen"] = (
+        rng.integers(85, 91, n) * 1.0,
+        pd.Timestamp("2020") + pd.to_timedelta(rng.permutation(n), "D"),
+    )
+    coded["y"] = 5 * (coded["town"] == 2) + coded["age"] + rng.normal(size=n).round(2)
+    is_gap = np.arange(n) % 9 == 0
+    spss = coded.assign(age=coded["age"].mask(is_gap, 999))
+    declared = {"variable_value_labels": LABELS, "missing_ranges": {"age": [{"lo": 998, "hi": 999}]}}
+    pyreadstat.write_sav(spss, "t.sav", **declared)
+    pyreadstat.write_sav(spss, "t.zsav", compress=True, **declared)
+    coded["age"] = coded["age"].mask(is_gap)
+    coded.to_stata("t.dta", write_index=False, value_labels=LABELS, version=118)
+    plain = coded.assign(town=coded["town"].map(LABELS["town"]), died=coded["died"].map(LABELS["died"]))
+    pyreadstat.write_xport(plain, "t.xpt")
+    pyreadstat.write_sas7bdat(plain, "t.sas7bdat")
+    plain.to_csv("t.csv", index=False)
+    return plain
+
+
+@pytest.mark.parametrize("name", ["t.sav", "t.zsav", "t.dta", "t.xpt", "t.sas7bdat"])
+def test_each_format_gives_the_model_and_the_predictions_of_the_csv_file(cli, table, quick_fits, name):
+    Path("no_suffix").write_bytes(Path(name).read_bytes())
+    found = []
+    for fitted, new in [("t.csv", "t.csv"), (name, "t.csv"), ("t.csv", "no_suffix")]:
+        cli("fit", fitted, "-t", "y", "--drop", "id", "-o", "m.normnet")
+        found.append(cli("predict", "m.normnet", new, "--id", "id").out.replace('"', ""))
+    assert found[0] == found[1] == found[2]
+    assert np.corrcoef(pd.read_csv(io.StringIO(found[0]))["prediction"], table["y"])[0, 1] > 0.8
+
+
+def test_a_role_that_needs_numbers_reads_the_codes(table):
+    def read(target, **roles):
+        return load(Path("t.sav"), FileOptions(), Roles(target, **roles))
+
+    assert set(read("town").y) == {"Köln", "Bath", "Rome"}
+    assert set(read("town", task="regression").y) == {1, 2, 3}
+    for event in ("died=dead", "died=2"):
+        assert (read("y", event=event).rows().y["event"] == (table["died"] == "Dead")).all()
+
+
+def test_dates_are_read_whatever_their_display_format(cli):
+    days = pd.to_datetime(["2020-04-01", None, "1955-10-01"] * 4)
+    frame = pd.DataFrame({"day": days, "month": days, "quarter": days, "y": np.arange(12) / 2})
+    frame.to_stata(
+        "periods.dta", write_index=False, convert_dates={"day": "td", "month": "tm", "quarter": "tq"}
+    )
+    counted = frame[["y"]].assign(day=(days - pd.Timestamp("1960")).days)
+    pyreadstat.write_dta(counted, "own.dta", variable_format={"day": "%tdDD/NN/CCYY"})
+    for name in ("periods.dta", "own.dta"):
+        for source in load(Path(name), FileOptions(), Roles("y")).columns.values():
+            np.testing.assert_array_equal(source.array, days)
+
+
+def test_errors_name_the_format(cli, table, monkeypatch):
+    Path("cut.dta").write_bytes(Path("t.dta").read_bytes()[:-3000])
+    assert "cannot be read as a Stata file" in cli("select", "cut.dta", "-t", "y", status=1).err
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    said = cli("select", "t.sav", "-t", "y", status=1).err
+    assert "it is an SPSS file" in said and "pip install 'normnet[pyreadstat]'" in said
