@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_SLOTS = 1 << 14  # of the hash table of objects' addresses; it stays in the cache
+
 
 def is_missing(cell: Any) -> bool:
     """Whether a cell is None, NaN, NaT, pandas' NA or blank text."""
@@ -70,7 +72,22 @@ def distinct(cells: np.ndarray, name: str = "y") -> tuple[list[Any], np.ndarray]
     if cells.dtype.kind != "O":
         values, inverse = np.unique(cells, return_inverse=True)
         return as_list(values), inverse
-    rows = cells.tolist()
+    if len(cells) < _SLOTS:
+        return _distinct_objects(cells.tolist(), name)
+    # A frame's rows mostly share a few objects. Comparing addresses is ten times faster than hashing cells.
+    addresses, rows = np.frombuffer(cells.tobytes(), np.intp), np.arange(len(cells))
+    slots, first = (addresses >> 4) & (_SLOTS - 1), np.full(_SLOTS, len(cells) - 1)
+    np.minimum.at(first, slots, rows)
+    is_read = addresses.take(first).take(slots) != addresses
+    is_read[first] = True
+    read = np.flatnonzero(is_read)
+    different, found = _distinct_objects(cells[read].tolist(), name)
+    codes = found[read.searchsorted(first)].take(slots)
+    codes[read] = found
+    return different, codes
+
+
+def _distinct_objects(rows: list[Any], name: str) -> tuple[list[Any], np.ndarray]:
     try:
         places = dict(zip(dict.fromkeys(rows), count()))
     except TypeError as error:

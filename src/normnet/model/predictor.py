@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.model.compact import CompactValues
 from normnet.model.encoders import FirstLayer
 from normnet.model.families import Family, Squared, with_link
 from normnet.model.features import Features
@@ -20,6 +21,7 @@ from normnet.network.chain import forward
 _BLOCK = 1 << 15  # numbers in the widest layer of one block of rows: it stays in the cache
 # Up to these sizes, multiplying the first layer out is faster than looking it up in tables.
 _FEW_ROWS, _FEW_PRODUCTS = 16, 1 << 16
+_MANY_ROWS = 20_000  # from which a table of their numbers no longer fits the cache
 _WIDE = 4096  # beyond so many numbers per row, the rows of a block are few, to save memory
 _MOST_LOG_EXPOSURE = 50.0  # an exposure of 5e21, which no unit gives
 
@@ -182,11 +184,14 @@ class Predictor:
         """How many offsets an export takes per row: none, one for all quantiles, or one per output."""
         return self.family.n_targets(self.network.n_outputs) if self.has_offset else 0
 
-    def read(self, X: Any) -> Any:
-        """The columns that it needs, as numbers (see `Column`)."""
+    def read(self, X: Any, compact: bool = False) -> Any:
+        """The columns that it needs, as numbers (see `Column`). `compact` allows `CompactValues`."""
         table = Table.of(X)
         places = table.locate(self.columns, self.by_name, self.n_columns)
-        values = table.values(self.columns, places)
+        is_compact = compact and not table.is_numeric_matrix and table.shape[0] >= _MANY_ROWS
+        values = (
+            CompactValues(table, self.columns, places) if is_compact else table.values(self.columns, places)
+        )
         if table is not X:  # normnet's own callers pass a Table, and report what they need to
             warn_of_unseen(table, self.columns, places, values)
         return values

@@ -79,8 +79,8 @@ class Table:
     def is_numeric_matrix(self) -> bool:
         return self.matrix is not None and self.matrix.dtype.kind in "biuf"
 
-    def source(self, j: int) -> Source:
-        """Column j's cells. They are kept, so that a column is encoded and parsed only once."""
+    def source(self, j: int, keep: bool = True) -> Source:
+        """Column j's cells. If they are kept, the column is encoded and parsed only once."""
         if j in self._sources:
             return self._sources[j]
         if self._frame is not None:
@@ -88,7 +88,7 @@ class Table:
         else:
             column = self.matrix[:, [j]].toarray().ravel() if self.is_sparse else self.matrix[:, j]
         source = Source.of(self.names[j] if self.names else f"x{j}", column)
-        return source if self.is_sparse else self._sources.setdefault(j, source)
+        return source if self.is_sparse or not keep else self._sources.setdefault(j, source)
 
     def take(self, rows: np.ndarray) -> "Table":
         """The rows at these positions, as a table of separate columns."""
@@ -171,9 +171,10 @@ def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], v
     for k in np.flatnonzero(expects_levels(columns)):
         column, j = columns[k], places[k]
         if column.levels and (unseen := values[:, k] == UNSEEN).any():
+            example = table.source(j).take(np.array([unseen.argmax()])).cell(0)
             message = (
                 f"column {column.name!r} has unseen levels (new, or too rare in training) in "
-                f"{unseen.sum():,} of {len(unseen):,} rows, such as {table.source(j).cell(unseen.argmax())!r}"
+                f"{unseen.sum():,} of {len(unseen):,} rows, such as {example!r}"
             )
             warnings.warn(message, UnseenLevelWarning, stacklevel=5)
 

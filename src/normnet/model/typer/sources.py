@@ -126,6 +126,8 @@ def _from_pandas(name: str, series: Any) -> Source:
         return _from_arrow(name, series.array.__arrow_array__())
     if dtype.kind in "biuf":  # a sparse column
         return Source(name, np.asarray(series))
+    if getattr(dtype, "storage", "") == "python":
+        return Source(name, np.asarray(series))
     codes, different = series.factorize()
     return Source(name, coded=(list(different), codes))
 
