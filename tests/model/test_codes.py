@@ -35,3 +35,11 @@ def test_a_measurement_that_is_constant_within_each_group_is_a_number():
 
 def test_a_column_that_is_declared_a_quantity_is_a_number():
     assert kind(NUMBER, OWN_EFFECTS, quantities=[0]) == "number"
+
+
+def test_a_quantity_whose_order_predicts_stays_a_number_beside_effects_of_its_own():
+    assert kind(NUMBER, OWN_EFFECTS + NUMBER / 70) == "number"
+
+
+def test_copies_of_rows_do_not_make_codes_of_their_numbers():
+    assert kind(NUMBER[:500].repeat(4), NOISE[:500].repeat(4)) == "number"

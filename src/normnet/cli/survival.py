@@ -29,7 +29,7 @@ class Event(NamedTuple):
         if not equals or sheet.match(given) is not None:
             name, value = given, ""
         name, value = sheet.find(name), value.strip()
-        for code, label in sheet.value_labels.get(name, {}).items():
+        for code, label in sheet.value_labels.pop(name, {}).items():
             if label_key(value or "1") in (label_key(label), cells.label(code)):
                 sheet.note(f"The event is {name} = {cells.label(code)}, labelled {label!r}.")
                 value = value and str(cells.label(code))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.model.hashing import hash_rows
 from normnet.model.table import Column, Table
 from normnet.model.typer.codes import CodeTest
 from normnet.model.typer.guessing import infer_kind
@@ -38,16 +39,32 @@ def learn_columns(
     columns = list(table.rules or _rules(sources, counts))
     if y is not None:
         rows: Any = np.s_[:] if counts.all() else np.flatnonzero(counts)
-        test = CodeTest(y.reshape(len(y), -1)[rows, 0], None if groups is None else groups[rows])
-        for j in np.setdiff1d(np.arange(len(columns)), quantities).tolist():
-            x = columns[j]
-            if x.kind == "number" and not x.unit and test.finds_codes(table.values([x], [j])[rows, 0]):
-                columns[j] = Column(x.name, j, "category", gaps=x.gaps)
+        numbers = [x for x in columns if x.kind == "number" and not x.unit]
+        for x in _codes(table, numbers, rows, y.reshape(len(y), -1)[rows, 0], groups):
+            if x.position not in quantities:
+                columns[x.position] = Column(x.name, x.position, "category", gaps=x.gaps)
     for j, x in enumerate(columns):
         if x.kind == "category":
             levels, spellings = learn_levels(sources[j], counts, x.gaps, y)
             columns[j] = replace(x, levels=levels, spellings=spellings)
     return tuple(columns)
+
+
+def _codes(table: Table, numbers: list[Column], rows: Any, y: np.ndarray, groups: Any) -> list[Column]:
+    """Those of the columns of numbers that act as codes in these rows."""
+
+    def passing(columns: list[Column], units: np.ndarray | None) -> list[Column]:
+        test = CodeTest(y, units)
+        return [x for x in columns if test.finds_codes(table.values([x], [x.position])[rows, 0])]
+
+    found = passing(numbers, None if groups is None else groups[rows])
+    if not found or groups is not None:
+        return found
+    # Copies of a row share a target too. Rows that agree in their fractions are taken to be copies.
+    values = table.values(numbers, [x.position for x in numbers])[rows]
+    if not any((x % 1 > 0).any() for x in (y, *values.T)):
+        return found
+    return passing(found, np.unique(hash_rows(values, y), return_inverse=True)[1])
 
 
 def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:

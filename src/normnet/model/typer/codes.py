@@ -6,7 +6,8 @@ import numpy as np
 
 _LEAST_VALUES = 50  # a number's knots can give fewer values an effect each
 _CLEARLY = 6.0  # standard errors by which neighbouring values' targets must differ more than chance allows
-_UNORDERED = 0.7  # the share of the variance between the values that their order must leave unexplained
+_ORDERED = 0.2  # the most of the variance between the values that their order may predict
+_REACHES = (2, 8, 32)  # neighbours on each side that a value's target is predicted from
 
 
 class CodeTest:
@@ -26,8 +27,8 @@ class CodeTest:
     def finds_codes(self, values: np.ndarray) -> bool:
         """Whether rows with the same whole number share a target, and rows with neighbouring numbers do not.
 
-        It compares the squared steps between neighbours' mean targets with the variance within a value, and
-        with the variance between all values.
+        The steps between neighbours' mean targets must be clearly larger than the variance within a value
+        explains, and the numbers' order must predict little of those means.
         """
         known = ~np.isnan(values)
         if (values[known] != values[known].round()).any():
@@ -53,6 +54,17 @@ def _order_hardly_matters(level: np.ndarray, ranks: np.ndarray) -> bool:
     # The median ignores the few large steps that a threshold makes. That of a chi-squared is 0.455.
     if np.median(steps) / 0.455 <= within * (1 + _CLEARLY * np.sqrt(6 / k + 2 / (n - k))):
         return False
-    unordered = (steps.mean() - within) / (2 * precision.mean())
-    between = (counts @ np.square(means - ranks.mean()) - (k - 1) * within) / n
-    return bool(unordered > _UNORDERED * between)
+    return _predicted_by_order(means - ranks.mean(), counts) < _ORDERED
+
+
+def _predicted_by_order(means: np.ndarray, counts: np.ndarray) -> float:
+    """The share of the centred means' variance that the other values predict, by a line or a running mean."""
+    k = len(means)
+    place = np.arange(k) - np.average(np.arange(k), weights=counts)
+    leverage = counts * place**2 / (counts @ place**2)
+    errors = [(means - place * (counts @ (place * means)) / (counts @ place**2)) / (1 - leverage)]
+    for reach in _REACHES:
+        others = np.append(np.ones(reach), [0, *np.ones(reach)])
+        totals, sizes = (np.convolve(x, others)[reach:-reach] for x in (counts * means, counts))
+        errors.append(means - totals / sizes)
+    return float(1 - min(counts @ np.square(x) for x in errors) / (counts @ np.square(means)))
