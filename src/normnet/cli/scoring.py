@@ -10,7 +10,7 @@ import numpy as np
 
 from normnet.cli.files import Block, ColumnReader, Sheet, open_sheet
 from normnet.cli.files.columns import for_files
-from normnet.cli.files.sheet import STREAMED
+from normnet.cli.files.opening import STREAMED
 from normnet.cli.options import FileOptions
 from normnet.export import SavedModel
 from normnet.model import Column, Predictor, Table

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from normnet.cli import terminal
-from normnet.cli.files.sheet import WORKBOOKS
+from normnet.cli.files.opening import WORKBOOKS
 from normnet.export import atomic_write
 
 # A spreadsheet would run a cell that starts like this, unless it is a number or a lone sign.
