@@ -1,6 +1,7 @@
 """One of two classes is the subject of every command: the rarer one, or --positive."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,8 @@ def test_a_direction_is_that_of_the_positive_class(cli, loans, option, positive)
 
 
 def test_an_offset_adds_to_the_log_odds_of_the_positive_class_in_every_reader(cli, loans):
-    cli(*FIT, "--offset", "score", "--positive", "bad")
+    errors = json.loads(cli(*FIT, "--offset", "score", "--positive", "bad", "--json").out)["errors"]
+    assert errors["linear"] == pytest.approx(errors["model"], abs=0.02)
     chances = predicted(cli)["probability_bad"]
     assert np.abs(chances - expit(loans["debt"] + loans["score"] - 2)).mean() < 0.02
     model = normnet.load("m.normnet")

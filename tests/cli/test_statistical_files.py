@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files give what the same table gives as CSV, with their labels and declared gaps."""
 
 import io
+import json
 import sys
 from pathlib import Path
 
@@ -64,6 +65,13 @@ def test_a_role_that_needs_numbers_reads_the_codes(table):
     assert set(read("town", task="regression").y) == {1, 2, 3}
     for event in ("died=dead", "died=2"):
         assert (read("y", event=event).rows().y["event"] == (table["died"] == "Dead")).all()
+
+
+@pytest.mark.parametrize("roles", [["-t", "died"], ["-t", "y", "--event", "died=Dead"]])
+def test_evaluate_reads_labelled_classes_and_events(cli, table, roles):
+    cli("fit", "t.sav", *roles, "--drop", "id,seen", "--max-features", 1, "-o", "m.normnet")
+    found = [json.loads(cli("evaluate", "m.normnet", name, "--json").out) for name in ("t.sav", "t.csv")]
+    assert found[0]["errors"] == found[1]["errors"] and found[0]["n_rows"] == len(table)
 
 
 def test_dates_are_read_whatever_their_display_format(cli):

@@ -22,7 +22,7 @@ app = typer.Typer(
     add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
 )
 
-Table = Annotated[Path, Argument(help="CSV, Parquet, Excel, SPSS, Stata or SAS; - is standard input.")]
+Table = Annotated[Path, Argument(help="A CSV, TSV, Parquet or Excel file; - is standard input.")]
 Model = Annotated[Path, Argument(help="A file from `normnet fit --out` or `model.save`.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML page about it.")]

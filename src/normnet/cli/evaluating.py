@@ -112,7 +112,8 @@ class _Gathered:
         self._pattern = labels.group_pattern or (None if labels.group else remembered.get("group_pattern"))
         if labels.group_pattern and not self._group:
             raise ValueError("--group-pattern needs --group")
-        named = [Column(name, 0, "category" if has_labels else "number") for name in self.targets]
+        classes = () if saved.predictor.classes is None else tuple(map(str, saved.predictor.classes))
+        named = [Column(name, 0, "category" if has_labels else "number", classes) for name in self.targets]
         named += [
             Column(name, 0, "category") for name in (self._group, self._event and self._event.name) if name
         ]

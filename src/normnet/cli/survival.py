@@ -29,10 +29,13 @@ class Event(NamedTuple):
         if not equals or sheet.match(given) is not None:
             name, value = given, ""
         name, value = sheet.find(name), value.strip()
-        for code, label in sheet.value_labels.pop(name, {}).items():
-            if label_key(value or "1") in (label_key(label), cells.label(code)):
-                sheet.note(f"The event is {name} = {cells.label(code)}, labelled {label!r}.")
-                value = value and str(cells.label(code))
+        labels = {str(cells.label(code)): x for code, x in sheet.value_labels.pop(name, {}).items()}
+        if value not in labels:  # it may be a code's label, which by default is "yes"
+            value = next(
+                (code for code, x in labels.items() if label_key(x) == label_key(value or "yes")), value
+            )
+        if (code := value or "1") in labels:
+            sheet.note(f"The event is {name} = {code}, labelled {labels[code]!r}.")
         return cls(name, value or None)
 
     def flags(self, values: np.ndarray) -> np.ndarray:
