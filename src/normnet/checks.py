@@ -98,16 +98,17 @@ def check_targets(y: Any, n: int, name: str = "y") -> np.ndarray:
 
 
 def check_weights(sample_weight: Any, n: int) -> np.ndarray:
+    """Return a weight for each row. A single number is every row's weight, and the default is 1."""
     if sample_weight is None:
         return np.ones(n)
     weights = check_finite("sample_weight", sample_weight)
     weights = np.full(n, weights) if weights.ndim == 0 else weights
     check_length("sample_weight", weights, n)
-    if weights.ndim != 1 or (weights < 0).any():
-        raise ValueError("sample_weight must be a vector with no negative weight")
+    if weights.size != n or (weights < 0).any():
+        raise ValueError("sample_weight must have one weight for each row, which is not negative")
     if not weights.any():
-        raise ValueError("every weight in sample_weight is zero, so no row is left to fit")
-    return weights
+        raise ValueError("every weight in sample_weight is zero, so no row is left")
+    return weights.ravel()
 
 
 def draw_seed(random_state: Any) -> int:

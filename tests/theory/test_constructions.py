@@ -68,7 +68,7 @@ def test_a_constant_network_survives_every_construction():
 def test_other_networks_and_sizes_are_refused(shallow, deep):
     with pytest.raises(ValueError, match="one hidden layer and one output"):
         to_residual(deep, 2)
-    with pytest.raises(ValueError, match="depth must be an integer of at least 2"):
+    with pytest.raises(ValueError, match="depth must be a whole number of at least 2"):
         to_deep_plain(shallow, 1)
 
 

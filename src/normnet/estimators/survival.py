@@ -10,7 +10,6 @@ from normnet import checks
 from normnet.certify.sample import NOT_FOR_SURVIVAL
 from normnet.estimators.base import NormNet
 from normnet.estimators.docstrings import with_shared_docs
-from normnet.explain.rows import row_weights
 from normnet.model import Baseline, LabelledRows, Table
 from normnet.model.families import Cox
 from normnet.model.survival import Concordance, RiskSets, Strata, read_outcomes
@@ -237,7 +236,7 @@ class NormNetSurvival(NormNet):
         self._check_offset_was_routed(offset)
         scores, strata = self._scores_and_strata(X, offset, allow_new=True)
         outcomes = _one_per_row(y, len(scores), strata)
-        concordance = Concordance(outcomes, scores)(row_weights(sample_weight, len(scores)))
+        concordance = Concordance(outcomes, scores)(checks.check_weights(sample_weight, len(scores)))
         if np.isnan(concordance):
             raise ValueError("concordance is undefined: no row has an event while another is still at risk")
         return concordance

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.checks import check_number
+from normnet.checks import check_number, check_weights
 from normnet.explain.parts import Parts
-from normnet.explain.rows import row_weights, sample_rows
+from normnet.explain.rows import sample_rows
 from normnet.model import Predictor, dense
 
 _PAIRS_OF_ROWS = 1024
@@ -42,11 +42,8 @@ def interactions(
     Parameters
     ----------
     predictor : Predictor
-    X : table
-        Typical rows, of which up to 1,024 are used.
-    top : int, default 10
-        The most pairs to return.
-    sample_weight : array-like, optional
+    X, top, sample_weight
+        As for an estimator's `interactions`. Up to 1,024 rows are used.
 
     Returns
     -------
@@ -62,7 +59,7 @@ def interactions(
     """
     check_number("top", top, 1, whole=True)
     values, parts = predictor.read(X), Parts(predictor)
-    rows, weights = sample_rows(row_weights(sample_weight, values.shape[0]), _PAIRS_OF_ROWS)
+    rows, weights = sample_rows(check_weights(sample_weight, values.shape[0]), _PAIRS_OF_ROWS)
     if len(parts.interacting) < 2:
         return []
     terms = parts.first_layer(dense(values[rows]))

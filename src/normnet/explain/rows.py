@@ -4,14 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from normnet.checks import check_weights
 from normnet.model import Predictor
-from normnet.model.labelled import read_weights
-
-
-def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    """A weight for each row, which is 1 if none are given."""
-    weights = read_weights(sample_weight, n_rows)
-    return np.ones(n_rows) if weights is None else weights
 
 
 def weights_and_offset(
@@ -21,7 +15,7 @@ def weights_and_offset(
 
     A row of zero exposure says nothing about a model, so it gets a weight and an offset of 0.
     """
-    weights, offset = row_weights(sample_weight, n_rows), predictor.read_offset(offset, n_rows)
+    weights, offset = check_weights(sample_weight, n_rows), predictor.read_offset(offset, n_rows)
     if offset is None:
         return weights, np.zeros((n_rows, 1))
     is_exposed = np.isfinite(offset).all(axis=1)

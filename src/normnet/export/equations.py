@@ -22,10 +22,8 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
     Parameters
     ----------
     predictor : Predictor
-    digits : int, default 4
-        The significant digits of each coefficient.
-    target : str or sequence of str, optional
-        Names for a regression's output or outputs.
+    digits, target
+        As for an estimator's `formula`.
 
     Returns
     -------

@@ -79,7 +79,8 @@ def _clock_texts(seconds: float) -> tuple[str, ...]:
     span = timedelta(seconds=seconds)
     clock = (datetime.min + span % timedelta(days=1)).time().isoformat()
     days = f"{span.days} day{'s' * (span.days != 1)}"
-    return (f"{days} {clock}".removesuffix(" 00:00:00") if span.days else clock, f"{span.days} days {clock}")
+    interval = f"{days} {clock}".removesuffix(" 00:00:00") if span.days else clock
+    return interval, f"{interval}.000000", f"{span.days} days {clock}"
 
 
 def _date_texts(seconds: float) -> tuple[str, ...]:

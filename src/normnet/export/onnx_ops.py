@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from normnet.export.outputs import NEUTRAL
 from normnet.network.arrays import Knots, Ops
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ _OPERATORS = {
     "is_missing": "IsNaN",
     "where": "Where",
 }
-# A second operand that changes nothing, and so needs no node.
-_NEUTRAL = {"add": 0, "multiply": 1, "minimum": np.inf, "maximum": -np.inf}
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class OnnxOps(Ops):
         widths = [x.width if isinstance(x, Value) else np.size(x) for x in operands]
         if not min(widths):
             return _EMPTY
-        if function in _NEUTRAL and np.all(operands[1] == _NEUTRAL[function]):
+        if function in NEUTRAL and np.all(operands[1] == NEUTRAL[function]):
             return operands[0]
         names: list[Any] = [x.name if isinstance(x, Value) else x for x in operands]
         if function == "wrap":

@@ -10,6 +10,10 @@ from normnet.model import Column, Predictor
 from normnet.model.typer.reader import gap_numbers
 from normnet.network.arrays import Matrix, Ops
 
+# For each elementwise function, the second operand that changes nothing, so that an export can skip it.
+NEUTRAL: dict[str, float] = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "wrap": 0}
+NEUTRAL |= {"minimum": np.inf, "maximum": -np.inf}
+
 
 def outputs(
     ops: Ops,

@@ -4,10 +4,9 @@ Each takes a ReLU `PlainNetwork` with one hidden layer and one output, f(x) = su
 and keeps its intercept.
 """
 
-from numbers import Integral
-
 import numpy as np
 
+from normnet.checks import check_number
 from normnet.network.architectures import PlainNetwork, ResidualNetwork
 
 
@@ -47,7 +46,7 @@ def sample_units(
     >>> sample_units(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), width=5, random_state=0).hidden
     (5,)
     """
-    _check_count(width=width)
+    check_number("width", width, 1, whole=True)
     outer, inner, intercept = _unit_length(network)
     total = np.abs(outer).sum()
     if total == 0:
@@ -79,7 +78,7 @@ def to_residual(network: PlainNetwork, blocks: int) -> ResidualNetwork:
     >>> to_residual(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), blocks=2).hidden
     (1, 1)
     """
-    _check_count(blocks=blocks)
+    check_number("blocks", blocks, 1, whole=True)
     outer, inner, intercept = two_layer_parts(network)
     outers, inners = _split_evenly(outer, blocks), _split_evenly(inner, blocks)
     d = network.n_inputs
@@ -113,7 +112,7 @@ def to_deep_plain(network: PlainNetwork, depth: int) -> PlainNetwork:
     >>> to_deep_plain(PlainNetwork([[[3, -1], [-4, 0]], [[1, -4]]]), depth=3)([[1, 1]]).round(6)
     array([[2.]])
     """
-    _check_count(least=2, depth=depth)
+    check_number("depth", depth, 2, whole=True)
     outer, inner, intercept = _unit_length(network)
     total = np.abs(outer).sum()
     # Splitting each unit's share evenly between its two sides keeps every operator norm near 1.
@@ -142,9 +141,3 @@ def _split_evenly(units: np.ndarray, n_groups: int) -> np.ndarray:
     each = -(-len(units) // n_groups)
     padding = np.zeros((n_groups * each - len(units), *units.shape[1:]))
     return np.concatenate([units, padding]).reshape(n_groups, each, *units.shape[1:])
-
-
-def _check_count(least: int = 1, **counts: int) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or count < least:
-            raise ValueError(f"{name} must be an integer of at least {least}, not {count!r}")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from normnet.checks import check_number
 from normnet.network import Layer, Network, PlainNetwork
 from normnet.network.arrays import Ops
 from normnet.network.chain import path_masses
@@ -197,8 +198,7 @@ def _masses(
     network: Network, factor: float, collapsed: bool, intercept: bool, ops: _Sizes
 ) -> list[np.ndarray]:
     """Return, for each layer, the weighted sum over the paths that end at each of its units."""
-    if not 0 < factor < np.inf:
-        raise ValueError(f"factor must be a positive number, not {factor!r}")
+    check_number("factor", factor, strict=True)
     matrices = with_bias_columns(network, intercept)
     sources = ops.absolute(np.ones(network.n_inputs))
 

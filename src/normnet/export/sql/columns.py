@@ -15,6 +15,7 @@ from normnet.model.typer.spellings import CLOCK, NUMBER_GAPS
 SOURCE = "source"  # the alias of the user's table
 _MOST_CASES = 12  # a value that sets apart more labels than these is found by a join, not by a CASE
 _MOST_ROWS = 1000  # in one VALUES list: SQLite misjudges the size of a longer one, and does not index it
+_WHEN_GAP = "WHEN COALESCE(LOWER({0}), '') IN ({1}) THEN NULL"
 
 
 class Category:
@@ -88,7 +89,7 @@ def read_number(ops: SqlOps, column: Column) -> Expression:
     cell, text = _cell(engine, column.name), f"TRIM({_text(engine, column.name)})"
     cases = [
         f"WHEN {engine.is_number.format(cell)} THEN {engine.number.format(cell)}",
-        _when_gap(engine, column, text),
+        _WHEN_GAP.format(text, _gap_words(engine, column)),
         f"WHEN LOWER({text}) IN ('true', 'false') THEN CAST(LOWER({text}) = 'true' AS INTEGER)",
     ]
     if column.unit == CLOCK:
@@ -105,18 +106,36 @@ def read_number(ops: SqlOps, column: Column) -> Expression:
 
 
 def read_date(ops: SqlOps, column: Column) -> Expression:
-    """A column of dates, timestamps or their ISO 8601 text, as seconds since 1970."""
+    """A column of dates or timestamps, or of their text in digits, as seconds since 1970."""
     engine = ops.dialect
-    text = f"TRIM({_text(engine, column.name, 'date')})"
+    text = _named(ops, f"TRIM({_text(engine, column.name, 'date')})")
+    iso = ops.expression(_as_iso(column.convention), text)
     # Each engine has its own way to misread other text, such as '2020', '12:30' or '01/02/03'.
-    when_iso = f"WHEN {text} LIKE '____-__-__%' THEN {engine.parse_date.format(text)}"
-    failure = engine.failure.format(f"'expected an ISO 8601 date, not ' || {text}")
-    return _named(ops, f"CASE {_when_gap(engine, column, text)} {when_iso} ELSE {failure} END")
+    when_iso = "WHEN {0} LIKE '____-__-__%' THEN " + engine.parse_date
+    failure = engine.failure.format("'expected an ISO 8601 date, not ' || {0}")
+    template = f"CASE {_WHEN_GAP} {when_iso} ELSE {failure} END"
+    return ops.expression(template, iso, _gap_words(engine, column))
 
 
-def _when_gap(engine: Dialect, column: Column, text: str) -> str:
-    words = _listed(engine, (word.lower() for word in (*NUMBER_GAPS, *column.gaps)))
-    return f"WHEN COALESCE(LOWER({text}), '') IN ({words}) THEN NULL"
+def _as_iso(convention: str) -> str:
+    """A template that turns 31.01.2024 into ISO 8601, and 31/1/2024 or 1/31/2024 as in training."""
+    shapes = [(".", 2, 2, convention != "m.d.y")]
+    if convention in ("dmy", "mdy"):
+        shapes += [("/", first, second, convention == "dmy") for first in (1, 2) for second in (1, 2)]
+    cases = []
+    for mark, first, second, is_day_first in shapes:
+        year = first + second + 3
+        parts = [
+            f"'-{'0' * (2 - n)}' || SUBSTR({{0}}, {at}, {n})" for at, n in ((1, first), (first + 2, second))
+        ]
+        month, day = reversed(parts) if is_day_first else parts
+        iso = f"SUBSTR({{0}}, {year}, 4) || {month} || {day} || SUBSTR({{0}}, {year + 4})"
+        cases.append(f"WHEN {{0}} LIKE '{'_' * first}{mark}{'_' * second}{mark}____%' THEN {iso}")
+    return f"CASE {' '.join(cases)} ELSE {{0}} END"
+
+
+def _gap_words(engine: Dialect, column: Column) -> str:
+    return _listed(engine, (word.lower() for word in (*NUMBER_GAPS, *column.gaps)))
 
 
 def _text(engine: Dialect, name: str, kind: str = "category") -> str:

@@ -75,7 +75,7 @@ def _quoted(text: str, quote: str) -> str:
 _SQLITE_FAILURE = "JSON_EXTRACT('[]', {0})"
 # A time without a zone must not be cast to one with a zone, which would take the session's.
 _EPOCH = (
-    "CAST(CASE WHEN {0} ~ '.*:.*[-+Z].*' THEN EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMPTZ)) "
+    "CAST(CASE WHEN {0} ~ '.*:.*([-+Z]|UTC|[A-Z]T).*' THEN EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMPTZ)) "
     "ELSE EXTRACT(EPOCH FROM CAST({0} AS TIMESTAMP)) END AS FLOAT8)"
 )
 _INTERVAL = "CAST(EXTRACT(EPOCH FROM CAST({0} AS INTERVAL)) AS FLOAT8)"

@@ -4,7 +4,6 @@ A matrix is an object array of one row. Each entry is a constant, an `Expression
 Whatever follows from constants and one tabulated value is computed here, by NumPy, and not by the engine.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.export.outputs import NEUTRAL
 from normnet.export.sql.dialects import Dialect
 from normnet.network.arrays import ELEMENTWISE, Knots, Ops
 
@@ -31,9 +31,6 @@ _TEMPLATES = {
     "is_missing": "({0} IS NULL)",
     "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
 }
-# A second operand that changes nothing.
-_NEUTRAL: dict[str, float] = {"add": 0, "subtract": 0, "multiply": 1, "divide": 1, "wrap": 0}
-_NEUTRAL |= {"minimum": math.inf, "maximum": -math.inf}
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +136,7 @@ class SqlOps(Ops):
     def _apply(self, function: str, *entries: Any) -> Any:
         if function == "where" and isinstance(entries[0], bool | np.bool_):
             return entries[1] if entries[0] else entries[2]
-        if len(entries) == 2 and entries[1] == _NEUTRAL.get(function):
+        if len(entries) == 2 and entries[1] == NEUTRAL.get(function):
             return entries[0]
         if function == "equal" and entries[1] != entries[1]:  # nothing equals NaN
             return False

@@ -34,15 +34,8 @@ def to_sql(
     Parameters
     ----------
     predictor : Predictor
-    table : str or sequence of str
-        The name of the table or view, or its parts, such as ("sales", "houses").
-    keep : sequence of str, optional
-        Columns to return beside the predictions, such as a key.
-    dialect : {"duckdb", "sqlite", "postgres"}, default "duckdb"
-    offset : str or sequence of str, default "offset"
-        For a model that was fitted with an offset, the column that holds it, or one for each output.
-    exposure : str, optional
-        Under a log link, a column whose logarithm is the offset, or is added to the column `offset`.
+    table, keep, dialect, offset, exposure
+        As for an estimator's `to_sql`.
     calibration : Calibration, optional
         With one, the query gives intervals or prediction sets too.
     coverage, delta : float
