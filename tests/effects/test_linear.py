@@ -1,14 +1,14 @@
 """An unpenalised linear model's effects, against statsmodels and lifelines."""
 
+import lifelines
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 from scipy.special import expit
 
 from normnet import NormNetClassifier, NormNetRegressor, NormNetSurvival
-
-sm = pytest.importorskip("statsmodels.api")
 
 N, LINEAR = 300, {"hidden": (), "alpha": 0}
 rng = np.random.default_rng(0)
@@ -64,9 +64,23 @@ def test_generalised_linear_models(kind, design):
     np.testing.assert_allclose(coefficients(model, y, offset=offset, **design), theirs, atol=1e-6)
 
 
+@pytest.mark.parametrize("design", [{}, DESIGNS["groups"]], ids=["plain", "groups"])
+def test_three_classes(design):
+    y = np.digitize(SCORE + np.random.default_rng(3).logistic(size=N), [-0.7, 0.7])
+    fit = sm.MNLogit(y, sm.add_constant(DESIGN).to_numpy()).fit(disp=0)
+    half = stats.norm.ppf(0.975) * fit.bse.T.ravel()
+    if design:
+        sums = pd.DataFrame(fit.model.score_obs(fit.params.T.ravel())).groupby(GROUPS).sum().to_numpy()
+        variances = np.square(sums @ fit.cov_params()).sum(axis=0) * 25 / 24 * (N - 1) / (N - 10)
+        half = stats.t.ppf(0.975, 24) * np.sqrt(variances)
+    theirs = fit.params.T.reshape(2, 5, 1) + half.reshape(2, 5, 1) * [0, -1, 1]
+    by_column = [theirs[k, j] for column in ([1], [2], [3, 4]) for k in (0, 1) for j in column]
+    np.testing.assert_allclose(coefficients(NormNetClassifier(), y, **design), by_column, atol=1e-6)
+
+
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 def test_cox(design):
-    lifelines, draws = pytest.importorskip("lifelines"), np.random.default_rng(2)
+    draws = np.random.default_rng(2)
     death, end = draws.exponential(np.exp(-SCORE)), draws.exponential(2, N)
     y = pd.DataFrame({"time": np.minimum(death, end), "event": death < end})
     if not design:  # lifelines' sandwich ignores ties, so only its usual variance is tried with them

@@ -123,6 +123,13 @@ def fit(
     out: Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="Save the model.")] = None,
     report: Report = None,
     onnx: Onnx = None,
+    effects: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the effects, or with --additive the tariff: CSV or xlsx."),
+    ] = None,
+    additive: Annotated[
+        bool, Option("--additive", help="Fit a curve for each column, and no interactions.")
+    ] = False,
     task: Task = None,
     positive: Positive = None,
     drop: Drop = None,
@@ -179,10 +186,11 @@ def fit(
     params = {
         "max_features": max_features,
         "max_weights": max_weights,
+        "hidden": () if additive else "auto",
         "random_state": seed,
         "n_jobs": jobs or -1,
     }
-    testing, outputs = Testing(holdout, all_rows, cap, y_range, at), Outputs(out, report, onnx)
+    testing, outputs = Testing(holdout, all_rows, cap, y_range, at), Outputs(out, report, onnx, effects)
     fitting.run(table, _file_options(context), roles, testing, params, outputs, as_json)
 
 

@@ -11,11 +11,13 @@ import numpy as np
 from normnet.certify import BoundedLoss, calibrate
 from normnet.cli import summaries, terminal
 from normnet.cli.dataset import Dataset, load
+from normnet.cli.files.writers import check_format, write_table
 from normnet.cli.holdout import Split, hold_out, outer_folds
 from normnet.cli.options import FileOptions, Outputs, Roles, Testing
 from normnet.cli.paths import check_outputs
 from normnet.cli.survival import refuse_beside_event
 from normnet.cli.timeline import forward_splits
+from normnet.effects.tariff import tariff
 from normnet.model import LabelledRows, Predictor
 from normnet.report.evaluation import Outcome, check_time, compare
 from normnet.report.measuring import measure
@@ -107,6 +109,7 @@ def _check_request(testing: Testing, outputs: Outputs) -> None:
         raise ValueError(f"--cap must be a positive number, not {testing.cap:g}")
     if testing.y_range is not None and not -inf < testing.y_range[0] < testing.y_range[1] < inf:
         raise ValueError("--y-range takes two finite numbers, the lower first")
+    check_format(outputs.effects, "--effects")
     if outputs.onnx:
         import_module("normnet.export.onnx_graph")  # without the extra, fail now and not after the fit
 
@@ -266,6 +269,11 @@ def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Ou
         fitted.model.save(outputs.model)
     if outputs.onnx:
         fitted.model.to_onnx(outputs.onnx)
+    if outputs.effects:
+        with terminal.working("Estimating the effects"):
+            write_table(
+                tariff(fitted.model.to_saved(), fitted.train, fitted.model.notes_["roles"]), outputs.effects
+            )
     if outputs.report:
         from normnet.report.page import write_page
 

@@ -92,3 +92,4 @@ class Outputs:
     model: Path | None = None
     report: Path | None = None
     onnx: Path | None = None
+    effects: Path | None = None

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 
+from normnet.model import dense
 from normnet.model.families import Family
 from normnet.model.survival import RiskSets
 
@@ -29,6 +31,19 @@ class Objective:
     bandwidth: float = 0.0  # over which a robust loss is smoothed, since its own curvature is 0 or infinite
     is_expected: bool = True  # whether the curvature is Fisher's, and not that of the targets as observed
 
+    def n_informative(self, scores: np.ndarray) -> int:
+        """Twice the rows on the rarer side of a constant, so about twice the events where they are rare.
+
+        Unequal weights count as fewer rows, by Kish's formula.
+        """
+        is_below = self.at(np.full(len(scores), scores.mean())).gradient < 0
+        share = (*self.family.quantiles, is_below.mean())[0]
+        return int(2 * min(share, 1 - share) * self.weights.sum() ** 2 / (self.weights @ self.weights))
+
+    def for_each_score(self, design: np.ndarray) -> Any:
+        """The design of all the scores, from that of one."""
+        return design
+
     def smoothed(self, scores: np.ndarray, n_terms: int) -> "Objective":
         """The objective with a bandwidth that holds enough of these scores' residuals for so many terms."""
         if not self.family.is_robust:
@@ -44,7 +59,7 @@ class Objective:
     def _risk_sets(self) -> RiskSets:
         return RiskSets(self.y, self.weights)
 
-    def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's gradient and curvature, times its weight."""
         family, y, column = self.family, self.y, scores[:, None]
         if self.bandwidth:
@@ -60,8 +75,36 @@ class Objective:
         return self.weights * gradient[:, 0], self.weights * curvatures[:, 0]
 
     def at(self, scores: np.ndarray) -> "Point":
-        gradient, curvature = self.derivatives(scores)
+        gradient, curvature = self._derivatives(scores)
         return Point(scores, gradient, curvature, self._risk_sets if self.family.is_censored else None)
+
+
+class Multinomial(Objective):
+    """Several classes at once. The scores are each later class's log odds against the first, end to end."""
+
+    def for_each_score(self, design: np.ndarray) -> Any:
+        return sparse.csc_array(sparse.block_diag([sparse.csc_array(design)] * (self.y.shape[1] - 1)))
+
+    def at(self, scores: np.ndarray) -> "Point":
+        chances = self.family.link.inverse(np.pad(scores.reshape(-1, len(self.y)).T, ((0, 0), (1, 0))))
+        gradient, curvature = (self.weights * x[:, 1:].T for x in (chances - self.y, chances))
+        coupling = _Classes(gradient[..., None], curvature[..., None], chances.T[1:, :, None])
+        return Point(scores, gradient.ravel(), curvature.ravel(), coupling)
+
+
+class _Classes(NamedTuple):
+    """How a row's scores act together, as `RiskSets` says for a cohort's. Arrays are (classes, rows, 1)."""
+
+    gradient: np.ndarray
+    curvature: np.ndarray
+    chances: np.ndarray
+
+    def hessian_times(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        each = moves.reshape(*self.chances.shape[:2], -1)
+        return (self.curvature * (each - (self.chances * each).sum(axis=0))).reshape(moves.shape)
+
+    def score_residuals(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        return (self.gradient * moves.reshape(*self.chances.shape[:2], -1)).sum(axis=0)
 
 
 class Point(NamedTuple):
@@ -70,27 +113,28 @@ class Point(NamedTuple):
     scores: np.ndarray
     gradient: np.ndarray
     curvature: np.ndarray
-    risk_sets: RiskSets | None  # which make the rows' losses depend on each other
+    coupling: RiskSets | _Classes | None  # where one score's gradient depends on the others
 
     def hessian_times(self, move: np.ndarray) -> np.ndarray:
-        if self.risk_sets:
-            return self.risk_sets.hessian_times(self.scores, move)
+        if self.coupling:
+            return self.coupling.hessian_times(self.scores, move)
         return self.curvature[:, None] * move
 
     def centred(self, move: np.ndarray) -> np.ndarray:
         """The move less the part that a baseline hazard absorbs."""
-        return self.hessian_times(move) / (self.curvature[:, None] + 1e-100) if self.risk_sets else move
+        return self.hessian_times(move) / (self.curvature[:, None] + 1e-100) if self.coupling else move
 
     def influence(self, move: np.ndarray) -> np.ndarray:
         """Each row's own part in the loss's slope along the move."""
-        if self.risk_sets:
-            return self.risk_sets.score_residuals(self.scores, move)
+        if self.coupling:
+            return self.coupling.score_residuals(self.scores, move)
         return self.gradient[:, None] * move
 
-    def information(self, design: np.ndarray) -> np.ndarray:
+    def information(self, design: Any) -> np.ndarray:
         """The Hessian in the coefficients of a design."""
-        if self.risk_sets:
-            parts = np.array_split(design, 1 + design.size // (8 * _BLOCK), axis=1)
+        if self.coupling:
+            step = max(8 * _BLOCK // design.shape[0], 1)
+            parts = (dense(design[:, j : j + step]) for j in range(0, design.shape[1], step))
             return np.hstack([design.T @ self.hessian_times(part) for part in parts])
         total, root = np.zeros((design.shape[1],) * 2), np.sqrt(self.curvature)[:, None]
         for rows in row_blocks(design):
@@ -119,7 +163,7 @@ def least_ridge(information: np.ndarray) -> np.ndarray:
 
 def newton(
     objective: Objective,
-    design: np.ndarray,
+    design: Any,
     scores: np.ndarray,
     inverse: np.ndarray,
     invert: Callable[[Point], np.ndarray],

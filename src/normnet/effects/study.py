@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import logsumexp
 
 from normnet.effects.cycles import SplitDates
-from normnet.effects.objective import Objective
-from normnet.effects.refit import Estimate, Refit
+from normnet.effects.objective import Multinomial, Objective
+from normnet.effects.refit import Estimate, Question, Refit
 from normnet.effects.variables import Variable
 from normnet.explain.parts import Parts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
 from normnet.model import Column, LabelledRows, dense
-from normnet.model.families import Logistic
+from normnet.model.families import Logistic, Quantile
 from normnet.model.kinds import REASONS
 from normnet.storage import SavedModel
 
@@ -60,7 +60,7 @@ class Study:
         self.has_exposure = predictor.has_offset and predictor.family.link.takes_exposure
         self.sizes = self.weights * (np.exp(self.offset[:, 0]) if self.has_exposure else 1)
         self.variables = [*self._used(), *self._dropped(rows, kept)]
-        self._refits: dict[Output, Refit] = {}
+        self._refits: dict[Output | None, Refit] = {}
         self.lacks_events = predictor.family.is_censored and not self.y[:, 1].any()
 
     def _in_order(self, scores: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ class Study:
         return not len(Parts(self.predictor).interacting)
 
     @cached_property
-    def is_classical(self) -> bool:
+    def is_linear(self) -> bool:
         """Whether the model is linear and has no penalty."""
         predictor, params = self.predictor, self.saved.params
         has_curves = params.get("knots") not in (0, None) and predictor.features.is_knot.any()
@@ -137,25 +137,28 @@ class Study:
     def _rows(self, output: Output) -> Any:
         return np.isin(self.y, (output.index, *output.rivals)) if output.rivals else np.s_[:]
 
-    def _refit(self, output: Output) -> Refit:
-        if output in self._refits:
-            return self._refits[output]
-        family, rows, unit = self.predictor.family, self._rows(output), self._unit(output)
-        scores, offset = (self.score(output, x)[rows] / unit for x in (self.scores, self.offset))
-        y = self.y[rows]
-        if output.rivals:
+    def _refit(self, output: Output | None) -> Refit:
+        """The refit of one output or, for None, of all the classes at once."""
+        family, outputs = self.predictor.family, [output] if output else self.outputs
+        rows, unit = self._rows(output) if output else np.s_[:], self._unit(outputs[0])
+        y, weights = self.y[rows], self.weights[rows] / self.weights[rows].mean()
+        scores, offset = (
+            np.hstack([self.score(k, x)[rows] / unit for k in outputs]) for x in (self.scores, self.offset)
+        )
+        groups = None if self.groups is None else self.groups[rows]
+        if output is None:
+            y = np.eye(len(outputs) + 1)[y]
+        elif output.rivals:
             family, y = Logistic(), (y == output.index)[:, None].astype(np.float64)
         elif family.quantiles:
-            family, y = replace(family, levels=(family.quantiles[output.index],)), y / unit  # type: ignore[call-arg]
+            family, y = Quantile((family.quantiles[output.index],)), y / unit
         elif not family.is_censored:
             y = y[:, [output.index]] / unit
-        weights, groups = self.weights[rows], None if self.groups is None else self.groups[rows]
-        is_sandwich = groups is not None or np.ptp(weights) > 0
-        objective = Objective(
-            family, y, weights / weights.mean(), 0.0, not (self.is_classical and is_sandwich)
+        is_textbook_sandwich = self.is_linear and (groups is not None or np.ptp(weights) > 0)
+        objective = (Objective if output else Multinomial)(
+            family, y, weights, is_expected=not is_textbook_sandwich
         )
-        self._refits[output] = Refit(objective, self._ranked, rows, scores, offset, groups, self.is_classical)
-        return self._refits[output]
+        return Refit(objective, self._ranked, rows, scores, offset, groups, self.is_linear)
 
     @cached_property
     def _ranked(self) -> list[Variable]:
@@ -196,8 +199,16 @@ class Study:
                 link = Logistic.link if output.rivals else self.predictor.family.link
                 slopes = link.slope(link.mean(self.score(output, self.scores)[:, None]))[:, 0]
                 pull = (self.weights * (slopes + 1e-300))[self._rows(output)]
+            is_joint = self.is_linear and self.predictor.family.link.is_relative and reference is not None
+            key, picks = (
+                (None, np.eye(len(self.outputs))[output.index - 1]) if is_joint else (output, np.ones(1))
+            )
+            if key not in self._refits:
+                self._refits[key] = self._refit(key)
             model = curves.mean / unit, curves.variance / unit**2
-            shift, width = self._refit(output).estimate(variable, grid, against, model, level, pull)
+            shift, width = self._refits[key].estimate(
+                Question(variable, grid, *against, *model, picks, pull), level
+            )
             return curves, Estimate(unit * shift, unit * width)
 
         return estimate

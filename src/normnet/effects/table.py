@@ -10,10 +10,12 @@ import numpy as np
 
 from normnet.effects.study import Study
 from normnet.effects.variables import Variable
-from normnet.model import LabelledRows
+from normnet.explain.explanation import cell_texts
+from normnet.model import Column, LabelledRows
 from normnet.report.words import aligned, nearest, number, paragraph, printable
 from normnet.storage import SavedModel
 
+_NUMBER = Column("", 0)
 _NEGLIGIBLE_SHARE = 0.005  # of an effect: the interactions are not mentioned if they leave out less
 
 
@@ -96,9 +98,7 @@ class EffectTable:
         figures = np.array([row.effect, row.lower, row.upper, own])
         with np.errstate(over="ignore"):
             effect, lower, upper, model = map(number, np.exp(figures) if self.ratio else figures)
-        value = (
-            row.value if isinstance(row.value, str) else f"{row.value:.{12 if row.value % 1 == 0 else 5}g}"
-        )
+        value = row.value if isinstance(row.value, str) else cell_texts(_NUMBER, np.array([row.value]))[0]
         weight = f"{row.weight:,.0f}" if row.weight % 1 == 0 else number(row.weight)
         interval = f"{lower} to {upper}" if row.upper < np.inf else "not determined"
         if row.value == self.reference[row.column]:
@@ -213,7 +213,7 @@ def _title(study: Study) -> str:
 
 def _assumptions(study: Study) -> str:
     units = "rows" if study.groups is None else "groups"
-    if study.is_classical:
+    if study.is_linear:
         return f"The intervals are those of a linear model. They assume its form, and independent {units}."
     return (
         "The estimates are refitted without the model's shrinkage. Each interval is approximate, holds for "

@@ -41,7 +41,7 @@ def tariff(saved: SavedModel, rows: LabelledRows, roles: Mapping[str, Any]) -> d
         with np.errstate(over="ignore"):
             estimates = np.exp([np.array(sheet["model_effect"], np.float64), *estimates])
     sheet |= {name: np.where(np.isnan(x), None, x).tolist() for name, x in zip(names, estimates, strict=True)}
-    optional = ("output", "period")
+    sheet["left_out"], optional = [line.get("left_out") for line in lines], ("output", "period", "left_out")
     return {name: x for name, x in sheet.items() if name not in optional or any(y is not None for y in x)}
 
 
@@ -58,8 +58,9 @@ def _lines(study: Study, variable: Variable, own: "_Additive | None") -> Iterato
         effects = own.effects(variable, cells, output) if own else [model for _, model, _ in estimated]
         shared = {"output": output.name, "column": variable.column.name}
         lines = [shared | place | {"model_effect": x} for place, x in zip(places, effects, strict=True)]
-        for line, (row, _, _) in zip(lines, estimated, strict=False):
-            line |= {"weight": row.weight} | ({"estimate": row[3:6]} if row.upper < np.inf else {})
+        for line, (row, _, left_out) in zip(lines, estimated, strict=False):
+            line |= {"weight": row.weight, "left_out": None if study.is_additive else left_out}
+            line |= {"estimate": row[3:6]} if row.upper < np.inf else {}
         for line in lines[len(grid) :]:
             if line["kind"] == "point":
                 line |= {"kind": "knot"} | ({"value": None} if variable.cycle else {})

@@ -134,9 +134,11 @@ class Variable:
 
 
 def _round(shown: np.ndarray, filled: np.ndarray) -> np.ndarray:
-    """Each value to a step of 1, 2 or 5 times a power of ten, below the distance to its neighbours."""
-    gaps = np.diff(shown)
-    room = 0.75 * np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    """Each value to a step of 1, 2 or 5 times a power of ten, below its distance to any neighbour."""
+    gaps = np.diff(shown, prepend=filled[0], append=filled[-1])
+    gaps *= np.r_[2, np.full(len(shown) - 1, 0.75), 2]  # half a step must not pass the last value
+    gaps[gaps == 0] = np.inf
+    room = np.minimum(gaps[:-1], gaps[1:])
     power = 10 ** np.floor(np.log10(room))
     step = power * np.select([room >= 5 * power, room >= 2 * power], [5, 2], 1)
     if not (filled % 1).any():
@@ -202,14 +204,20 @@ def _spline_basis(values: np.ndarray, counts: np.ndarray, size: int | None) -> B
     # Each curve is 1 at its own inner knot, and 0 at the other knots.
     peaks = np.eye(len(knots))[:, 1:-1]
     curves = CubicSpline((knots - middle) / scale, peaks, bc_type="natural") if peaks.size else None
-    n_plain = 1 + has_gaps
+    # A value with more rows than lie between two knots, as zero often has, may stand apart from the curve.
+    has_spike = (
+        size is not None and len(values) > len(knots) and counts.max() > max(counts.sum() / (size + 1), 1)
+    )
+    spikes, n_plain = values[[counts.argmax()] * int(has_spike)], 1 + has_gaps
 
     def terms(cells: np.ndarray) -> np.ndarray:
         gaps = np.isnan(cells)
         z = np.where(gaps, 0, (cells.clip(low, high) - middle) / scale)
-        return np.column_stack([z, *[gaps] * has_gaps, *([curves(z)] if curves else [])])
+        return np.column_stack(
+            [z, *[gaps] * has_gaps, *([curves(z)] if curves else []), cells[:, None] == spikes]
+        )
 
     def reaches(cells: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(cells), has_gaps, (low <= cells) & (cells <= high))
 
-    return Basis(terms, n_plain, n_plain + peaks.shape[1], reaches)
+    return Basis(terms, n_plain, n_plain + peaks.shape[1] + len(spikes), reaches)

@@ -1,7 +1,7 @@
 """From a fit's residuals to the half width of a confidence interval.
 
 To first order, an estimate errs by the sum of the rows' gradients, each times that row's entry in the
-estimate's `direction`. Both functions take a matrix with a direction in each column.
+estimate's `direction`. The widths are for a matrix with a direction in each column.
 """
 
 from typing import Any
@@ -33,7 +33,7 @@ def critical(level: float, freedom: Any = np.inf) -> Any:
 
 def leverages(point: Point, design: np.ndarray, inverse: np.ndarray, members: Any) -> tuple[Any, Any]:
     """The share of a row's noise that the design fits, and the share of a noise common to a group."""
-    if point.risk_sets:
+    if point.coupling:
         design = point.centred(design)
 
     def squares(matrix: np.ndarray) -> np.ndarray:
@@ -48,12 +48,7 @@ def leverages(point: Point, design: np.ndarray, inverse: np.ndarray, members: An
 
 
 def robust_width(
-    objective: Objective,
-    point: Point,
-    direction: np.ndarray,
-    leverage: tuple[Any, Any],
-    members: Any,
-    level: float,
+    objective: Objective, point: Point, direction: np.ndarray, members: Any, level: float, leverage: list[Any]
 ) -> np.ndarray:
     """The wider of two: from the family's own variance, and from the spread of the units' residuals.
 
@@ -89,14 +84,14 @@ def robust_width(
     return np.maximum(pooled, critical(level, freedom) * spread)
 
 
-def classical_width(
-    objective: Objective, point: Point, direction: np.ndarray, rank: float, members: Any, level: float
+def textbook_width(
+    objective: Objective, point: Point, direction: np.ndarray, members: Any, level: float, rank: int
 ) -> np.ndarray:
     """The textbook interval of a linear model with `rank` coefficients.
 
     With groups or unequal weights it is the sandwich with Stata's factor (CR1 or HC1), and Student's t.
     """
-    family, n = objective.family, len(point.scores)
+    family, n = objective.family, len(objective.y)
     if n - rank < 1:
         return np.full(direction.shape[1], np.inf)
     if members is None and not np.ptp(objective.weights):
