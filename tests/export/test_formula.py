@@ -78,7 +78,7 @@ def test_an_additive_part_is_written_in_plain_terms(carrier):
             Features.of([2, 2], level=0, center=[0, 0.5], fill=[0, -0.5]),
         ]
     )
-    additive = PlainNetwork([[[2, 1, 1, -1, 0.75, 4, 6]]])
+    additive = PlainNetwork([[[2, 1, 1.00001, -1, 0.75, 4, 6]]])
     if carrier == "one unit":
         additive = PlainNetwork([additive.weights[0], [[1]]], [[100], [-100]])
     hinge, deep = (PlainNetwork([[[1, 0, 0, -1, 0, 0, 0]], *x]) for x in ([[[5]]], [[[0]], [[0]]]))

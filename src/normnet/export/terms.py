@@ -95,7 +95,7 @@ class ColumnTerms:
         ends = [number_text(knot, digits, width) for knot, width in zip(knots, nearest, strict=True)]
         limits = ""
         for k, row in enumerate(slopes):
-            starts = np.flatnonzero(np.append(True, ~np.isclose(row[1:], row[:-1], rtol=_ROUNDING, atol=0)))
+            starts = _bends(row, digits)
             for start, stop in zip(starts, [*starts[1:], len(row)], strict=True):
                 width = min(knots[stop] - knots[start], spread)
                 if abs(row[start]) * spread <= self._least[k]:
@@ -131,6 +131,15 @@ def _stand_in(pieces: Features, weights: np.ndarray) -> float:
     k = np.flatnonzero((excess[:-1] * excess[1:] <= 0) & (excess[:-1] != excess[1:]))
     roots = points[k] + np.diff(points)[k] * excess[k] / (excess[k] - excess[k + 1])
     return float(min(roots, key=lambda root: abs(root - typical), default=typical))
+
+
+def _bends(slopes: np.ndarray, digits: int) -> list[int]:
+    """Where each run of slopes starts. Those in one run differ by less than the digits could show."""
+    starts = [0]
+    for k, slope in enumerate(slopes.tolist()):
+        if not math.isclose(slope, slopes[starts[-1]], rel_tol=5 * 10.0**-digits):
+            starts.append(k)
+    return starts
 
 
 def _near_zero(term: Term) -> Term:
