@@ -190,12 +190,12 @@ def test_the_file_behind_standard_input_is_not_replaced(houses, tmp_path):
     assert b"would replace" in done.stderr and table.read_bytes() == houses.table.read_bytes()
 
 
-def test_a_file_is_parsed_even_for_exact_columns(cli):
-    flag = Column("flag", 0, "category", ("True", "york"), exact=True)
-    cost = Column("cost", 1, convention=",", unit="$M", gaps=("-9",), exact=True)
+def test_a_file_is_read_by_the_spelling_that_the_columns_remember(cli):
+    flag = Column("flag", 0, "category", ("True", "york"))
+    cost = Column("cost", 1, convention=",", unit="$M", gaps=("-9",))
     predictor = Predictor(
         (flag, cost), Features.of([0, 1], fill=7), PlainNetwork([[[100, 1]]]), 2, by_name=True
     )
     write_model(SavedModel(predictor), "m.normnet")
     Path("t.csv").write_text("flag;cost\nYORK;$1.234M\n1;$2M\nNA;-9\n")
-    assert parse(cli("predict", "m.normnet", "t.csv").out)["prediction"].tolist() == [1334, -98, 707]
+    assert parse(cli("predict", "m.normnet", "t.csv").out)["prediction"].tolist() == [1334, 2, 707]

@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.metrics import make_scorer
 
 import normnet
-from normnet.model import Column, Table, UnseenLevelWarning
+from normnet.model import Table, UnseenLevelWarning
 from normnet.model.kinds import learn_columns
 
 NAN = np.nan
@@ -304,20 +304,6 @@ def test_each_column_keeps_its_own_order_of_day_and_month():
         learn_columns(table, np.ones(1)), [0, 1]
     )
     assert values.tolist() == [[seconds(2020, 2, 13), seconds(2020, 1, 2)]]
-
-
-def test_an_exact_column_reads_as_format_1_did():
-    assert read(Column("x", 0, "category", ("York",), exact=True), ["York", "york", "NA"]).tolist() == [
-        0,
-        -1,
-        -1,
-    ]
-    assert (
-        read(Column("x", 0, "date", exact=True), ["19700102", "1970-01-02T01:00+01:00"]).tolist()
-        == [86400] * 2
-    )
-    with pytest.raises(ValueError, match="is not a number"):
-        read(Column("x", 0, exact=True), ["$5"])
 
 
 def test_whole_numbers_are_column_names():

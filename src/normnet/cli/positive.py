@@ -20,7 +20,7 @@ class Positive(NamedTuple):
     def choose(cls, classes: np.ndarray, train: LabelledRows, named: str | None, has_direction: bool) -> Self:
         """`has_direction` says that an option means the opposite for the other class."""
         if named is not None:
-            (place,) = Matcher([label_of(x) for x in classes], (), exact=False).codes([named])
+            (place,) = Matcher([label_of(x) for x in classes], ()).codes([named])
             if not place >= 0:
                 raise ValueError(f"--positive must be {' or '.join(map(str, classes))}, not {named!r}")
             return cls(classes, int(place))

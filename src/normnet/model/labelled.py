@@ -229,7 +229,7 @@ def _class_indices(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     if any(missing):
         raise ValueError(f"y is missing in row {np.argmax(inverse == missing.index(True))} (from 0)")
     known = {cell: k for k, cell in enumerate(classes)}
-    alike = Matcher([label_of(cell) for cell in classes], (), exact=False).codes(different)
+    alike = Matcher([label_of(cell) for cell in classes], ()).codes(different)
     found = np.array(
         [known.get(x, k) for x, k in zip(different, np.nan_to_num(alike, nan=-1), strict=True)], int
     )

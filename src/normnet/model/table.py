@@ -113,7 +113,7 @@ class Table:
         """Where each column is: by name if both sides have names, else by its place in training."""
         if self._frame is not None and list(self._keys) == list(range(self.shape[1])):
             # pandas' default labels are names only to a model whose own names are such numbers.
-            by_name = by_name and all(column.header.isdigit() and not column.exact for column in columns)
+            by_name = by_name and all(column.header.isdigit() for column in columns)
         if by_name and self.names is not None:
             places = {name: j for j, name in enumerate(self.names)}
             absent = list(dict.fromkeys(x.header for x in columns if x.header not in places))

@@ -17,7 +17,7 @@ _UNCHANGED = (
     *("BoundedLoss", "Calibration", "Features", "NotSaved", "Path"),
     *("Predictor", "Ranking", "Sketch", "TrainingRows"),
 )
-_DROPPED: dict[str, set[str]] = {}  # by part, the keys that format 3 no longer has
+_DROPPED = {"column": {"exact"}}  # by part, the keys that format 3 no longer has
 
 
 def upgrade_part(name: str, old: dict[str, Any]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def _as_part(kind: str, old: dict[str, Any], spelling: dict[str, Any]) -> dict[s
     """Return a format 1 record's fields, with those that format 2 added and whose default does not suit."""
     match kind:
         case "Column":
-            return old | _column_spelling(old, spelling) | {"exact": True}
+            return old | _column_spelling(old, spelling)
         case "PlainNetwork" | "ResidualNetwork":
             return old | {"architecture": kind.removesuffix("Network").lower()}
         case "Certificate":

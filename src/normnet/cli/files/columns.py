@@ -1,6 +1,5 @@
 """A sheet's cells through `normnet.model.typer`, with errors that name the file's rows and the options."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -8,11 +7,11 @@ import numpy as np
 
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.options import FileOptions
-from normnet.model import Column, cells
+from normnet.model import Column
 from normnet.model.typer.guessing import Kind, infer_kind
 from normnet.model.typer.reader import Misfit, Reader, date_doubt, points_may_group
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import CLOCK, GAPS, NUMBER_GAPS, fold, tidy
+from normnet.model.typer.spellings import CLOCK, GAPS, NUMBER_GAPS
 from normnet.report.words import listed
 
 
@@ -55,11 +54,11 @@ class ColumnReader(Reader):
     def _labelled(self, name: str, column: Column, source: Source) -> Source:
         """A category's cells with the file's labels for their codes, unless the model learnt the codes."""
         if not (labels := self._sheet.value_labels.get(name)):
-            return _labels(column, source)
+            return source.encoded()
         different, codes = source.distinct
         kept = {*column.gaps, *set(column.levels).difference(labels.values())}
         spelt = [x if cells.label(x) in kept else labels.get(x) or x for x in different]
-        return _labels(column, Source(name, coded=(spelt, codes % len(different))))
+        return Source(name, coded=(spelt, codes % len(different))).encoded()
 
     def typed(self, block: Block, columns: Mapping[str, Column]) -> dict[str, Source]:
         """The cells with numbers and dates parsed. `columns` is keyed by the file's names for them."""
@@ -108,28 +107,8 @@ class ColumnReader(Reader):
 
 
 def for_files(column: Column, options: FileOptions) -> Column:
-    """A model's column with this run's --missing. A file is text, so even an exact column is parsed."""
-    return replace(
-        column, exact=column.exact and column.kind == "category", gaps=(*column.gaps, *options.missing)
-    )
-
-
-def _labels(column: Column, source: Source) -> Source:
-    """Return a category's cells. An `exact` column matches letter for letter, so respell them for it."""
-    if not column.exact:
-        return source.encoded()
-
-    def loosely(label: str) -> str:
-        return re.sub(r"^(-*\d+)[.,]0$", r"\1", fold(label))
-
-    levels, gaps = set(column.levels), {*GAPS, *column.gaps}
-    known = {loosely(level): level for level in levels}
-    if len(known) < len(levels):  # levels such as AA and Aa differ only in spelling, so keep it
-        known = {}
-    different, codes = source.distinct
-    texts = [cells.label(cell) or "" for cell in different[:-1]]
-    labels = [x if x in levels else None if x in gaps else known.get(loosely(x), tidy(x)) for x in texts]
-    return Source(source.name, coded=([*labels, None], codes % len(different)))
+    """A model's column with this run's --missing."""
+    return replace(column, gaps=(*column.gaps, *options.missing))
 
 
 def _gap_words(column: Column, source: Source, typed: Source) -> set[str]:

@@ -32,9 +32,6 @@ class Column:
         Whether the training times had a time zone. None accepts both, and counts unzoned times as UTC.
     gaps : tuple of str
         More words or numbers that mean a gap, such as "-999".
-    exact : bool
-        If true, labels must match letter for letter, text must be a Python float or an ISO 8601 date, and
-        only the command line uses `convention`, `unit` and `gaps`.
     word, parent : str
         The word, and the name of the column that it is looked for in. Both are empty for any other column.
     spellings : tuple of str
@@ -54,7 +51,6 @@ class Column:
     unit: str | None = None
     zoned: bool | None = None
     gaps: tuple[str, ...] = ()
-    exact: bool = False
     word: str = ""
     parent: str = ""
     spellings: tuple[str, ...] = ()
@@ -74,4 +70,4 @@ class Column:
     @cached_property
     def matcher(self) -> Matcher:
         """Finds cells among the levels."""
-        return Matcher(self.levels, self.gaps, self.exact)
+        return Matcher(self.levels, self.gaps)

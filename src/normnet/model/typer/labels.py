@@ -59,8 +59,8 @@ def label_key(label: str) -> str:
 class Matcher:
     """Finds a cell's index among the levels: as it is spelt, or else as the one level that it resembles."""
 
-    def __init__(self, levels: Sequence[str], gaps: Collection[str], exact: bool) -> None:
-        self._levels, self._gaps, self._exact = levels, {*GAPS, *gaps}, exact
+    def __init__(self, levels: Sequence[str], gaps: Collection[str]) -> None:
+        self._levels, self._gaps = levels, {*GAPS, *gaps}
         self._codes = dict(zip(levels, map(float, range(len(levels))), strict=True))
 
     @cached_property
@@ -79,9 +79,6 @@ class Matcher:
         return np.array([known[cell] if cell in known else self._code(cell) for cell in different])
 
     def _code(self, cell: Any) -> float:
-        if self._exact:
-            text = cells.label(cell)
-            return np.nan if text is None else self._codes.get(text, UNSEEN)
         label = label_of(cell)
         if label in self._codes:
             return self._codes[label]

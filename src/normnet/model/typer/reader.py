@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from normnet.model import cells
 from normnet.model.typer.column import Column
 from normnet.model.typer.dates import ZONED
 from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, Parsed, parse, read_anyhow
@@ -106,8 +105,6 @@ class Reader:
 
     def _readings(self, column: Column, source: Source) -> dict[str, Parsed]:
         """The column under each convention that fits it, or under just one if they agree or none fits."""
-        if column.exact and source.typed is None:
-            return {"": _read_exactly(column, source)}
         if source.typed is not None and (typed := parse(source, column.kind, "", (), None)):
             self._check_unit(column, typed)
             return {"": typed}
@@ -173,7 +170,7 @@ class Reader:
             return
         if unit != before and {unit, before} != {"", SCALED}:
             raise ValueError(f"column {name!r} changes from {_in(before)} to {_in(unit)}")
-        if column.exact or column.unit in (None, unit) or (column.unit, unit) == (MINUTES, CLOCK):
+        if column.unit in (None, unit) or (column.unit, unit) == (MINUTES, CLOCK):
             return
         if not column.unit and unit in self.BARE_UNITS:
             return
@@ -216,25 +213,14 @@ def _in(unit: str | None) -> str:
 
 def _problem(column: Column, source: Source, reading: Parsed) -> str:
     cell = source.cell(np.min(reading.misfits))  # type: ignore[arg-type]
-    if not column.exact and read_anyhow(cell, column.kind):
+    if read_anyhow(cell, column.kind):
         return f"is not written like the column's other {column.kind}s"
     return f"is not a {column.kind}"
 
 
-def _read_exactly(column: Column, source: Source) -> Parsed:
-    different, codes = source.distinct
-    values, fits = np.zeros(len(different)), np.ones(len(different), bool)
-    for i, cell in enumerate(different):
-        try:
-            values[i] = cells.number(cell) if column.kind == "number" else cells.seconds(cell)
-        except (TypeError, ValueError):
-            fits[i] = False
-    return Parsed(values[codes], None, None if fits.all() else np.flatnonzero(~fits[codes]))
-
-
 def gap_numbers(column: Column) -> list[float]:
     """The numbers that stand for a gap in the column: the word -999 also covers -999.0."""
-    if column.kind != "number" or column.exact:
+    if column.kind != "number":
         return []
     return [read[0] for word in column.gaps if (read := read_number(word, ".")) and not read[1]]
 
