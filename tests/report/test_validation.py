@@ -207,4 +207,6 @@ def test_promises_hold_on_like_rows_and_fail_on_noisier_ones():
     assert found.intervals.observed == pytest.approx(np.mean((low <= y) & (y <= high)))
     assert [x.held for x in found.verdicts] == [False, False] and "The guarantee FAILED" in str(found)
     assert evaluate(saved, X[:2], X[:2, 0] + 2.2).guarantee.held is None
+    one_subject = evaluate(saved, X[:60], y[:60], groups=np.zeros(60))  # is too little to go by
+    assert [x.held for x in one_subject.verdicts] == [None, True]
     assert evaluate(replace(saved, certificate=None), X, y).guarantee is None

@@ -129,7 +129,8 @@ class Certificate:
         loss = self.loss.kind if self.max_weight is None else f"weighted {self.loss.kind}"
         return f"Certificate({self.method}{about}, {loss} loss, {figures}, delta={self.delta:g})"
 
-    def _show(self, mean_loss: float, round_up: bool = False) -> str:
+    def show(self, mean_loss: float, round_up: bool = False) -> str:
+        """Return a mean loss as `sentences` write it."""
         is_rate = self.loss.kind == "error"
         value = self.in_units(mean_loss) * (100 if is_rate else 1)
         if round_up:
@@ -154,7 +155,7 @@ class Certificate:
         if self.loss.kind != "error" and self.model.network.n_outputs > 1:
             measure = measure.replace("squared error", "squared error (summed over the outputs)")
         confidence = f"{100 * (1 - self.delta):.12g}%"
-        return f"With {confidence} confidence, {measure} is at most {self._show(self.bound, True)}."
+        return f"With {confidence} confidence, {measure} is at most {self.show(self.bound, True)}."
 
     def _stand_in(self) -> str:
         size = f"weights: {self.model.network.n_weights:,}; columns: {len(self.model.columns):,}"
@@ -164,12 +165,12 @@ class Certificate:
         )
         if self.fitted_empirical is None:
             return said
-        return f"{said} Its own was {self._show(self.fitted_empirical)} on the certified rows."
+        return f"{said} Its own was {self.show(self.fitted_empirical)} on the certified rows."
 
     def _observed(self) -> str:
         subject = "The stand-in's" if self.is_stand_in else "It"
-        seen = f"{subject} was {self._show(self.empirical)} on the certified rows, against "
-        seen += f"{self._show(self.baseline)} for the best constant prediction on those rows."
+        seen = f"{subject} was {self.show(self.empirical)} on the certified rows, against "
+        seen += f"{self.show(self.baseline)} for the best constant prediction on those rows."
         if self.loss.kind != "capped":
             return seen
         return (

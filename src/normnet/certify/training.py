@@ -1,6 +1,6 @@
 """A record of the training rows, of a fixed size, with which they are refused as a hold-out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Self
@@ -165,13 +165,7 @@ class TrainingRows:
                 "the model was fitted with sample weights, so its training rows are not plain independent "
                 "draws: pass sample_weight= and max_weight= with method='occam', or certify held-out rows"
             )
-        for sketch in self.sketches:
-            try:
-                hashes = hash_sample(predictor, sketch.columns, sample, sketch.is_exact)
-            except ValueError:
-                continue  # the table may lack, or misspell, a column that the predictor does not read
-            if sketch.columns == () and predictor.classes is not None:
-                continue  # labels alone repeat, and a stratified split balances them
+        for sketch, hashes in self._hashed(predictor, sample):
             if held_out and sketch.overlaps(hashes):
                 raise ValueError(
                     "these rows include training rows (more of them match than duplicates in the data "
@@ -186,6 +180,21 @@ class TrainingRows:
                     "these rows repeat each other more than chance explains, as after oversampling, "
                     "so they are not independent: remove the copies, or pass groups="
                 )
+
+    def overlaps(self, predictor: Predictor, sample: LabelledRows) -> bool:
+        """Return whether these rows visibly include training rows."""
+        return any(sketch.overlaps(hashes) for sketch, hashes in self._hashed(predictor, sample))
+
+    def _hashed(self, predictor: Predictor, sample: LabelledRows) -> Iterator[tuple[Sketch, np.ndarray]]:
+        """Yield each sketch that can judge these rows, with their hashes."""
+        for sketch in self.sketches:
+            try:
+                hashes = hash_sample(predictor, sketch.columns, sample, sketch.is_exact)
+            except ValueError:
+                continue  # the table may lack, or misspell, a column that the predictor does not read
+            # Labels alone repeat, and a stratified split balances them.
+            if sketch.columns != () or predictor.classes is None:
+                yield sketch, hashes
 
     def _check_groups(self, sample: LabelledRows) -> None:
         if self.group_hashes is None:

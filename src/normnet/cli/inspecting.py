@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from normnet import export
 from normnet.cli import roles, summaries, terminal
 from normnet.cli.paths import check_outputs
-from normnet.report.summary import Summary, short_formula
+from normnet.report.summary import Summary, describe, short_formula
 from normnet.report.words import listed, paragraph, plural
 
 
@@ -23,7 +23,7 @@ class Query(NamedTuple):
 def run(model: Path, always_formula: bool, onnx: Path | None, query: Query, as_json: bool) -> None:
     check_outputs([onnx, query.file], [model])
     saved = export.read_model(model, with_path=False)
-    summary = summaries.from_file(saved)
+    summary = describe(saved)
     formula = short_formula(saved.about_positive(), summary, always_formula)
     remembered = saved.notes.get("roles", {})
     if onnx:

@@ -1,34 +1,13 @@
-"""A model's summary as lines of text, and as the notes that a model file keeps."""
+"""A model's summary as lines of text."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
-from typing import Any
 
 from normnet.cli.terminal import option
-from normnet.export import SavedModel
 from normnet.report import comparison
-from normnet.report.summary import Summary, describe, errors_at_fit
+from normnet.report.summary import Summary
 from normnet.report.words import aligned, paragraph, paragraphs, percent
 
 _LISTED = 25
-
-
-def as_notes(summary: Summary) -> dict[str, Any]:
-    """Return the parts of the summary that need the rows, and so must be saved with the model."""
-    return {
-        # A segment may hold a single row, whose target a model file should not give away.
-        "errors": summary.errors and asdict(replace(summary.errors, by_column={})),
-        "remarks": {column.name: column.remark for column in summary.columns if column.remark},
-        "giveaways": summary.giveaways,
-    }
-
-
-def from_file(saved: SavedModel) -> Summary:
-    summary, notes = describe(saved, saved.notes.get("target")), saved.notes.get("summary")
-    if notes is None:
-        return summary
-    summary = summary.with_remarks(notes["remarks"])
-    return replace(summary, errors=errors_at_fit(saved), giveaways=notes["giveaways"])
 
 
 def column_lines(summary: Summary, verb: str, frequencies: Mapping[str, float] | None = None) -> list[str]:

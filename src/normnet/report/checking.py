@@ -17,11 +17,12 @@ from normnet.report.evaluation import Outcome, compare, outcome_of
 from normnet.report.measuring import measure
 from normnet.report.segments import Segmenter
 from normnet.report.summary import as_saved, errors_at_fit, validation_sentence, with_positive
-from normnet.report.words import number, paragraphs, percent, plural
+from normnet.report.words import paragraphs, percent, plural
 from normnet.storage import SavedModel
 
 COVERAGE = 0.9  # of the intervals or sets that are checked
 _CHANCE = 0.05  # of saying that a promise failed when it holds
+_TRAIN = ("X", "y", "groups", "sample_weight", "offset")
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,6 @@ class Checker:
         said = tuple(filter(None, [*notes, NO_HISTOGRAMS if moves is None else ""]))
         return Evaluation(errors, at_fit, guarantee, intervals, moves, said), outcome
 
-    def whole(
-        self, model: Any, rows: LabelledRows, train: LabelledRows | None, at: float | None
-    ) -> tuple[Evaluation, Outcome]:
-        """The evaluation of rows that are in memory, beside a linear model of `train` if that is given."""
-        values = self.saved.predictor.read(rows.table)
-        self.drift.count(values)
-        self.add(rows, values)
-        outcome = compare(model, rows, train, self.saved.positive) if train else self.outcome(rows)
-        return self.evaluation(rows, outcome, at)
-
     def _covered(self, calibration: Calibration, rows: LabelledRows, outcome: Outcome) -> np.ndarray:
         if outcome.classes is not None:
             sets = prediction_sets(outcome.predicted, calibration.thresholds(COVERAGE))
@@ -185,16 +176,28 @@ def evaluate(
     0.5
     """
     rows = LabelledRows.of(X, y, sample_weight, groups, offset)
-    return Checker(as_saved(model), positive).whole(
-        model, rows, training_rows(*train) if train else None, at
-    )[0]
+    return evaluate_rows(model, rows, training_rows(train), positive, at)[0]
 
 
-def training_rows(
-    X: Any, y: Any, groups: Any = None, weights: Any = None, offset: Any = None
-) -> LabelledRows:
-    """Read the tuple `train`."""
-    return LabelledRows.of(X, y, weights, groups, offset)
+def evaluate_rows(
+    model: Any, rows: LabelledRows, train: LabelledRows | None, positive: Any, at: float | None
+) -> tuple[Evaluation, Outcome]:
+    """`evaluate`, with the outcome that its pictures are drawn from."""
+    checker = Checker(as_saved(model), positive)
+    values = checker.saved.predictor.read(rows.table)
+    checker.drift.count(values)
+    checker.add(rows, values)
+    outcome = compare(model, rows, train, checker.saved.positive) if train else checker.outcome(rows)
+    return checker.evaluation(rows, outcome, at)
+
+
+def training_rows(train: tuple[Any, ...] | None) -> LabelledRows | None:
+    """Read the argument `train`."""
+    if train is None:
+        return None
+    if not isinstance(train, tuple | list) or not 2 <= len(train) <= len(_TRAIN):
+        raise ValueError(f"train must be a tuple ({', '.join(_TRAIN)}), with at least the first two")
+    return LabelledRows.of(**dict(zip(_TRAIN, train, strict=False)))
 
 
 def _has_training_rows(saved: SavedModel, rows: LabelledRows) -> bool:
@@ -202,46 +205,42 @@ def _has_training_rows(saved: SavedModel, rows: LabelledRows) -> bool:
         plain = LabelledRows(rows.table, rows.y).coded(saved.predictor)
     except ValueError:
         return False  # a block may hold only unknown classes; the whole target is checked later
-    try:
-        for record in filter(None, (saved.training_rows, *saved.predictor.refitted_on)):
-            replace(record, group_hashes=None).check(saved.predictor, plain, held_out=True)
-    except ValueError:
-        return True
-    return False
+    records = filter(None, (saved.training_rows, *saved.predictor.refitted_on))
+    return any(record.overlaps(saved.predictor, plain) for record in records)
 
 
 def _guarantee(certificate: Certificate, rows: LabelledRows, outcome: Outcome) -> Verdict:
     """Compare the loss that was bounded, averaged as it was there, with the bound."""
     weights = None if certificate.max_weight is None else rows.weights
-    rows = (
-        replace(rows, weights=weights) if certificate.n_groups else LabelledRows(rows.table, rows.y, weights)
-    )
+    masses, units = _masses(replace(rows, weights=weights), certificate.n_groups is not None)
     response = np.clip(outcome.predicted, *(certificate.loss.y_range or (-np.inf, np.inf)))
     losses, bound = certificate.loss(response, rows.y), certificate.bound
-    observed = rows.mean(losses)
+    observed = float(masses @ losses)
     held: bool | None = True
     if observed > bound:
-        masses = rows.masses if rows.groups is None else np.bincount(rows.groups, rows.masses)
-        slack = 1 - bound - (rows.per_unit(losses) - bound) * masses / masses.max()  # from 0 to 1
+        # Each unit's slack is from 0 to 1, and its mean is at least 1 - bound if the guarantee is true.
+        slack = 1 - bound - np.bincount(units, masses * (losses - bound)) / np.bincount(units, masses).max()
         held = False if HOLD_OUT_BOUNDS["betting"](slack.clip(0, 1), _CHANCE) < 1 - bound else None
-    figures = certificate.in_units(bound), certificate.in_units(observed)
-    limit, found = map(percent if certificate.loss.kind == "error" else number, figures)
     name = {"error": "error rate", "capped": "capped RMSE", "range": "RMSE"}[certificate.loss.kind]
+    found = f"the {name} is {certificate.show(observed)}, against a bound of {certificate.show(bound, True)}"
     verdict = {True: "held", False: "FAILED", None: "was missed by no more than chance explains"}[held]
-    return Verdict(
-        *figures, held, f"The guarantee {verdict}: the {name} is {found}, against a bound of {limit}."
-    )
+    sentence = f"The guarantee {verdict}: {found}."
+    return Verdict(certificate.in_units(bound), certificate.in_units(observed), held, sentence)
 
 
 def _coverage(calibration: Calibration, rows: LabelledRows, covered: np.ndarray) -> Verdict:
     """Compare the coverage with its level. The calibration rows were a sample too, and their luck counts."""
-    rows = replace(rows, weights=None) if calibration.n_groups else LabelledRows(rows.table, rows.y)
-    observed, n_calibrated = rows.mean(covered * 1.0), (calibration.scaled or calibration.plain).n
-    is_chance = p_of_shares(observed, rows.n_units, COVERAGE, n_calibrated) > _CHANCE
-    held = bool(observed >= COVERAGE or is_chance)
+    masses, units = _masses(replace(rows, weights=None), calibration.n_groups is not None)
+    observed, n_new = float(np.average(covered, weights=masses)), 1 / np.sum(np.bincount(units, masses) ** 2)
+    n_calibrated = (calibration.scaled or calibration.plain).n
+    held = bool(observed >= COVERAGE or p_of_shares(observed, n_new, COVERAGE, n_calibrated) > _CHANCE)
     kind = "intervals" if calibration.model.classes is None else "prediction sets"
     doubt = ", which is within chance of their level" if held and observed < COVERAGE else ""
-    found = f"they cover {percent(observed)} of these rows{doubt}"
-    return Verdict(
-        COVERAGE, observed, held, f"The {COVERAGE:.0%} {kind} {'held' if held else 'FAILED'}: {found}."
-    )
+    found = f"{'held' if held else 'FAILED'}: they cover {percent(observed)} of these rows{doubt}"
+    return Verdict(COVERAGE, observed, held, f"The {COVERAGE:.0%} {kind} {found}.")
+
+
+def _masses(rows: LabelledRows, is_by_group: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's part in a mean over groups or over rows, and its independent unit."""
+    averaged = rows if is_by_group else replace(rows, groups=None)
+    return averaged.masses, np.arange(len(rows)) if rows.groups is None else rows.groups

@@ -9,5 +9,5 @@ from normnet.report.templates import fill
 def notebook_summary(model: Any) -> str:
     """HTML on a fitted estimator's size, error, columns and guarantee."""
     saved, call = model.to_saved(), " ".join(repr(model).split())
-    summary = describe(saved, saved.notes.get("target"))
+    summary = describe(saved)
     return fill("notebook.html", call=call, summary=summary, validation=validation_sentence(saved))

@@ -17,7 +17,7 @@ from normnet.explain import interactions
 from normnet.export import FilePath, SavedModel, atomic_write
 from normnet.model import LabelledRows
 from normnet.report import comparison
-from normnet.report.checking import Checker, Evaluation, training_rows
+from normnet.report.checking import Evaluation, evaluate_rows, training_rows
 from normnet.report.dependence import Dependence, Effect
 from normnet.report.diagram import plot_network
 from normnet.report.drift import NO_MOVES
@@ -28,7 +28,7 @@ from normnet.report.metrics import METRICS
 from normnet.report.path import plot_path
 from normnet.report.pictures import PICTURES, draw_segments
 from normnet.report.style import axes
-from normnet.report.summary import Summary, as_saved, main_effects, short_formula, summarize
+from normnet.report.summary import Summary, as_saved, main_effects, short_formula, summarize, with_positive
 from normnet.report.templates import fill
 
 _EFFECTS = 9
@@ -78,9 +78,9 @@ def write_report(
     >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X[:70], X[:70, 0])
     >>> write_report(model, "line.html", X[70:], X[70:, 0])
     """
-    checker, test = Checker(as_saved(model), positive), LabelledRows.of(X, y, sample_weight, groups, offset)
-    saved, trained = checker.saved, training_rows(*train) if train else None
-    evaluation, outcome = checker.whole(model, test, trained, at)
+    saved, trained = with_positive(as_saved(model), positive), training_rows(train)
+    test = LabelledRows.of(X, y, sample_weight, groups, offset)
+    evaluation, outcome = evaluate_rows(model, test, trained, positive, at)
     name = target or getattr(y, "name", None) or saved.notes.get("target")
     summary = summarize(saved, trained or test, None if name is None else str(name), evaluation.errors)
     write_page(file, saved, summary, outcome, trained or test, evaluation=evaluation)

@@ -1,7 +1,7 @@
 """A model's summary as data and sentences, shared by the terminal, `--json`, the page and the notebook."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,15 @@ class Summary:
     def with_remarks(self, remarks: dict[str, str]) -> "Summary":
         columns = [replace(x, remark=x.remark or remarks.get(x.name, "")) for x in self.columns]
         return replace(self, columns=columns)
+
+    def as_notes(self) -> dict[str, Any]:
+        """The parts that need the rows, and so are saved with the model for `describe` to read."""
+        return {
+            # A segment may hold a single row, whose target a model file should not give away.
+            "errors": self.errors and asdict(replace(self.errors, by_column={})),
+            "remarks": {column.name: column.remark for column in self.columns if column.remark},
+            "giveaways": self.giveaways,
+        }
 
     def size(self) -> str:
         """The network's weights and layers, as a phrase."""
@@ -171,10 +180,11 @@ def main_effects(saved: SavedModel) -> list[str]:
 
 
 def describe(saved: SavedModel, target: str | None = None) -> Summary:
-    """The part of the summary that needs no rows."""
+    """The summary as far as the model knows it, with what `normnet fit` noted."""
     predictor, network = saved.predictor, saved.predictor.network
+    noted = saved.notes.get("summary", {})
     return Summary(
-        target=target,
+        target=target or saved.notes.get("target"),
         task=predictor.family.task,
         classes=None if predictor.classes is None else [str(name) for name in predictor.classes],
         n_columns=predictor.n_columns,
@@ -189,7 +199,9 @@ def describe(saved: SavedModel, target: str | None = None) -> Summary:
         loss=predictor.family.name,
         coverage=saved.calibration.sentences() if saved.calibration else (),
         n_calibration_rows=saved.calibration.n_rows if saved.calibration else None,
-    )
+        errors=errors_at_fit(saved),
+        giveaways=noted.get("giveaways", []),
+    ).with_remarks(noted.get("remarks", {}))
 
 
 def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
