@@ -124,6 +124,14 @@ def test_blocks_sparse_rows_and_single_precision_count_alike():
     assert blocks.moves() == moves(model, sparse.csr_array(new)) == moves(model, new.astype(np.float32))
 
 
+def test_a_very_sparse_matrix_is_summarised_from_a_sample():
+    X = sparse.random(20_000, 30, density=0.002, format="csr", random_state=0)
+    model, new = summarised(X), X[:500].tolil()
+    assert model[1][0].n_rows == 2000 and not moves(model, X)
+    new[:40, 3] = 1.0
+    assert list(moves(model, new)) == ["x3"]
+
+
 def test_the_histograms_point_to_no_row_or_group():
     rng, groups = np.random.default_rng(0), np.arange(400) // 10
     X = {

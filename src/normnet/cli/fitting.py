@@ -75,7 +75,7 @@ def run(
         "roles": data.roles,
         "options": {"event": roles.event, "group": roles.group, "group_pattern": roles.group_pattern},
         "ranges": _ranges(model.predictor_, fitted.train),
-        "summary": summary.as_notes(),
+        "summary": summaries.as_notes(summary),
     }
     notes = (*data.notes, *fitted.notes)
     try:

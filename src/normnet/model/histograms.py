@@ -1,7 +1,7 @@
 """Histograms of the training columns, which new rows are compared with to find drift."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ FEWEST = 5  # rows, or groups, in any range or label that is saved, so that none
 # The tails are cut finely, so that a few rows in other units already stand out.
 _QUANTILES = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1])
 _MOST_CELLS = 1 << 22  # that are read at once
+_CELLS_PER_ENTRY, _FEWEST_SAMPLED = 10, 2000  # size the sample of a sparse matrix's rows
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Histogram:
     weighted_counts : tuple of float
         The same by sample weight, with the weights scaled to a mean of 1. It is empty if they were equal.
     n_rows : int
-        The rows of positive weight.
+        The rows that were counted: those of positive weight or, of a very sparse matrix, a sample.
     group_size : float
         The mean size of a row's group, which is 1 without groups.
     correlation : float
@@ -82,16 +83,21 @@ def learn_histograms(
 ) -> tuple[Histogram, ...]:
     """A histogram of each column of the training table that any of the predictors reads."""
     columns = list({x.name: x for predictor in predictors for x in predictor.columns}.values())
-    histograms = []
-    rows: Any = np.s_[:] if weights.all() else np.flatnonzero(weights)
+    rows = np.flatnonzero(weights)
+    sizes = None if groups is None else np.bincount(groups[rows])
+    if table.is_sparse:  # a column is counted as a dense one, so a sample keeps the work in proportion
+        most = max(_FEWEST_SAMPLED, _CELLS_PER_ENTRY * table.matrix.nnz // max(len(columns), 1))
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
     unequal = weights[rows] if np.ptp(weights[rows]) else None
     groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-    step = max(1, len(columns) if table.is_sparse else _MOST_CELLS // len(weights))
+    step, histograms = max(1, len(columns) if table.is_sparse else _MOST_CELLS // len(weights)), []
     for j in range(0, len(columns), step):
         part = columns[j : j + step]
-        for column, x in zip(part, _vectors(table.values(part, [x.position for x in part])), strict=True):
-            histograms.append(Histogram.of(column, x[rows], unequal, groups))
-    return tuple(histograms)
+        values = table.values(part, [x.position for x in part])
+        vectors = _vectors(values if len(rows) == len(weights) else values[rows])
+        histograms += [Histogram.of(*pair, unequal, groups) for pair in zip(part, vectors, strict=True)]
+    size = 1.0 if sizes is None else float(sizes @ sizes / sizes.sum())  # a sample's groups are smaller
+    return tuple(replace(x, group_size=size) for x in histograms)
 
 
 def range_bins(edges: Sequence[float], x: np.ndarray) -> np.ndarray:
