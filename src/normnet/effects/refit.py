@@ -150,6 +150,6 @@ class Refit:
             )
         step, widths = max(_DIRECTION_CELLS // len(point.scores), 1), []
         for start in range(0, len(solved[0][1]), step):
-            direction = sum((u[start : start + step] @ stage.design.T).T for stage, u in solved)
+            direction: Any = sum((u[start : start + step] @ stage.design.T).T for stage, u in solved)
             widths.append(width(self.objective, point, direction, self.members, level))
         return np.concatenate(widths)

@@ -27,7 +27,7 @@ class Output(NamedTuple):
     """One number per row that effects act on: a score, a quantile, or the log odds between some classes."""
 
     name: Any  # None if the model has no other
-    index: int  # among the scores or, for a classifier, among the classes
+    place: int  # among the scores or, for a classifier, among the classes
     rivals: tuple[int, ...] = ()  # the classes that it is compared with
 
 
@@ -67,10 +67,13 @@ class Study:
         return np.sort(scores) if self.predictor.family.link.sorts else scores
 
     def _used(self) -> list[Variable]:
-        matrix, columns = _by_column(self.values), enumerate(self.predictor.columns)
-        return [
-            Variable(x, matrix, k, self.sizes, True, cycle=self.dates.cycle(k, matrix)) for k, x in columns
-        ]
+        matrix, dates, variables = _by_column(self.values), self.dates, []
+        for k, column in enumerate(self.predictor.columns):
+            longest = dates.periods[dates.parents == k].max(initial=0) if column.kind == "date" else 0.0
+            variables.append(
+                Variable(column, matrix, k, self.sizes, True, True, dates.cycle(k, matrix), longest)
+            )
+        return variables
 
     def _dropped(self, rows: LabelledRows, kept: Any) -> list[Variable]:
         """The training table's other columns that vary here. Those that the user kept out adjust nothing."""
@@ -124,18 +127,18 @@ class Study:
     def score(self, output: Output, scores: np.ndarray) -> np.ndarray:
         """The output, from scores (..., the model's outputs)."""
         if not output.rivals:
-            return scores[..., output.index if scores.shape[-1] > 1 else 0]
+            return scores[..., output.place if scores.shape[-1] > 1 else 0]
         if self.predictor.family.link.is_log_odds:
-            return scores[..., 0] if output.index else -scores[..., 0]
+            return scores[..., 0] if output.place else -scores[..., 0]
         scores = np.broadcast_to(scores, (*scores.shape[:-1], self.scores.shape[1]))
-        return scores[..., output.index] - logsumexp(scores[..., output.rivals], axis=-1)
+        return scores[..., output.place] - logsumexp(scores[..., output.rivals], axis=-1)
 
     def _unit(self, output: Output) -> float:
         """The scale on which the model was fitted, which is that of the family's own parameters."""
-        return float(self.predictor.y_scale[output.index]) if self.predictor.family.link.has_unit else 1.0
+        return float(self.predictor.y_scale[output.place]) if self.predictor.family.link.has_unit else 1.0
 
     def _rows(self, output: Output) -> Any:
-        return np.isin(self.y, (output.index, *output.rivals)) if output.rivals else np.s_[:]
+        return np.isin(self.y, (output.place, *output.rivals)) if output.rivals else np.s_[:]
 
     def _refit(self, output: Output | None) -> Refit:
         """The refit of one output or, for None, of all the classes at once."""
@@ -149,11 +152,11 @@ class Study:
         if output is None:
             y = np.eye(len(outputs) + 1)[y]
         elif output.rivals:
-            family, y = Logistic(), (y == output.index)[:, None].astype(np.float64)
+            family, y = Logistic(), (y == output.place)[:, None].astype(np.float64)
         elif family.quantiles:
-            family, y = Quantile((family.quantiles[output.index],)), y / unit
+            family, y = Quantile((family.quantiles[output.place],)), y / unit
         elif not family.is_censored:
-            y = y[:, [output.index]] / unit
+            y = y[:, [output.place]] / unit
         is_textbook_sandwich = self.is_linear and (groups is not None or np.ptp(weights) > 0)
         objective = (Objective if output else Multinomial)(
             family, y, weights, is_expected=not is_textbook_sandwich
@@ -201,7 +204,7 @@ class Study:
                 pull = (self.weights * (slopes + 1e-300))[self._rows(output)]
             is_joint = self.is_linear and self.predictor.family.link.is_relative and reference is not None
             key, picks = (
-                (None, np.eye(len(self.outputs))[output.index - 1]) if is_joint else (output, np.ones(1))
+                (None, np.eye(len(self.outputs))[output.place - 1]) if is_joint else (output, np.ones(1))
             )
             if key not in self._refits:
                 self._refits[key] = self._refit(key)

@@ -42,8 +42,16 @@ class EffectRow(NamedTuple):
     upper: float
 
 
-# The row of a model with several classes, quantiles or targets, which also names the one that it is about.
-OutputRow = NamedTuple("OutputRow", [*EffectRow.__annotations__.items(), ("output", Any)])  # type: ignore[misc]
+class OutputRow(NamedTuple):
+    """An `EffectRow` of a model with several classes, quantiles or targets. `output` says which one."""
+
+    column: str
+    value: Any
+    weight: float
+    effect: float
+    lower: float
+    upper: float
+    output: Any
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,9 +174,9 @@ def column_effects(
         effect = curves.mean + shift
         figures = np.where(is_other, [effect, effect - width, effect + width, curves.mean], 0.0)
         for value, weight, (*ends, own) in zip(values, weights, figures.T.tolist(), strict=True):
-            row = name, value, weight, *ends
+            row = EffectRow(name, value, weight, *ends)
             yield (
-                EffectRow(*row) if output.name is None else OutputRow(*row, output.name),
+                row if output.name is None else OutputRow(*row, output.name),
                 own,
                 curves.left_out,
             )
@@ -202,7 +210,7 @@ def _title(study: Study) -> str:
     family, classes, output = study.predictor.family, study.predictor.classes, study.outputs[0]
     subject = f"the {family.link.scale}"
     if classes is not None:
-        first = "each class" if output.name is not None else classes[output.index]
+        first = "each class" if output.name is not None else classes[output.place]
         subject = f"the odds of {first} against {classes[output.rivals[0]]}"
     elif family.quantiles:
         subject = "each quantile" if output.name is not None else f"the {family.quantiles[0]:g} quantile"

@@ -40,7 +40,9 @@ def tariff(saved: SavedModel, rows: LabelledRows, roles: Mapping[str, Any]) -> d
         names = ["model_factor", "estimated_factor", *names[1:]]
         with np.errstate(over="ignore"):
             estimates = np.exp([np.array(sheet["model_effect"], np.float64), *estimates])
-    sheet |= {name: np.where(np.isnan(x), None, x).tolist() for name, x in zip(names, estimates, strict=True)}
+    sheet |= {
+        name: [y if y == y else None for y in x.tolist()] for name, x in zip(names, estimates, strict=True)
+    }
     sheet["left_out"], optional = [line.get("left_out") for line in lines], ("output", "period", "left_out")
     return {name: x for name, x in sheet.items() if name not in optional or any(y is not None for y in x)}
 
@@ -98,7 +100,7 @@ class _Additive:
         meaning = predictor.family.link.scale
         if predictor.classes is not None:
             meaning = (
-                f"log odds of {predictor.classes[output.index]} against {predictor.classes[output.rivals[0]]}"
+                f"log odds of {predictor.classes[output.place]} against {predictor.classes[output.rivals[0]]}"
             )
         base = float(self._scores(self._row, output)[0])
         yield shared | {"column": "(base)", "kind": "base", "value": meaning, "model_effect": base}
@@ -106,7 +108,7 @@ class _Additive:
             if roles.get(kind):
                 yield shared | {"column": roles[kind], "kind": kind, "value": text}
         for kind, limits in (("lowest", predictor.y_low), ("highest", predictor.y_high)):
-            if np.isfinite(limit := limits[0 if output.rivals else output.index]):
+            if np.isfinite(limit := limits[0 if output.rivals else output.place]):
                 yield shared | {"column": "(limit)", "kind": kind, "model_effect": float(limit)}
 
     def effects(self, variable: Variable, cells: np.ndarray, output: Output) -> list[float]:

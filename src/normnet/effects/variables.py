@@ -38,6 +38,7 @@ class Variable:
     is_used: bool  # whether the model reads it, in which case `matrix` holds the model's columns
     is_control: bool = True  # whether other columns' effects are adjusted for it
     cycle: Cycle | None = None
+    longest_period: float = 0.0  # among a date's cycles. Its trend bends more slowly, or it would mimic one.
 
     @property
     def cells(self) -> np.ndarray:
@@ -130,20 +131,22 @@ class Variable:
             return _cycle_basis(self.cycle, values, size)
         if self.has_levels:
             return _level_basis(values[np.argsort(-totals, kind="stable")][:most_levels], len(values))
+        if size and self.longest_period:
+            span = np.fmax.reduce(values) - values[0]
+            size = int(np.fmin(np.fmax(span / self.longest_period, 1), size))
         return _spline_basis(*np.unique(self.cells, return_counts=True), size)
 
 
 def _round(shown: np.ndarray, filled: np.ndarray) -> np.ndarray:
     """Each value to a step of 1, 2 or 5 times a power of ten, below its distance to any neighbour."""
-    gaps = np.diff(shown, prepend=filled[0], append=filled[-1])
-    gaps *= np.r_[2, np.full(len(shown) - 1, 0.75), 2]  # half a step must not pass the last value
-    gaps[gaps == 0] = np.inf
-    room = np.minimum(gaps[:-1], gaps[1:])
+    gaps = np.diff(shown)
+    room = 0.75 * np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
     power = 10 ** np.floor(np.log10(room))
     step = power * np.select([room >= 5 * power, room >= 2 * power], [5, 2], 1)
     if not (filled % 1).any():
         step = np.maximum(step, 1)
-    return np.array([float(f"{x:.14g}") + 0.0 for x in np.round(shown / step) * step])
+    steps = np.round(shown / step).clip(np.ceil(filled[0] / step), np.floor(filled[-1] / step))
+    return np.array([float(f"{x:.14g}") + 0.0 for x in steps * step])
 
 
 def _round_dates(shown: np.ndarray) -> np.ndarray:

@@ -125,7 +125,7 @@ class Dependence:
         filled, weights = cells[~is_gap], self.weights[~is_gap]
         seen, gap = np.unique(filled), [np.nan] if is_gap.any() else []
         if cycle := self.dates.cycle(k, self.values):
-            shares = np.bincount(cycle.nearest(filled), weights, len(cycle.labels))
+            shares: np.ndarray = np.bincount(cycle.nearest(filled), weights, len(cycle.labels))
             shown = shares > 0 if shares.any() else np.ones(len(shares), bool)
             return cycle.moments[shown], list(np.array(cycle.labels)[shown]), shares[shown]
         if self._only_gaps[k] or (not len(seen) and column.kind != "category"):

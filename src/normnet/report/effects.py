@@ -16,8 +16,8 @@ from normnet.report.summary import as_saved, main_effects
 
 _NARROW_LEVELS = 16  # a category with more labels than this gets a wide picture
 _SHARED_SCALE = 4  # on the scale of an effect that is more times larger, this one would look flat
-_LOG_RANGE = 8  # rates that differ by a larger factor get a logarithmic axis
-_SKEWED = 0.25  # so does a column, if nine in ten of its rows lie in this share of its range
+_LOG_RANGE = 5  # rates that differ by a larger factor get a logarithmic axis
+_SKEWED = 0.15  # so does a positive column, if half of its rows lie in this share of its range
 _UNSORTED_LEVELS = 8  # more levels than this are put in the order of their effects
 
 
@@ -33,12 +33,13 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
     has_own_colors = len(effect.shown) > 1 and effect.mean.shape[1] <= len(SERIES)
     colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
     draw_curves(effect, names, colors, ax, predictor.classes is not None)
-    like = [
-        x for x in beside if 1 / _SHARED_SCALE <= (_height(x) + 1e-300) / _height(effect) <= _SHARED_SCALE
-    ]
-    ends = np.array([_extent(x) for x in (effect, *like)])
+    tallest = max(map(_height, (effect, *beside)))
+    tier, *tiers = (np.log(tallest / _height(x)) // np.log(_SHARED_SCALE) for x in (effect, *beside))
+    like = [effect, *(x for x, own in zip(beside, tiers, strict=True) if own == tier)]
+    ends = np.array([_extent(x) for x in like])
     low, high = ends.min(), ends.max()
-    is_log = predictor.family.link.takes_exposure and high > _LOG_RANGE * low > 0
+    means = np.concatenate([x.mean[:, x.shown].ravel() for x in like])
+    is_log = predictor.family.link.takes_exposure and low > 0 and means.max() > _LOG_RANGE * means.min()
     if is_log:
         ax.set_yscale("log")
         _log_ticks(ax.yaxis)
@@ -62,7 +63,7 @@ def _extent(effect: Effect) -> tuple[float, float]:
 
 def _height(effect: Effect) -> float:
     low, high = _extent(effect)
-    return high - low + 1e-300
+    return high - low + 1e-100
 
 
 def _log_ticks(axis: Any) -> None:
@@ -108,12 +109,7 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     ax.autoscale_view()
     span = np.ptp(effect.grid[filled])
-    if (
-        not is_date
-        and x[0] > 0
-        and np.quantile(rug, 0.9) - x[0] < _SKEWED * span
-        and x[-1] > _LOG_RANGE * x[0]
-    ):
+    if not is_date and x[0] > 0 and np.median(rug) - x[0] < _SKEWED * span and x[-1] > _LOG_RANGE * x[0]:
         ax.set_xscale("log")
         _log_ticks(ax.xaxis)
     elif not is_date:
@@ -217,7 +213,9 @@ def plot_effects(
     sample_weight: Any = None,
     offset: Any = None,
 ) -> Figure:
-    """Draw `plot_effect` for each of the most important columns, on a shared scale, in a new pyplot figure.
+    """Draw `plot_effect` for each of the most important columns, in a new pyplot figure.
+
+    Effects of a like size share their scale.
 
     Parameters
     ----------
