@@ -7,7 +7,7 @@ import numpy as np
 
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.options import FileOptions
-from normnet.model import Column
+from normnet.model import Column, cells
 from normnet.model.typer.guessing import Kind, infer_kind
 from normnet.model.typer.reader import Misfit, Reader, date_doubt, points_may_group
 from normnet.model.typer.sources import Source
