@@ -124,6 +124,11 @@ def test_blocks_sparse_rows_and_single_precision_count_alike():
     assert blocks.moves() == moves(model, sparse.csr_array(new)) == moves(model, new.astype(np.float32))
 
 
+def test_values_that_differ_by_rounding_are_not_told_apart():
+    x = np.tile([0.1, 0.1 + 0.2, 0.3, 0.5], 100)
+    assert not moves(summarised({"x": x}), {"x": x.round(6)})
+
+
 def test_a_very_sparse_matrix_is_summarised_from_a_sample():
     X = sparse.random(20_000, 30, density=0.002, format="csr", random_state=0)
     model, new = summarised(X), X[:500].tolil()

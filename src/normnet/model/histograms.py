@@ -13,6 +13,7 @@ from normnet.model.table import UNSEEN, Column, Table
 FEWEST = 5  # rows, or groups, in any range or label that is saved, so that none points to one of them
 # The tails are cut finely, so that a few rows in other units already stand out.
 _QUANTILES = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1])
+_ROUNDING = 1e-13  # values that differ by a smaller share, as 0.1 + 0.2 and 0.3 do, are the same
 _MOST_CELLS = 1 << 22  # that are read at once
 _CELLS_PER_ENTRY, _FEWEST_SAMPLED = 10, 2000  # size the sample of a sparse matrix's rows
 
@@ -125,7 +126,7 @@ def _edges(x: np.ndarray, groups: np.ndarray | None) -> tuple[float, ...]:
     if first > n:
         return ()
     # A cut is the count of rows below an edge. An end value that many rows share gets one outside it too.
-    steps = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
+    steps = np.flatnonzero(np.diff(ordered) > _ROUNDING * abs(ordered[1:])) + 1
     low = [0] if ordered[0] == ordered[first - 1] else []
     high = [n] if ordered[last] == ordered[-1] else []
     cuts = np.concatenate([low, steps[(first <= steps) & (steps <= last)], high]).astype(np.int64)
