@@ -9,6 +9,7 @@ from normnet.explain.rows import sample_rows
 from normnet.model.survival import Outcomes, RiskSets
 from normnet.model.survival.outcomes import FROM_THE_START
 from normnet.report.evaluation import Outcome
+from normnet.report.measuring import equal_groups
 from normnet.report.style import BLUE, GREY, ORANGE, legend, percent_ticks, short_ticks
 
 _GROUPS = {
@@ -34,12 +35,7 @@ class GroupCurves(NamedTuple):
 
 def risk_groups(outcome: Outcome) -> list[GroupCurves]:
     """The curves of each third of the rows, from the lowest hazard up. Equal scores stay together."""
-    scores, weights = outcome.predicted[:, 0], outcome.weights
-    edges = np.quantile(scores, [1 / 3, 2 / 3], weights=weights, method="inverted_cdf")
-    group = np.searchsorted(edges, scores)
-    return [
-        _curves(outcome, np.flatnonzero((group == k) & (weights > 0))) for k in np.unique(group[weights > 0])
-    ]
+    return [_curves(outcome, rows) for rows in equal_groups(outcome.predicted[:, 0], outcome.weights, 3)]
 
 
 def _curves(outcome: Outcome, rows: np.ndarray) -> GroupCurves:
