@@ -73,7 +73,7 @@ def test_each_misuse_of_weights_is_refused_with_its_cause(rng):
         ({"max_weight": w.max()}, "very rows"),
         ({"max_weight": 1, "sample_weight": None}, "was not given"),
         ({"max_weight": 1, "sample_weight": -w}, "not negative"),
-        ({"max_weight": 1, "sample_weight": w[:5]}, "an entry for each"),
+        ({"max_weight": 1, "sample_weight": w[:5]}, "sample_weight has 5"),
         ({"max_weight": 1, "method": "bernstein"}, "takes no sample_weight"),
         ({"max_weight": 1, "method": "norm"}, "do not cover sample_weight"),
     ]:

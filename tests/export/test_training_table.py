@@ -23,6 +23,7 @@ CATEGORIES = {
     "yes and no": (["Yes", "No", None], "BOOLEAN", ["true", "false", None]),
     "letters": (["Y", "N"], "BOOLEAN", ["true", "false"]),
     "booleans": ([True, False], "INTEGER", ["1", "0"]),
+    "mixed": ([True, False, "unknown"], "TEXT", ["1", "0", "unknown"]),
     "padded": (["007", "010", "123"], "INTEGER", None),
     "whole": ([7, 10, 1200], "DECIMAL(9, 2)", None),
     "long": ([2**60, 2**60 + 1], "BIGINT", None),

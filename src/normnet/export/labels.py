@@ -33,14 +33,14 @@ class Labels:
 
     def __init__(self, column: Column) -> None:
         self._column, levels = column, column.levels
-        spelt = [*levels, *column.spellings, *GAPS, *column.gaps]
+        spelt = [*levels, *column.spellings, *GAPS, *column.gaps, "true", "false", "1", "0"]
         codes = dict(zip(spelt, column.matcher.codes(spelt).tolist(), strict=True))
         self.gaps = [text for text, code in codes.items() if code != code]
         self.codes = {text: int(code) for text, code in codes.items() if code > UNSEEN}
         self.kind, printed = _printed(column)
         for code, texts in enumerate(printed):
-            self.codes.update((text, code) for text in texts if text not in codes)
-            codes.update(dict.fromkeys(texts, code))
+            for text in texts:
+                self.codes.setdefault(text, code)
 
     @property
     def are_caseless(self) -> bool:
@@ -55,24 +55,25 @@ def _printed(column: Column) -> tuple[str, list[tuple[str, ...]]]:
     if all(level.strip().lower() in _BOOLEANS for level in levels):
         return "number", [_BOOLEANS[level.strip().lower()] for level in levels]
     source = Source(column.name, coded=(list(levels), np.arange(len(levels))))
-    for kind in ("date", "number"):
+    for kind, usual_texts in (("date", _date_texts), ("number", _number_texts)):
         for convention in CONVENTIONS[kind]:
             parsed = parse(source, kind, convention, (), None)
             if parsed and parsed.unit in (None, "", ZONED, CLOCK, BOOLEAN):
-                texts = (
-                    _date_texts if kind == "date" else _clock_texts if parsed.unit == CLOCK else _number_texts
-                )
+                texts = _clock_texts if parsed.unit == CLOCK else usual_texts
                 return kind, [texts(x) if np.isfinite(x) else () for x in parsed.values.tolist()]
     return "category", [(f"{level}.0",) if level.lstrip("-").isdigit() else () for level in levels]
 
 
 def _number_texts(value: float) -> tuple[str, ...]:
     short = f"{value:.15g}"  # SQLite prints so many digits, and always with a point
-    texts = repr(value), short, short if "." in short else short.replace("e", ".0e")
+    texts = [repr(value), short, short if "." in short else short.replace("e", ".0e")]
     if value.is_integer():
-        return (*texts, str(int(value)))
-    is_cents, is_single = round(value, 2) == value, float(np.float32(value)) == value
-    return (*texts, *[f"{value:.2f}"] * is_cents, *[str(np.float32(value))] * is_single)
+        return (*texts, str(int(value))) if abs(value) < 2**53 else tuple(texts)  # or it may be a neighbour's
+    if round(value, 2) == value:
+        texts.append(f"{value:.2f}")
+    if float(np.float32(value)) == value:
+        texts.append(str(np.float32(value)))
+    return tuple(texts)
 
 
 def _clock_texts(seconds: float) -> tuple[str, ...]:

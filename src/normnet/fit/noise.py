@@ -119,10 +119,8 @@ def effective_noise(
             *inner, last = solve(X, u, r=probe, **options).network.layers
             weights, biases = [x.weight for x in inner], [x.bias for x in inner]
             units = PlainNetwork([*weights, np.eye(last.weight.shape[1])], [*biases, None], activation)(X)
-            Z = u.T @ units
-            reached = 2 * float(
-                last_norm.dual(Z) if last_norm else dual_norm(Z.T, shape.penalty.grouped[-1]).max()
-            )
+            sums, is_grouped = units.T @ u, shape.penalty.grouped[-1]
+            reached = 2 * float(last_norm.dual(sums.T) if last_norm else dual_norm(sums, is_grouped).max())
             if reached <= 1.001 * r:
                 break
             r, probe = reached, 0.95 * reached

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.checks import check_weights
 from normnet.model import cells
 from normnet.model.families import Family
 from normnet.model.kinds import learn_columns
@@ -49,7 +50,8 @@ class LabelledRows:
         if offset is not None:
             offset = _per_row("offset", np.full(n, offset) if np.ndim(offset) == 0 else offset, n)
         y = None if y is None else _per_row("y", y, n)
-        return cls(table, y, read_weights(sample_weight, n), index, names, offset)
+        weights = None if sample_weight is None else check_weights(sample_weight, n)
+        return cls(table, y, weights, index, names, offset)
 
     def __len__(self) -> int:
         return self.table.shape[0]
@@ -172,18 +174,6 @@ def group_shares(groups: np.ndarray) -> np.ndarray:
     """Return 1 over the size of each row's group."""
     _, index, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return 1 / sizes[index]
-
-
-def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
-    """Return the checked sample weights, or None if there are none. A single number is every row's weight."""
-    if sample_weight is None:
-        return None
-    if np.asarray(sample_weight).ndim == 0:
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = _vector("sample_weight", _per_row("sample_weight", sample_weight, n_rows)).astype(np.float64)
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("sample_weight must be finite and not negative, and not all zero")
-    return weights
 
 
 def read_groups(groups: Any, n_rows: int) -> tuple[np.ndarray, tuple[str, ...]]:
