@@ -153,8 +153,8 @@ class Additive:
 
     def beyond(self, fold: int, columns: np.ndarray | None = None) -> Part:
         """What continues the trends of all or of these columns past the training range. It is 0 within."""
-        scaling = self.data.scaled.encoding.scaling
-        features, slopes = continuation(self.design, self.curves, self.fit, fold, scaling)
+        scaling, link = self.data.scaled.encoding.scaling, self.data.scaled.target.family.link
+        features, slopes = continuation(self.design, self.curves, self.fit, fold, scaling, link.has_unit)
         kept = np.isin(features.source, features.source if columns is None else columns)
         network = PlainNetwork([slopes[kept].T], None, self.data.settings.activation)
         return Part(features.take(kept), network)

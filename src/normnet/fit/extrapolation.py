@@ -16,7 +16,7 @@ _ERRORS = 2.5  # standard errors within which a slope is no slope, and two slope
 
 
 def continuation(
-    design: Design, curves: Curves, fit: AdditiveFit, fold: int, scaling: Scaling
+    design: Design, curves: Curves, fit: AdditiveFit, fold: int, scaling: Scaling, has_unit: bool
 ) -> tuple[Features, np.ndarray]:
     """An input for each end of a column where a trend goes on, and their coefficients (inputs, outputs)."""
     direct, coefficients = design.features.take(np.arange(len(fit.precision))), fit.coefficients[:, fold]
@@ -41,6 +41,10 @@ def continuation(
             slope = _first_slope(x[order], heights[order], precision[order])
             slopes[side, column] = slope / span[column]
             reach[side, column] *= _persistence(heights[order], slope * (1 - 2 * side))
+    if not has_unit:
+        # A long tail's end is soon passed by far, and an error there would be exponentiated.
+        sides = np.abs(ends - scaling.center) + 1e-300
+        reach *= np.square(np.minimum(1, 1.5 * sides[::-1] / sides))
     side, source = np.nonzero(slopes.any(axis=2))
     end, reach = ends[side, source], reach[side, source]
     low, high = np.where(side, end, end - reach), np.where(side, end + reach, end)

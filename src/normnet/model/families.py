@@ -250,10 +250,15 @@ class Quantile(Family):
     def derivatives(self, y: np.ndarray, scores: np.ndarray) -> Derivatives:
         """Of the loss smoothed by a logistic kernel, whose bandwidth follows the residuals."""
         residuals = y - scores
-        bandwidth = np.maximum(np.median(np.abs(residuals), axis=0) * len(y) ** -0.25, _TINY)
+        levels, spread = np.array(self.levels), np.abs(residuals - np.median(residuals, axis=0))
+        spread = np.maximum(np.median(spread, axis=0), 0.2 * spread.mean(axis=0) + _TINY)  # most may be tied
+        bandwidth = spread * len(y) ** -0.25
         below = _expit(-residuals / bandwidth)
-        density = np.maximum((below * (1 - below)).mean(axis=0), 0.02) / bandwidth
-        return below - np.array(self.levels), np.broadcast_to(density, scores.shape)
+        # Few rows show the density in a tail, so it counts as at least half of a logistic one.
+        density = np.maximum(
+            (below * (1 - below)).mean(axis=0) / bandwidth, levels * (1 - levels) / spread / 2
+        )
+        return below - levels, np.broadcast_to(density, scores.shape)
 
     def best_constant(
         self, y: np.ndarray, weights: np.ndarray, offset: np.ndarray | float = 0.0

@@ -6,6 +6,7 @@ alternate with steps of preconditioned conjugate gradients. A step is two passes
 Arrays of coefficients are (1 + inputs, folds, outputs), and arrays of scores (rows, folds, outputs).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ _CURVES = 3  # the first round with curves, so that they take only what straight
 # The round that looks for lines which only work together, such as a difference of near copies. It follows
 # the first curves, or two huge slopes that cancel would stand in for one column's kink.
 _RESCUE = 4
+_DOUBT = 1.0  # degrees of freedom that a kind must earn, so that pure noise is shrunk to about nothing
+_UNSEEN = 4.0  # small events that are spread over the rows whose count or amount is 0
 _NONE = 1e-20  # a variance that leaves a coefficient at 0
 _FIRST_SHARE = 0.3  # of the variance to explain, that the terms of a kind start with between them
 _MARGIN = 0.4  # times the columns per row, by which the least variance of a wide classifier's slopes grows
@@ -54,7 +57,7 @@ def fit_additive(
     `allowed` (inputs, folds) says which inputs each may use, and `signs` in which direction, if any, the
     scores must move with each input's column. The rows' `groups` only lower the evidence.
     """
-    state, factor = AdditiveState(problem, weights, curves), problem.factor
+    state, factor = AdditiveState(_without_zeros(problem), weights, curves), problem.factor
     given = np.vstack([np.ones(weights.shape[1]), allowed / np.where(factor > 0, factor, 1)[:, None] ** 2])
     prior = _Prior(state, given)
     refreshes = _WIDE_COST / max(1, sum(ridge.cost for ridge in state.ridges))
@@ -74,6 +77,8 @@ def fit_additive(
     if signs.any():
         make_monotone(state, signs)
     evidence = np.where(given > 0, log_bayes_factors(state, groups), -np.inf)
+    if problem.family.quantiles:
+        state.recentre()
     shares = curves.masses(state.sums(problem.weights[:, None] / problem.weights.sum()))[:, :, 0]
     return AdditiveFit(
         state.to_inputs(state.theta),
@@ -83,6 +88,21 @@ def fit_additive(
         state.masses / state.dispersion,
         shares,
     )
+
+
+def _without_zeros(problem: Problem) -> Problem:
+    """Under a log link, the problem with a little in place of each 0, as in Firth's correction.
+
+    Otherwise the score of a region with no event could fall without end, far below what its rows show.
+    """
+    y = problem.targets
+    if not problem.family.link.takes_exposure or y.all() or not y.any():
+        return problem
+    exposure = np.ones_like(y) if problem.offsets is None else np.exp(problem.offsets)
+    event = np.quantile(y[y > 0], 0.25, method="lower")
+    filled = np.where(y > 0, y, _UNSEEN * event * exposure / exposure.sum(axis=0))
+    filled *= (problem.weights @ y) / (problem.weights @ filled)
+    return replace(problem, targets=filled.astype(y.dtype))
 
 
 class _Prior:
@@ -123,7 +143,7 @@ class _Prior:
         """One evidence update: a variance becomes its coefficients' squares over their degrees of freedom."""
         squares = np.square(state.theta).sum(axis=2) / state.n_scores * (self._given > 0)
         pooled = self._in_kind @ (squares / np.maximum(self.relative, 1e-300)) + 0.5 * self.shared
-        self.shared = np.maximum(pooled / (self._in_kind @ state.freedom + 0.5), _NONE)
+        self.shared = np.maximum(pooled / (self._in_kind @ state.freedom + 0.5 + _DOUBT), _NONE)
         self.shared[_LINE] = np.maximum(self.shared[_LINE], self._least_line)
         if by_term:
             sizes = squares / np.maximum(self.shared[self.kind] * self._given, 1e-300)

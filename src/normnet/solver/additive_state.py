@@ -122,14 +122,29 @@ class AdditiveState:
         """Per fold, the variance that the scores would have if they explained the targets."""
         return dot(self.slopes, self.slopes) / (dot(self.curvature, self.curvature) + 1e-300) + 1e-12
 
+    @property
+    def _left(self) -> np.ndarray:
+        """Per fold, the share of the rows' degrees of freedom that the model leaves."""
+        used = self.freedom.sum(axis=0) + (0 if self.curve_prior is None else self.curve_prior.freedom)
+        return np.maximum(1 - used / self.n, _LEAST_LEFT)
+
+    def recentre(self) -> None:
+        """Take the intercept that suits new rows: the best for about the scores that each has if left out.
+
+        A quantile needs that, since smoothing its loss moves it outwards, and fitting its rows inwards.
+        """
+        pulls = np.divide(*self._derivatives).reshape(self.scores.shape) * (1 / self._left - 1)[:, None]
+        for f, left_out in enumerate((self.scores + pulls).swapaxes(0, 1)):
+            shift = self.problem.family.best_constant(self.problem.targets, self.weights[:, f, 0], left_out)
+            self.theta[0, f] += shift
+            self.scores[:, f] += shift
+
     def _measure_dispersion(self) -> np.ndarray:
         """Per fold, the variance of the loss's gradient over its curvature: 1 for labels."""
         if not self.problem.family.has_dispersion:
             return np.ones(len(self.n))
-        used = self.freedom.sum(axis=0) + (0 if self.curve_prior is None else self.curve_prior.freedom)
-        left = np.maximum(1 - used / self.n, _LEAST_LEFT)
         squares = dot(self.slopes, self.slopes / np.maximum(self.weights, 1e-30))
-        return squares / self.curvature.sum(axis=(0, 2), dtype=np.float64).clip(1e-300) / left + 1e-14
+        return squares / self.curvature.sum(axis=(0, 2), dtype=np.float64).clip(1e-300) / self._left + 1e-14
 
     def z_scores(self) -> np.ndarray:
         """Each coordinate's estimate over its standard error, without its prior and given the others."""
