@@ -1,7 +1,5 @@
 """A file's rows, ready to learn from: typed columns, the target and its task, the groups and the time."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,29 +11,26 @@ import normnet
 from normnet.cli import terminal
 from normnet.cli.files import ColumnReader, Sheet, open_sheet
 from normnet.cli.groups import read_groups, suspected_groups
+from normnet.cli.names import Names
 from normnet.cli.options import FileOptions, Roles
 from normnet.cli.paths import reading
 from normnet.cli.positive import Positive
 from normnet.cli.roles import (
     RoleColumns,
-    directions,
     informative_rows,
     labels_of,
     loss_parameters,
-    per_row_names,
     sentences,
 )
-from normnet.cli.survival import Event
 from normnet.cli.suspects import missing_codes, refuse_totals
+from normnet.cli.target import FEWEST_ROWS, as_classes, read_target
 from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
-from normnet.model import Column, LabelledRows, Table, cells
+from normnet.model import Column, LabelledRows, Table
 from normnet.model.survival import Strata
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import BOOLEAN, fold
 from normnet.report.words import listed, plural
 
-_FEWEST = 10  # with fewer rows, nothing is left to tune and test on
 _ESTIMATORS = {
     "regression": "NormNetRegressor",
     "classification": "NormNetClassifier",
@@ -74,7 +69,8 @@ class Dataset:
 
     def training_rows(self, which: np.ndarray | None = None) -> LabelledRows:
         """Like `rows`, with the columns learnt from those rows as the estimator would learn them."""
-        return self.rows(which).typed([x.position for x in self.rules if x.name in self.directions])
+        quantities = {*self.directions, self.timeline and self.timeline.name}
+        return self.rows(which).typed([x.position for x in self.rules if x.name in quantities])
 
     @property
     def roles(self) -> dict[str, Any]:
@@ -96,7 +92,7 @@ class Dataset:
             why = f", since {reason} (--task {other} overrides that)"
         data = replace(self, task=task)
         if task == "classification":
-            data = replace(data, y=_as_classes(self.y, self.target))
+            data = replace(data, y=as_classes(self.y, self.target))
             rows, classes = replace(rows, y=data.y if train is None else data.y[train]), np.unique(data.y)
             has_direction = bool(self.directions) or rows.offset is not None
             if len(classes) == 2:
@@ -119,21 +115,15 @@ class Dataset:
         told = [f"Task: {what}{why}.", *sentences(data.roles)]
         if data.positive and not self.named_positive:
             told.append(f"{data.positive.label} is the rarer class; --positive can name the other.")
-        return replace(
-            data, notes=[*self.notes, *_column_notes(rows.table, self.rules), " ".join(told)]
-        ), rows
-
-    def estimator(self, params: dict[str, Any]) -> Any:
-        kind = getattr(normnet, _ESTIMATORS[str(self.task)])
-        strata = {"strata": self.strata} if self.strata else {}
-        return kind(**params, **self.loss, **strata, monotonic_cst=self.directions or None)
+        notes = [*self.notes, *_column_notes(rows.table, self.rules), " ".join(told)]
+        return replace(data, notes=notes), rows
 
     def fit(self, rows: LabelledRows, params: dict[str, Any]) -> Any:
         """Return an estimator with these parameters, fitted to some of the rows."""
-        estimator = self.estimator(params)
-        return (
-            estimator.fit(**rows.arguments()) if self.positive is None else self.positive.fit(estimator, rows)
-        )
+        kind = getattr(normnet, _ESTIMATORS[str(self.task)])
+        strata = {"strata": self.strata} if self.strata else {}
+        estimator = kind(**params, **self.loss, **strata, monotonic_cst=self.directions or None)
+        return self.positive.fit(estimator, rows) if self.positive else estimator.fit(**rows.arguments())
 
 
 def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
@@ -149,29 +139,9 @@ def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
 
 
 def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]) -> Dataset:
-    target, group = sheet.find(roles.target), sheet.find(roles.group) if roles.group else None
-    time = None if roles.time in (None, "none") else sheet.find(str(roles.time))
-    event = None if roles.event is None else Event.find(sheet, roles.event)
-    per_row = per_row_names(sheet, roles, target, event)
-    strata = list(sheet.find_all(roles.strata))
-    if clash := {target, *per_row.values()}.intersection(strata):
-        raise ValueError(f"--strata names {min(clash)!r}, which has another role")
-    dropped = {*sheet.find_all(roles.drop), group, *per_row.values()}.difference(strata)
-    if target in dropped or target == time:
-        raise ValueError(f"the target {target!r} cannot also be dropped or be the group or the time")
-    if roles.group_pattern is not None and group is None:
-        raise ValueError("--group-pattern needs --group")
-    inputs = [name for name in sheet.names if name not in dropped and name != target]
-    if len(inputs) == len(strata):
-        raise ValueError(f"it has no column to predict {target!r} from")
-    signs = directions(sheet, roles, [name for name in inputs if name not in strata])
-    labels = {*sheet.find_all(roles.categories), group, *strata}
-    if roles.task == "classification":
-        labels.add(target)
-    for name in (*signs, *per_row.values(), time, group, target if roles.task == "regression" else None):
-        sheet.value_labels.pop(name or "", None)  # these are read by their codes
-
-    needed = list(dict.fromkeys([target, *inputs, *per_row.values(), *filter(None, [group, time])]))
+    names = Names.find(sheet, roles)
+    target, inputs, strata, group, time, event, per_row, signs, labels = names
+    needed = names.needed
     # A date orders the rows even if it is dropped, or is a row index without a name.
     spare = (
         [name for name in sheet.places if name not in needed and sheet.may_hold_dates(name)]
@@ -181,7 +151,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
     block = sheet.whole([*needed, *spare])
     used = block._replace(cells={name: block.cells[name] for name in needed})
     rules, typed = ColumnReader(sheet, options).infer(used, labels, target)
-    y, known = _target(rules[target], typed[target], block.cells[target], roles.task, sheet)
+    y, known = read_target(rules[target], typed[target], block.cells[target], roles.task, sheet)
     if len(known) < len(block.rows):
         sheet.note(f"Left out {plural(len(block.rows) - len(known), 'row')} with no {target}.")
         typed = {name: source.take(known) for name, source in typed.items()}
@@ -199,8 +169,8 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         zero = " or ".join(
             dict.fromkeys(name for role, name in per_row.items() if role in ("exposure", "weight"))
         )
-        if len(kept) < _FEWEST:
-            raise ValueError(f"{zero} is zero in all but {plural(len(kept), 'row')}; it takes {_FEWEST}")
+        if len(kept) < FEWEST_ROWS:
+            raise ValueError(f"{zero} is zero in all but {plural(len(kept), 'row')}; it takes {FEWEST_ROWS}")
         sheet.note(f"Left out {plural(len(y) - len(kept), 'row')} where {zero} is zero.")
         y, known, numbers = y[kept], known[kept], numbers.take(kept)
         typed = {name: source.take(kept) for name, source in typed.items()}
@@ -254,58 +224,3 @@ def _column_notes(table: Table, rules: tuple[Column, ...]) -> list[str]:
         "Like an ID or free text, with no label that occurs twice": ids,
     }
     return [f"{heading}: {listed(names[heading])}." for heading in names if names[heading]]
-
-
-def _target(
-    column: Column, typed: Source, raw: Source, task: str | None, sheet: Sheet
-) -> tuple[np.ndarray, np.ndarray]:
-    """The known targets, as numbers or as labels, and the positions of their rows."""
-    name = column.name
-    if column.kind == "date":
-        raise ValueError(f"the target {name!r} holds dates; predict a number, such as a count of days")
-    if typed.array is None:
-        y = labels_of(typed, column)
-        known = np.flatnonzero(np.not_equal(y, np.array(None)))
-        y = _one_spelling(y[known], sheet)
-    else:
-        known = np.flatnonzero(~np.isnan(typed.array))
-        y = typed.array[known]
-    if len(y) < _FEWEST:
-        raise ValueError(f"only {plural(len(y), 'row')} with a {name!r}; it takes at least {_FEWEST}")
-    if (y == y[0]).all():
-        raise ValueError(f"the target {name!r} is {cells.label(y[0])!r} in every row: nothing can be learnt")
-    if task == "regression" and y.dtype.kind == "O":
-        raise ValueError(f"a regression needs numbers, but the target {name!r} holds text such as {y[0]!r}")
-    is_boolean = column.unit == BOOLEAN or (raw.typed is not None and isinstance(raw.cell(known[0]), bool))
-    if is_boolean and task is None:  # predictions spell the classes as the file does
-        words = [str(raw.cell(known[np.argmax(y == value)])) for value in (0, 1)]
-        y = np.array(words, object)[y.astype(int)]
-    return y, known
-
-
-def _as_classes(y: np.ndarray, target: str) -> np.ndarray:
-    """The targets as labels, or as integers if every label is one."""
-    different, codes = cells.distinct(y)
-    if 2 * len(different) > len(y):
-        count = f"{len(different):,} classes in {len(y):,} rows"
-        raise ValueError(f"the target {target!r} has {count}, too many to learn")
-    classes = np.array(list(map(cells.label, different)), object)
-    are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in classes)
-    return (classes.astype(np.int64) if are_integers else classes)[codes]
-
-
-def _one_spelling(labels: np.ndarray, sheet: Sheet) -> np.ndarray:
-    """Classes in their commonest case. Short codes such as AA and Aa stay apart, unless one is rare."""
-    different, codes = cells.distinct(labels)
-    counts = Counter(dict(zip(different, np.bincount(codes).tolist(), strict=True)))
-    keys = {label: re.sub(r"^(-?\d+)[.,]0$", r"\1", fold(label)) for label in different}  # 1.0 is 1
-    commonest = {keys[label]: label for label, _ in reversed(counts.most_common())}
-    has_words = any(len(key) > 2 and key.upper() != key for key in commonest) and len(commonest) > 1
-    spelt = {}
-    for label, count in counts.items():
-        usual = commonest[keys[label]]
-        if usual != label and (has_words or fold(usual) != fold(label) or 10 * count < counts[usual]):
-            spelt[label] = usual
-    if spelt:
-        sheet.note(f"Read the class {listed(f'{old!r} as {new!r}' for old, new in spelt.items())}.")
-    return np.array([spelt.get(label, label) for label in different], object)[codes]

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.cli import terminal
-from normnet.cli.files import Sheet
 from normnet.cli.options import Roles
 from normnet.cli.survival import Event, refuse_beside_event
 from normnet.model import Column, cells
@@ -17,7 +16,7 @@ from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import GAPS, respace
 from normnet.report.words import listed, plural
 
-_PER_ROW = ("exposure", "offset", "weight", "entry")
+PER_ROW = ("exposure", "offset", "weight", "entry")
 _SPELLING = ("convention", "unit", "gaps")  # what a model remembers of how such a column was written
 _SUGGESTED = 20  # rows that an error offers to skip
 
@@ -140,29 +139,6 @@ def _levels(given: Sequence[str]) -> list[float]:
     return levels
 
 
-def per_row_names(sheet: Sheet, roles: Roles, target: str, event: Event | None) -> dict[str, str]:
-    """Return the file's name for the column of each role that is given."""
-    names = {role: sheet.find(name) for role in _PER_ROW if (name := getattr(roles, role)) is not None}
-    if event is not None:
-        names["event"] = event.name
-    for role, name in names.items():
-        if name == target:
-            raise ValueError(f"the target {target!r} cannot also be the {role}")
-    return names
-
-
-def directions(sheet: Sheet, roles: Roles, inputs: Sequence[str]) -> dict[str, int]:
-    """Return `monotonic_cst` for --increasing and --decreasing."""
-    found: dict[str, int] = {}
-    for flag, sign, given in (("--increasing", 1, roles.increasing), ("--decreasing", -1, roles.decreasing)):
-        for name in sheet.find_all(given):
-            if name not in inputs:
-                raise ValueError(f"{flag} names {name!r}, which is dropped or has another role than an input")
-            if found.setdefault(name, sign) != sign:
-                raise ValueError(f"{name!r} cannot be both --increasing and --decreasing")
-    return found
-
-
 def informative_rows(
     numbers: RoleColumns, target: str, y: np.ndarray, loss: dict[str, Any], rows: np.ndarray
 ) -> np.ndarray:
@@ -190,7 +166,7 @@ def informative_rows(
 def sentences(remembered: Mapping[str, Any]) -> list[str]:
     """Say what the columns' roles are, from the dict that a model keeps in its notes."""
     said = [
-        f"{role.capitalize()}: {remembered[role]}." for role in (*_PER_ROW, "event") if remembered.get(role)
+        f"{role.capitalize()}: {remembered[role]}." for role in (*PER_ROW, "event") if remembered.get(role)
     ]
     if remembered.get("strata"):
         said.append(f"Strata, with a baseline hazard each: {listed(remembered['strata'])}.")
