@@ -9,6 +9,7 @@ from dataclasses import is_dataclass, replace
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any, Literal, NoReturn, get_args, get_origin
 
 import typer
@@ -54,7 +55,9 @@ def command(*left_out: str) -> Callable[[Any], Any]:
             elif x.name not in left_out:
                 kind, option = get_args(x.annotation)
                 if get_origin(kind) is Sequence:  # Typer takes only lists
-                    x = x.replace(annotation=Annotated[list[get_args(kind)] | None, option], default=None)
+                    x = x.replace(
+                        annotation=Annotated[GenericAlias(list, get_args(kind)) | None, option], default=None
+                    )
                 yield x.replace(kind=Parameter.KEYWORD_ONLY)
 
     def call(owner: Any, given: dict[str, Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def name_columns(row: list[str], above: list[str], below: list[str]) -> Header:
     """
     upper, lower = (above, row) if above else (row, below)
     upper, lower = ((x + [""] * len(row))[: len(row)] for x in (upper, lower))
-    spread = accumulate(upper, lambda before, cell: cell or before)
+    spread: Iterable[str] = accumulate(upper, lambda before, cell: cell or before)
     joined = [" ".join(dict.fromkeys(filter(None, x))) for x in zip(spread, lower, strict=True)]
     names, counts, uses = list(row), Counter(joined), Counter(row)
     is_title = sum(map(bool, above)) < 2 or any(map(is_figure, above))
