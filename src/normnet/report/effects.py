@@ -33,9 +33,7 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
     has_own_colors = len(effect.shown) > 1 and effect.mean.shape[1] <= len(SERIES)
     colors = [SERIES[j if has_own_colors else i] for i, j in enumerate(effect.shown)]
     draw_curves(effect, names, colors, ax, predictor.classes is not None)
-    tallest = max(map(_height, (effect, *beside)))
-    tier, *tiers = (np.log(tallest / _height(x)) // np.log(_SHARED_SCALE) for x in (effect, *beside))
-    like = [effect, *(x for x, own in zip(beside, tiers, strict=True) if own == tier)]
+    like = _sharing(effect, beside or [effect])
     ends = np.array([_extent(x) for x in like])
     low, high = ends.min(), ends.max()
     means = np.concatenate([x.mean[:, x.shown].ravel() for x in like])
@@ -51,6 +49,14 @@ def draw_effect(predictor: Predictor, effect: Effect, ax: Axes, beside: Sequence
         (short_ticks if predictor.classes is None else percent_ticks)(ax.yaxis)
 
 
+def _sharing(effect: Effect, effects: Sequence[Effect]) -> list[Effect]:
+    """Those of the effects that share this one's scale. The tallest sets the first scale, and so on."""
+    least = max(map(_height, effects)) / _SHARED_SCALE
+    if _height(effect) >= least:
+        return [x for x in effects if _height(x) >= least]
+    return _sharing(effect, [x for x in effects if _height(x) < least])
+
+
 def _extent(effect: Effect) -> tuple[float, float]:
     """The range of the curves and of most of the band, whose widest stretch would flatten them."""
     mean, low, high = (x[:, effect.shown] for x in (effect.mean, effect.low, effect.high))
@@ -63,7 +69,7 @@ def _extent(effect: Effect) -> tuple[float, float]:
 
 def _height(effect: Effect) -> float:
     low, high = _extent(effect)
-    return high - low + 1e-100
+    return high - low
 
 
 def _log_ticks(axis: Any) -> None:
