@@ -146,7 +146,8 @@ class Table:
         )
 
     def _read(self, columns: Sequence[Column], places: list[int]) -> np.ndarray:
-        own, words = [], defaultdict(list)
+        own: list[int] = []
+        words: dict[Source, list[int]] = defaultdict(list)
         for k, (column, j) in enumerate(zip(columns, places, strict=True)):
             (words[self.source(j)] if column.word else own).append(k)
         parsed = np.empty((self.shape[0], len(own)), order="F")
