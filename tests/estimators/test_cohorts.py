@@ -171,3 +171,16 @@ def test_the_default_finds_effects_of_columns_that_follow_the_strata_and_the_tim
 
     assert effect({"dose": X["dose"] - 0.25}, {"dose": X["dose"] + 0.25}) == pytest.approx(0.5, abs=0.12)
     assert effect({"treated": 0}, {"treated": 1}) == pytest.approx(-1, abs=0.35)
+
+
+@pytest.mark.parametrize("n_strata", [6, 500])
+def test_only_differences_within_strata_are_credited(n_strata):
+    """Age differs little within a stratum, as in matched sets, and the region not at all."""
+    rng, stratum = np.random.default_rng(2), np.arange(1500) % n_strata
+    age, dose = rng.normal(0, 0.3, 1500), rng.normal(size=1500)
+    X = pd.DataFrame({"set": stratum, "age": stratum % 7 + age, "region": stratum % 3 * 1.0, "dose": dose})
+    y = {"time": rng.exponential(np.exp(-age - 0.5 * dose)), "event": np.ones(1500)}
+    model = NormNetSurvival(strata="set", random_state=0).fit(X, y)
+    errors = pd.Series(model.predict(X) - age - 0.5 * dose)
+    assert np.std(errors - errors.groupby(stratum).transform("mean")) < 0.2
+    assert np.abs(model.predict(X.assign(region=2.0)) - model.predict(X.assign(region=0.0))).mean() < 0.15

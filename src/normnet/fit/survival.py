@@ -12,12 +12,14 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.sparse import csr_array
 
 from normnet.fit import data as plain
 from normnet.fit import plan as planned
 from normnet.fit import policy, screening
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
+from normnet.fit.design import Design
 from normnet.fit.plan import Fitted, Plan
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target
@@ -25,10 +27,12 @@ from normnet.fit.training import Fit, design_for
 from normnet.model import LabelledRows, Path, Predictor
 from normnet.model.families import Cox, Derivatives, Events, Squared
 from normnet.model.kinds import as_counts
-from normnet.model.survival import Baseline, RiskSets, Strata
+from normnet.model.survival import Baseline, Outcomes, RiskSets, Strata
 from normnet.solver import inference
+from normnet.solver.linear import InputMatrix
 from normnet.solver.minimise import TOLERANCE
 from normnet.solver.polish import polish, stationarity
+from normnet.solver.problem import Problem
 from normnet.solver.trainer import Trainer
 
 _ROUNDS = 3  # of fitting the model and finding its exposure, at most
@@ -75,14 +79,16 @@ class SurvivalData(Data):
         # The parameters that `best_params_` sets must not reach the exposure, or it would not replay.
         unfixed = replace(self, settings=replace(self.settings, knots=None))
         knots = min(_PILOT_KNOTS, policy.additive_knots(unfixed, columns))
-        target = data.scaled.target._replace(family=_FollowingExposure(data=data))
-        pilot = Additive.of([replace(data, scaled=data.scaled._replace(target=target))], [columns], knots)
-        return data.exposed_by((pilot.fit.scores[:, 0] - target.offsets)[:, 0].astype(np.float64))
+        pilot = Additive.of([_PartialLikelihoodData(**_state(data))], [columns], knots)
+        outputs = InputMatrix(pilot.design.rows, 1).times(pilot.fit.coefficients[:, 0])
+        return data.exposed_by(outputs[:, 0].astype(np.float64))
 
     def stretch(self, outputs: np.ndarray) -> float:
         """The factor that takes outputs fitted at this exposure to the best point of Cox's loss on their ray.
 
         There Cox's loss has the slope that the Poisson loss has here, which is what the penalty balances.
+        The factor never passes the minimum of Cox's loss or leads away from it: where strata absorb most of
+        the outputs, that loss is so flat that a small error in the slope would go a long way.
         """
         outputs = outputs - np.average(outputs, weights=self.weights)
         events = self.weights * self.y[:, 1]
@@ -91,18 +97,20 @@ class SurvivalData(Data):
             expected = self.weights * np.exp(scores - scores.max())
             return float(expected @ outputs / expected.sum() - events @ outputs / events.sum())
 
-        def gap(factor: float) -> float:
-            return slope(factor * outputs + self.offsets_at(factor * outputs)[:, 0]) - balanced
+        def gap(factor: float, wanted: float) -> float:
+            return slope(factor * outputs + self.offsets_at(factor * outputs)[:, 0]) - wanted
 
         assert self.fitted.target.offsets is not None
         if np.ptp(outputs) < 1e-6:
             return 1.0
-        balanced = slope(outputs + self.fitted.target.offsets[:, 0])
-        if gap(_MOST_STRETCH) <= 0:
-            return _MOST_STRETCH
-        if gap(1 / _MOST_STRETCH) >= 0:
-            return 1 / _MOST_STRETCH
-        return float(brentq(gap, 1 / _MOST_STRETCH, _MOST_STRETCH, xtol=1e-4))
+        now = gap(1, 0)
+        balanced = float(np.clip(slope(outputs + self.fitted.target.offsets[:, 0]), min(now, 0), max(now, 0)))
+        if balanced == now:
+            return 1.0
+        limit = _MOST_STRETCH if now < 0 else 1 / _MOST_STRETCH
+        if gap(limit, balanced) * now >= 0:
+            return limit
+        return float(brentq(gap, 1, limit, (balanced,), xtol=1e-4))
 
     def baseline(self, outputs: np.ndarray, risk_sets: RiskSets, steps: int = _STEPS) -> Baseline:
         """The baseline that goes with these outputs of a model."""
@@ -135,6 +143,24 @@ class _FollowingExposure(Events):
         return (bent / self.data.weights[:, None]).astype(move.dtype)
 
 
+class _PartialLikelihoodData(SurvivalData):
+    """The rows for an additive model of the partial likelihood itself, fitted as one fold."""
+
+    def problem(self, design: Design, scaled: bool = False) -> Problem:
+        problem = replace(super().problem(design, scaled), family=_FollowingExposure(data=self))
+        if self.strata is None:
+            return problem
+        # Only an input's spread within the strata is evidence, and a stratum's mean changes no likelihood.
+        dense, stratum = problem.rows.dense, Outcomes.of(self.y).stratum
+        shares = self.weights / np.bincount(stratum, self.weights)[stratum]
+        means = csr_array((shares, (stratum, np.arange(len(shares))))) @ dense
+        return replace(problem, rows=problem.rows._replace(dense=dense - means.astype(dense.dtype)[stratum]))
+
+
+def _state(data: Data) -> dict[str, Any]:
+    return {x.name: getattr(data, x.name) for x in fields(data)}
+
+
 def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
     """Make a table ready for Cox's model. All the columns of the task's y identify copies."""
     settings = _classical_if_unpenalised(settings)
@@ -147,7 +173,7 @@ def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
         view._replace(target=Target(np.array(y[:, 1:2], view.target.values.dtype, order="C"), Events(), {}))
         for view in (data.scaled, data.fitted)
     )
-    state = {x.name: getattr(data, x.name) for x in fields(Data)}
+    state = _state(data)
     output = {**data.output, "flat": True, "family": Cox()}
     state.update(settings=settings, scaled=scaled, fitted=fitted, output=output)
     given = np.zeros(len(y)) if task.offset is None else task.offset[rows.source, 0]
