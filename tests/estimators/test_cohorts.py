@@ -91,6 +91,8 @@ def test_strata_are_saved_and_one_that_is_new_or_missing_is_named(stratified, tm
         with pytest.raises(ValueError, match=message):
             loaded.predict_time(bad)
     assert loaded.score(X.replace({"site": {"a": "d", "b": "e"}}), y) == model.score(X, y)
+    with pytest.raises(ValueError, match=r"site = 'a', sex = ., which training never saw"):
+        clone(model).fit(X, y, X["site"] != "a").predict_survival(X, 4)
     with pytest.raises(ValueError, match="strata names 'sit'"):
         NormNetSurvival(strata="sit").fit(X, y)
     with pytest.raises(ValueError, match="still at risk in its stratum"):

@@ -252,7 +252,11 @@ class NormNetSurvival(NormNet):
         rows = super()._read_rows(X, y, sample_weight, groups, offset)
         if places := _strata_places(self.get_params()["strata"], rows.table):
             strata = Strata.learn(rows.table, places)
-            rows = replace(rows, y=read_outcomes(y, strata.find(rows.table, places)), strata=strata)
+            seen = np.unique(strata.find(rows.table, places)[rows.row_weights > 0])  # weight 0 removes a row
+            strata = replace(strata, codes=strata.codes[seen])
+            rows = replace(
+                rows, y=read_outcomes(y, strata.find(rows.table, places, allow_new=True)), strata=strata
+            )
         counted = 1.0 * (rows.row_weights > 0)
         risk_sets = RiskSets(rows.y, counted)
         if not len(risk_sets.times):

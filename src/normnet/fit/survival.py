@@ -163,7 +163,6 @@ def _state(data: Data) -> dict[str, Any]:
 
 def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
     """Make a table ready for Cox's model. All the columns of the task's y identify copies."""
-    settings = _classical_if_unpenalised(settings)
     data = plain.prepare(task, replace(settings, family=Squared()))
     rows, y = data.rows, task.y[data.rows.source]
     counts = np.bincount(
@@ -182,14 +181,6 @@ def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
     if settings.scorer is not None:
         ready = replace(ready, settings=replace(settings, scorer=_with_baselines(ready, settings.scorer)))
     return ready.given_only(ready.usable)
-
-
-def _classical_if_unpenalised(settings: Settings) -> Settings:
-    """A linear model without a penalty has nothing to select columns or smooth knots with, and no scale."""
-    if settings.alpha != 0 or settings.hidden != () or settings.members or settings.columns is not None:
-        return settings
-    classical = replace(settings, knots=settings.knots or 0, selects=False, standardize=False)
-    return classical if classical.exact else settings
 
 
 def _with_baselines(data: SurvivalData, scorer: Callable[..., float]) -> Callable[[Any, np.ndarray], float]:

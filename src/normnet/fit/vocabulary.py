@@ -62,7 +62,9 @@ def _offered(candidates: list[_Candidate], n_rows: int) -> list[_Candidate]:
     passed = p_values[p_values * len(p_values) <= _FALSE_DISCOVERIES * np.arange(1, len(p_values) + 1)]
     limit = passed.max(initial=-1)
     size = min(_FREE_CELLS // n_rows + _PER_DISCOVERY * len(passed), _MOST_WORDS, _MOST_CELLS // n_rows)
-    return sorted(candidates, key=lambda x: (x.p_value if x.p_value <= limit else 1, -x.n_rows, x.word))[:size]
+    return sorted(candidates, key=lambda x: (x.p_value if x.p_value <= limit else 1, -x.n_rows, x.word))[
+        :size
+    ]
 
 
 class _Labels:

@@ -50,7 +50,12 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
     ax.plot(sizes, heights, "o-", color=BLUE, markersize=3.5, linewidth=1.6)
     chosen = ax.plot(sizes[path.best], heights[path.best], "o", color=ORANGE, markersize=8, zorder=3)
     ax.axvline(sizes[path.best], color=ORANGE, linestyle=":", linewidth=1)
-    legend(ax, chosen, [f"chosen: {plural(path.n_weights[path.best], 'weight')}"], loc="upper right" if title.startswith("validation") else "upper left")
+    legend(
+        ax,
+        chosen,
+        [f"chosen: {plural(path.n_weights[path.best], 'weight')}"],
+        loc="upper right" if title.startswith("validation") else "upper left",
+    )
     ax.set(xscale="log", xlabel="weights", ylabel=title, xlim=(sizes.min() / 1.5, sizes.max() * 1.5))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if sizes.max() > 30 * sizes.min() else (1, 2, 5)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))

@@ -62,7 +62,7 @@ def kind_of(annotation: Any) -> Kind:
     raise TypeError(f"a model file cannot hold a field of type {annotation}")
 
 
-def part(cls: Any, name: str = "", **kinds: Kind) -> Part:
+def part(cls: Any, name: str = "", /, **kinds: Kind) -> Part:
     """Return the part with a key for each of the class's parameters. `kinds` overrule their annotations."""
     hints, parameters = get_type_hints(cls), inspect.signature(cls).parameters
     fields = {key: kinds.get(key) or kind_of(hints[key]) for key in parameters}

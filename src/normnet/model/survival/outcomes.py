@@ -114,4 +114,6 @@ def as_records(time: Any, event: Any, entry: Any = None) -> np.ndarray:
 def records_of(y: Any) -> np.ndarray:
     """Return a frame or a dict of columns as a record array."""
     fields = _fields(y)
-    return np.asarray(np.rec.fromarrays(list(fields.values()), names=list(map(str, fields))))
+    return np.asarray(
+        np.rec.fromarrays(list(fields.values()), [(str(name), x.dtype) for name, x in fields.items()])
+    )
