@@ -51,6 +51,8 @@ def write(*lines):
         [",,", "Key,,", "A-town,Ashby,", "B-town,Bury,"],
         [",,", "A,Ashby,", "B,Bury,"],
         ["A,Ashby,", "B,Bury,"],
+        [",,", "Notes,,", "2024,,"],
+        [",,", "Column,Meaning,Unit", "x,size,m2"],
     ],
 )
 def test_footnotes_are_neither_learnt_nor_scored(cli, houses, notes):

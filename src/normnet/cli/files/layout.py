@@ -22,7 +22,7 @@ _TOTAL = re.compile(
 _STATISTIC = re.compile(r"(?i)(?:all|overall|min|max|count|n|sd|std)\s*:?")
 _FOOTNOTE_MARK = re.compile(r"(?:\(?[a-z\d]\)|\[\w\]|#+) \D|\(\d+ rows?\b")
 _NOTE = (  # how a note starts: with a word and a colon, or with a footnote's mark
-    r"(?i)^(?:(?:data )?sources?|(?:foot)?notes?|n\.?b\.?|quellen?|fuentes?)\s*\d*\s*:"
+    r"(?i)^(?:(?:data )?sources?|(?:foot)?notes?|n\.?b\.?|key|legend|quellen?|fuentes?)\s*\d*\s*:"
     r"|^[*†‡©¹²³]+\s*[^\s*\d]{2}"
 )
 _DIGIT = re.compile(r"\d")
@@ -122,32 +122,34 @@ class _Ending:
         if _TOTAL.fullmatch(text) or _STATISTIC.fullmatch(text):
             return text not in self.levels and self.column(j).count(text) == 1
         words = [(k, cell) for k, cell in filled if _is_text(cell)]
-        if not words or (self.width == 1 and not _is_marked(text)):
-            return False
+        if not words or self.width == 1:  # a figure alone may be part of a note above it
+            return _is_marked(text) or (len(filled) == 1 and self.width > 2)
         if self.rows.lengths[i] != self.width:  # as when a sentence's commas split it
             return len(filled) <= _LEGEND or _is_marked(text) or len(text.split()) > 2
         if 2 * len(filled) <= self.usual_size or len(filled) == 1:
             return True
         has_value = any(is_figure(cell) and self.holds_figures(k) for k, cell in filled[1:])
-        is_odd = len(filled) < self.usual_size or any(self.holds_figures(k) for k, _ in words)
-        return is_odd and len(filled) <= _LEGEND and not has_value
+        is_short = len(filled) < self.usual_size and len(filled) <= _LEGEND
+        return not has_value and (is_short or any(self.holds_figures(k) for k, _ in words))
 
     def is_closing(self, i: int, end: int, has_total: bool) -> bool:
         """Whether a row that may be closing is clearly no data. The rows before `end` are data."""
         filled, is_set_off = _filled(self.rows, i), self.rows.numbers[i] > self.rows.numbers[i - 1] + 1
         if _TOTAL.fullmatch(first := filled[0][1]) or _STATISTIC.fullmatch(first):
             return bool(has_total or is_set_off)
-        j, text = next(cell for cell in reversed(filled) if _is_text(cell[1]))
-        above = self.rows.take(np.s_[:end]).column(j)
-        if text in self.levels or text in above:
+        if not (words := [cell for cell in filled if _is_text(cell[1])]):
             return False
+        j, text = words[-1]
+        above = self.rows.take(np.s_[:end]).column(j)
+        is_listed = 1 < len(filled) < self.least_size and i < len(self.rows.numbers) - 1
+        if text in self.levels or text in above:
+            return bool(is_set_off and is_listed)
         if is_set_off or _is_marked(first):
             return True
         if len(filled) == 1:
             return (self.rows.lengths[i] == 1 and " " in text) or _is_unlike(text, above[-1000:])
         # A legend pairs a code with text that its column never has. One stray word may be a faulty row.
         is_sentence = len(text.split()) > 2 or (self.rows.lengths[i] != self.width and len(first.split()) > 2)
-        is_listed = len(filled) < self.least_size and i < len(self.rows.numbers) - 1
         is_new = self.holds_figures(j) or 2 * len(set(above)) <= len(above) or _is_unlike(text, above[-1000:])
         return (is_sentence or is_listed) and is_new
 
