@@ -44,6 +44,7 @@ PARTS = {
     "explanation-times": ("explanations", "times", 0),
     "guarantees": ("guarantees", "measure", 1),
     "promises": ("promises", "measure", 0),
+    "simulation": ("simulation", "measure", 0),
 }
 
 

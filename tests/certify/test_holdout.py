@@ -3,8 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import stats
 
 from normnet import PlainNetwork, Predictor
@@ -31,31 +29,18 @@ def test_capped_figures_and_their_sentences(rng):
     assert c.capped_share == np.mean(abs(errors) >= 3)
     claim, observed = c.sentences[:2]
     assert "capped" in claim
-    assert 0 <= float(claim.split()[-1][:-1]) - 3 * np.sqrt(c.bound) < 0.01  # rounded up
+    assert 0 <= float(claim.split(";")[0].split()[-1]) - 3 * np.sqrt(c.bound) < 0.01  # rounded up
     assert f"{c.plain_error:.3g}" in observed
     assert f"{100 * c.capped_share:.3g}% of the rows" in observed
     for unseen in ("time", "upstream", "several tries"):
         assert unseen in " ".join(str(c).split())
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.lists(st.integers(-40, 40), min_size=1, max_size=12))
-def test_baseline_is_the_best_constant(tenths):
-    y = np.array(tenths) / 10
-    constants = np.linspace(-4, 4, 8001)[:, None]
-    best = np.minimum((y - constants) ** 2, 1).mean(axis=1).min()
-    assert certify(LINE, np.zeros((len(y), 1)), y, cap=1).baseline == pytest.approx(best, abs=1e-6)
-
-
-@pytest.mark.parametrize("grouped", [False, True])
-def test_baseline_of_many_rows_is_the_best_constant(rng, grouped):
-    y = 1e6 + np.append(rng.exponential(size=3000), 6 + 0.2 * rng.standard_cauchy(2000))
-    groups = np.maximum(np.arange(5000), 2000) if grouped else np.arange(5000)
-    weights = 1 / np.bincount(groups)[groups]
-    constants = 1e6 + np.linspace(0, 7, 701)[:, None]
-    best = (np.minimum((y - constants) ** 2, 1) @ weights).min() / weights.sum()
-    c = certify(LINE, np.zeros((5000, 1)), y, cap=1, groups=groups if grouped else None)
-    assert c.baseline == pytest.approx(best, abs=1e-4)
+def test_the_baseline_is_the_mean_under_the_same_cap(rng):
+    y = rng.exponential(size=500) * (rng.random(500) < 0.1)
+    c = certify(LINE, np.zeros((500, 1)), y, cap=0.5)
+    losses = np.minimum((y - y.mean()) ** 2 / 0.25, 1)
+    assert (c.baseline, c.baseline_bound) == pytest.approx((losses.mean(), betting_bound(losses)))
 
 
 def test_a_range_certifies_the_clipped_predictor(rng):

@@ -154,3 +154,35 @@ def test_whole_numbers_are_a_regression_when_their_order_carries_the_signal():
     codes = [(digits.data[:400], digits.target[:400]), load_wine(return_X_y=True), (X, shuffled)]
     for inputs, y in [*codes, (X, 2 * (a > 0) + (b > 0))]:
         assert choose_task(Table(inputs), y * 1.0)[0] == "classification"
+
+
+@pytest.mark.parametrize("n_times", [3, 8])
+@pytest.mark.parametrize(
+    ("change", "roles"),
+    [
+        (lambda x: x, {}),
+        (lambda x: x.drop(columns="shop"), {}),
+        (lambda x: x, {"group": "shop"}),
+        (lambda x: x.sample(frac=0.8, random_state=0), {}),
+        (lambda x: x.assign(year=x["day"].dt.year).drop(columns="day"), {}),
+    ],
+)
+def test_a_short_panel_is_tested_on_its_last_dates(dataset, n_times, change, roles):
+    days = np.tile(pd.date_range("2010", periods=n_times, freq="YS"), 80)
+    shops, y = np.repeat([f"s{k}" for k in range(80)], n_times), np.random.default_rng(0).random(len(days))
+    data = dataset(change(pd.DataFrame({"shop": shops, "day": days, "x": y, "y": y})), **roles)
+    train, test = hold_out(data, None, 0)
+    assert data.timeline.times[train].max() < data.timeline.times[test].min()
+
+
+def test_a_table_sorted_by_a_year_is_no_panel(dataset, walk):
+    assert dataset(walk.drop(columns="day").assign(year_built=1950 + np.arange(200) // 10)).timeline is None
+
+
+def test_the_bound_is_the_worse_of_counting_copies_once_and_each(cli, quick_fits):
+    rng = np.random.default_rng(0)
+    x, is_odd = rng.normal(size=1000), np.arange(1000) < 100
+    table = pd.DataFrame({"x": x, "z": rng.normal(size=1000), "y": np.where((x > 0) ^ is_odd, "a", "b")})
+    pd.concat([table, *[table[is_odd]] * 3]).to_csv("t.csv", index=False)
+    guarantee = json.loads(cli("fit", "t.csv", "-t", "y", "--json").out)["guarantee"]
+    assert guarantee["bound"] > 2 * guarantee["observed"] and guarantee["fitted"]["loss"] == "log loss"

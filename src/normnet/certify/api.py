@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from normnet.certify.certificate import Certificate
+from normnet.certify.certificate import Certificate, Figures
 from normnet.certify.holdout import certify_held_out
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS, unit_losses
-from normnet.certify.loss import BoundedLoss, is_from_rows
+from normnet.certify.loss import BoundedLoss, has_own_loss, is_from_rows
 from normnet.certify.request import Request
 from normnet.certify.sample import as_predictor
 from normnet.certify.training import TrainingRows, check_rows
@@ -56,7 +56,7 @@ def certify(
     delta : float, default 0.05
         The probability that the bound fails.
     y_range : (float, float), optional
-        The limits that y can never leave. A regression needs this or `cap`.
+        The limits that y can never leave. A regression of the squared or Huber loss needs this or `cap`.
     cap : float, optional
         The size above which an error counts no more.
     x_range : tuple or dict, optional
@@ -93,11 +93,13 @@ def certify(
     if x_range is not None and method not in _BY_NORM:
         raise ValueError(f"x_range is for the methods {list(_BY_NORM)}, not {method!r}")
     predictor = as_predictor(model)
-    _check_family(predictor, method, y_range)
-    loss, sample = (
-        BoundedLoss.of(predictor, y_range, cap),
-        LabelledRows.of(X, y, sample_weight, groups).coded(predictor),
-    )
+    fitted = None
+    if method in _HELD_OUT and training is not None and training.loss_cap and has_own_loss(predictor.family):
+        fitted = BoundedLoss("fitted", training.loss_cap, family=predictor.family)
+    if fitted is None or y_range is not None or cap is not None:
+        _check_family(predictor, method, y_range)
+    loss = BoundedLoss.of(predictor, y_range, cap, fitted)
+    sample = LabelledRows.of(X, y, sample_weight, groups).coded(predictor)
     if max_weight is None and sample.weights is not None and np.ptp(sample.weights) == 0:
         sample = replace(sample, weights=None)  # only the ratios of weights matter
     if sample.weights is not None and method in _BY_NORM:
@@ -111,7 +113,12 @@ def certify(
     loss.check_targets(sample.y)
     check_rows(predictor, sample, training, held_out=method in _HELD_OUT)
     if method in _HELD_OUT:
-        return certify_held_out(request, method, training)
+        certificate = certify_held_out(request, method, training)
+        if fitted is None or loss is fitted:
+            return certificate
+        request = replace(request, predictor=certificate.model, loss=fitted)
+        other = certify_held_out(request, "betting" if method == "binomial" else method, training)
+        return replace(certificate, fitted=Figures(*(getattr(other, name) for name in Figures._fields)))
     # Imported here, so that a process that only predicts does not pay for them.
     if method == "occam":
         from normnet.certify.occam.search import certify_by_occam
@@ -162,8 +169,8 @@ def _check_family(predictor: Predictor, method: str, y_range: Any) -> None:
     """Raise `ValueError` if no proof covers this method for a model with quantiles or an offset."""
     if len(predictor.family.quantiles) > 1:
         raise ValueError(
-            "a certificate bounds the error of one prediction, and this model gives several quantiles; "
-            "calibrate turns them into intervals with guaranteed coverage"
+            "a cap or y_range bounds the error of one prediction, and this model gives several quantiles; "
+            "certify held-out rows without either for their pinball loss, or calibrate intervals"
         )
     if method not in _HELD_OUT:
         if predictor.family.quantiles:

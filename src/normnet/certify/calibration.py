@@ -187,6 +187,8 @@ class Calibration:
             by_rows = self.coverage_by_rows(coverage, delta)
             seen = "" if by_rows is None else f", and was {by_rows:.0%} on the calibration rows"
             said.append(f"Each group counts alike, whatever its size. Coverage by rows can differ{seen}.")
+            if self.by_class and not self.heuristic:
+                said.append(self._classes_in_groups(coverage, delta))
         if self.is_weighted:
             said.append("Coverage does not count sample weights: a heavy row counts as a light one does.")
         if self.candidates > 1:
@@ -226,12 +228,22 @@ class Calibration:
         row = "a row of a new group" if self._grouped else "a new row"
         classes = ""
         if self.model.classes is not None:
-            classes = ", for each class" if self.by_class else ", on average over the classes"
+            is_each = self.by_class and not self._grouped
+            classes = ", for each class" if is_each else ", on average over the classes"
         sure = "" if delta is None else f" with {100 * (1 - delta):.12g}% confidence"
         return (
             f"The {level} {kind} hold the {target} of {row} at least {level} of the time{classes}{sure}, if "
             f"new {'groups' if self._grouped else 'rows'} are drawn like the {source} that calibrated them."
         )
+
+    def _classes_in_groups(self, coverage: float, delta: float | None) -> str:
+        said = (
+            "A class is covered as often if every group that has it counts alike, however many of its rows "
+            "are of that class. A class's coverage by rows has no guarantee"
+        )
+        pairs = zip(self.by_class, self.thresholds(coverage, delta), strict=True)
+        seen = [x.rows_within(top) / x.row_ranks[-1] for x, top in pairs if x.n and x.row_ranks is not None]
+        return f"{said}, and the lowest was {min(seen):.0%}." if seen else f"{said}."
 
     def _shortfalls(self, coverage: float, delta: float | None) -> list[str]:
         """Return sentences on what the calibration rows were too few for, or could not cover."""

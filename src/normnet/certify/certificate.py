@@ -1,9 +1,10 @@
 """A bound on a predictor's risk, with all that is needed to read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
-from math import inf, sqrt
+from math import inf
 from textwrap import fill
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +22,19 @@ _METHODS = {
 }
 
 
+class Figures(NamedTuple):
+    """The fields of a `Certificate` that change with the loss."""
+
+    bound: float
+    empirical: float
+    baseline: float
+    baseline_bound: float
+    method: str
+    loss: BoundedLoss
+    plain_error: float
+    capped_share: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Certificate:
     """A bound on a predictor's expected loss, as `certify` returns it. `print` gives it in sentences.
@@ -32,7 +46,12 @@ class Certificate:
     ----------
     bound, empirical, baseline : float
         Mean losses in [0, 1], which `in_units` converts: the bound, the loss of `model` on the certified
-        rows, and that of the best constant there. With groups, each is a mean of the groups' means.
+        rows, and that of a constant fitted there. With groups, each is a mean of the groups' means.
+    baseline_bound : float or None
+        What the same hold-out bound gives for that constant.
+    headline : Certificate
+        The certificate on the log loss, deviance or pinball loss that the model was fitted for, if there is
+        one, and otherwise this one. It is printed first.
     model : Predictor
         The predictor that the bound is about.
     method : str
@@ -44,7 +63,7 @@ class Certificate:
     n_rows, n_groups : int
         The size of the certified sample. `n_groups` is None without groups.
     plain_error, capped_share : float
-        The observed RMSE with no cap (or error rate), and the share of rows whose error reached the cap.
+        The observed figure with no cap, and the share of rows whose error reached the cap.
     assumptions : tuple of str
         What the bound assumes, in sentences.
     change : str
@@ -87,6 +106,12 @@ class Certificate:
     rows_needed: float | None = None
     fitted_empirical: float | None = None
     max_weight: float | None = None
+    baseline_bound: float | None = None
+    fitted: Figures | None = None
+
+    @property
+    def headline(self) -> Self:
+        return self if self.fitted is None else replace(self, fitted=None, **self.fitted._asdict())
 
     @property
     def is_stand_in(self) -> bool:
@@ -104,19 +129,25 @@ class Certificate:
 
     @property
     def is_informative(self) -> bool:
-        """Whether the bound is below the best constant's observed loss."""
+        """Whether the bound is below the constant's observed loss."""
         return self.bound < self.baseline
 
     def in_units(self, mean_loss: float) -> float:
-        """Return a mean loss as an error rate, or as a root mean square in y's units."""
-        return mean_loss if self.loss.kind == "error" else self.loss.scale * sqrt(mean_loss)
+        """Return a mean loss as an error rate, a root mean square in y's units, or a fitted loss."""
+        return self.loss.in_units(mean_loss)
 
     @property
     def sentences(self) -> tuple[str, ...]:
         """The claim and its context in plain words, without the `assumptions`."""
         if self.is_stand_in:
             return (self._claim(), self._stand_in(), self._observed(), *self._verdict(), self._source())
+        if self.fitted is not None:
+            nothing = f"A bound on the {self.loss.name} would not favour the model over a constant."
+            also = self._claim().replace("With", "Separately, with", 1)
+            return (*self.headline.sentences, also if self.is_informative else nothing)
         subject = [f"This is about `certificate.model`: {self.change}."] if self.change else []
+        if self.baseline_bound is not None and self.bound >= max(self.baseline, self.baseline_bound):
+            return (*self._verdict(), self._claim(), self._observed(), *subject, self._source())
         return (self._claim(), self._observed(), *self._verdict(), *subject, self._source())
 
     def __str__(self) -> str:
@@ -151,11 +182,15 @@ class Certificate:
             "capped": f"the capped root mean squared error {where}, where an error above "
             f"{cap} counts as {cap},",
             "range": f"the root mean squared error {where}",
+            "fitted": f"the {self.loss.name} {where}, where a row's loss above {cap} counts as {cap},",
         }[self.loss.kind]
-        if self.loss.kind != "error" and self.model.network.n_outputs > 1:
+        if self.model.network.n_outputs > 1:
             measure = measure.replace("squared error", "squared error (summed over the outputs)")
         confidence = f"{100 * (1 - self.delta):.12g}%"
-        return f"With {confidence} confidence, {measure} is at most {self.show(self.bound, True)}."
+        claim = f"With {confidence} confidence, {measure} is at most {self.show(self.bound, True)}"
+        if self.baseline_bound is None:
+            return f"{claim}."
+        return f"{claim}; for a constant, the same bound is {self.show(self.baseline_bound, True)}."
 
     def _stand_in(self) -> str:
         size = f"weights: {self.model.network.n_weights:,}; columns: {len(self.model.columns):,}"
@@ -170,17 +205,19 @@ class Certificate:
     def _observed(self) -> str:
         subject = "The stand-in's" if self.is_stand_in else "It"
         seen = f"{subject} was {self.show(self.empirical)} on the certified rows, against "
-        seen += f"{self.show(self.baseline)} for the best constant prediction on those rows."
-        if self.loss.kind != "capped":
+        seen += f"{self.show(self.baseline)} for a constant fitted to those rows."
+        if self.loss.kind in ("error", "range"):
             return seen
         return (
-            f"{seen} The plain root mean squared error, which has no bound, was {figure(self.plain_error)}; "
-            f"{figure(100 * self.capped_share)}% of the rows reached the cap."
+            f"{seen} Without the cap, which {figure(100 * self.capped_share)}% of the rows reached, it was "
+            f"{figure(self.plain_error)}, and has no bound."
         )
 
     def _verdict(self) -> list[str]:
         if self.is_informative:
             return []
+        if self.baseline_bound is not None and self.bound < self.baseline_bound:
+            return ["It takes more rows to bring the bound below the constant's observed figure."]
         verdict = "The bound says nothing"
         verdict += " that favours the model over a constant" if self.bound < 1 else ""
         if self.rows_needed is None:

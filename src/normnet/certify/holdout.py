@@ -41,7 +41,10 @@ def certify_held_out(request: Request, method: str, training: TrainingRows | Non
             "puts them on both sides: remove the copies first, or split by them and pass groups=."
         )
     change = "" if model is request.predictor else "the model with its predictions clipped to y's range"
-    return request.certificate(method, bound, model, errors, assumptions, change=change)
+    constant = prove(request.constant_errors)
+    return request.certificate(
+        method, bound, model, errors, assumptions, change=change, baseline_bound=constant
+    )
 
 
 def _choose(request: Request, method: str) -> str:
@@ -59,7 +62,7 @@ def _choose(request: Request, method: str) -> str:
 
 def _single_use(request: Request, is_converted: bool) -> str:
     """Return the assumption that nothing was chosen by looking at the certified rows."""
-    scale = {"error": "", "capped": ", the cap", "range": ", y's range"}[request.loss.kind]
+    scale = {"capped": ", the cap", "range": ", y's range"}.get(request.loss.kind, "")
     tries = "this is not the best of several tries on them"
     if request.candidates > 1:
         tries = f"at most {request.candidates} such certificates were tried on them"
@@ -83,7 +86,7 @@ def _scales_from_training(loss: BoundedLoss, y: np.ndarray, training: TrainingRo
     A loss that depends on the certified rows voids a hold-out bound. A bound at a scale that does not
     depend on them can be converted to it. Raise `ValueError` if that is needed and no such scale is known.
     """
-    if loss.kind == "error":
+    if loss.kind in ("error", "fitted"):
         return set()
     if loss.y_range is None:
         name, scales = "cap", _caps_from_training(loss.scale, y, training)

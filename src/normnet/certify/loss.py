@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from normnet.model import LabelledRows, Predictor
+from normnet.model.families import Family
 
-_SLICES = 512
+_KEPT = 0.98  # the share of the training rows' total loss that a default cap leaves as it is
+_SURPRISE = 3.0  # a label's cap is this far above the rarest class's log loss: at a twentieth of its rate
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,16 @@ class BoundedLoss:
 
     Attributes
     ----------
-    kind : {"error", "capped", "range"}
+    kind : {"error", "capped", "range", "fitted"}
         "error" is 1 for a wrong class and 0 otherwise. "capped" is min(e^2 / scale^2, 1). "range" is
-        e^2 / scale^2, with predictions clipped to `y_range`.
+        e^2 / scale^2, with predictions clipped to `y_range`. "fitted" is min(L / scale, 1), where L is the
+        log loss, deviance or pinball loss that the model was fitted for.
     scale : float
         The cap, or the largest error that the range allows.
     y_range : (float, float) or None
         The lowest and the highest possible target.
+    family : Family or None
+        For "fitted", the model's family.
 
     Examples
     --------
@@ -32,17 +37,20 @@ class BoundedLoss:
     array([0.25, 1.  ])
     """
 
-    kind: Literal["error", "capped", "range"]
+    kind: Literal["error", "capped", "range", "fitted"]
     scale: float = 1.0
     y_range: tuple[float, float] | None = None
+    family: Family | None = None
 
     @classmethod
-    def of(cls, predictor: Predictor, y_range: Any, cap: Any) -> Self:
-        """Return the loss that `certify`'s arguments ask for, or raise `ValueError`."""
+    def of(cls, predictor: Predictor, y_range: Any, cap: Any, fitted: Self | None = None) -> Self:
+        """Return the loss that `certify`'s arguments ask for, or else `fitted`, or raise `ValueError`."""
         if predictor.classes is not None:
             if y_range is not None or cap is not None:
                 raise ValueError("a classifier is certified on its error rate, and takes no y_range or cap")
             return cls("error")
+        if fitted is not None and y_range is None and cap is None:
+            return fitted
         if (y_range is None) == (cap is None):
             raise ValueError(
                 "a regression needs either y_range=(low, high), which y can never leave, or cap=, the size "
@@ -59,8 +67,21 @@ class BoundedLoss:
         low, high = ends.tolist()
         return cls("range", (high - low) * predictor.network.n_outputs**0.5, (low, high))
 
+    @property
+    def name(self) -> str:
+        """What the mean of this loss is called."""
+        if self.family is None:
+            return {"error": "error rate", "capped": "capped RMSE", "range": "RMSE"}[self.kind]
+        return "deviance" if self.family.variance_power else self.family.metric
+
+    def in_units(self, mean_loss: float) -> float:
+        """Return a mean loss as the figure that `name` names."""
+        return self.scale * (mean_loss if self.kind in ("error", "fitted") else mean_loss**0.5)
+
     def check_targets(self, y: np.ndarray) -> None:
-        """Raise `ValueError` if a target lies outside `y_range`."""
+        """Raise `ValueError` if a target lies outside `y_range`, or is impossible for the family."""
+        if self.family is not None and not self.family.has_labels and y.any():
+            self.family.check(y)
         if self.y_range is not None and (y.min() < self.y_range[0] or y.max() > self.y_range[1]):
             raise ValueError(
                 f"y runs from {y.min():g} to {y.max():g}, outside y_range={self.y_range}; "
@@ -84,19 +105,60 @@ class BoundedLoss:
         if self.kind == "error":
             return (response.argmax(axis=1) != y).astype(np.float64)
         with np.errstate(over="ignore"):
+            if self.family is not None:
+                return np.sqrt(fitted_losses(self.family, response, y) / self.scale)
             return _lengths((response - y) / self.scale)
 
     def __call__(self, response: np.ndarray, y: np.ndarray) -> np.ndarray:
         return losses_of(self.errors(response, y))
 
-    def of_best_constant(self, sample: LabelledRows) -> float:
-        """Return the observed loss of the best prediction that ignores X."""
-        weights = sample.masses
-        if self.kind == "error":
-            return max(0.0, 1 - float(np.bincount(sample.y + 1, weights).max()))
-        y = sample.y
-        center = weights @ y if self.kind == "range" else _capped_center(y, weights, self.scale)
-        return sample.mean(self(center, y))
+
+def fitted_losses(family: Family, response: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return each row's log loss, deviance or pinball loss. An unknown class has an infinite one."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if family.has_labels:
+            return -np.log(response[np.arange(len(y)), y].clip(max=1) * (y >= 0))
+        losses = family.loss(y, family.link.forward(response)).clip(min=0)
+    return 2 * losses if family.variance_power else family.error(losses)
+
+
+def constant_response(predictor: Predictor, rows: LabelledRows, offset: Any = None) -> np.ndarray:
+    """Return the predictions of a constant that is fitted to these coded rows as the model was to its own."""
+    family, y = predictor.family, rows.y
+    if predictor.classes is not None:
+        y = 1.0 * (y[:, None] == np.arange(len(predictor.classes)))[:, -predictor.network.n_outputs :]
+    shift = 0.0 if offset is None else predictor.read_offset(offset, len(y))
+    with np.errstate(over="ignore", invalid="ignore"):
+        scores = family.best_constant(y, rows.masses, shift) + shift + np.zeros((len(y), 1))
+        for _ in range(10 if family.has_labels and offset is not None else 0):  # that was only a start
+            gradient, curvature = (rows.masses @ x for x in family.derivatives(y, scores))
+            scores -= np.clip(gradient / (curvature + 1e-300) / (1 + (y.shape[1] > 1)), -1, 1)
+    return predictor.response(scores)
+
+
+def has_own_loss(family: Family) -> bool:
+    """Return whether the family's models are judged by another loss than the squared error."""
+    return bool(family.has_labels or family.variance_power or family.quantiles)
+
+
+def default_cap(predictor: Predictor, rows: LabelledRows) -> float:
+    """Return the cap on the fitted loss that suits these training rows, or 0 if there is no such loss."""
+    if not has_own_loss(predictor.family):
+        return 0.0
+    losses = fitted_losses(predictor.family, constant_response(predictor, rows), rows.y)
+    losses = losses[np.isfinite(losses) & (rows.masses > 0)]
+    cap = losses.max(initial=0) + _SURPRISE if predictor.family.has_labels else gentle_cap(losses)
+    return float(f"{cap:.2g}")
+
+
+def gentle_cap(losses: np.ndarray) -> float:
+    """Return the least of the losses that, as a cap, leaves nearly all of their total.
+
+    A lower cap would hide the rare large losses, and so favour a model that never predicts a claim.
+    """
+    ordered = np.append(0, np.sort(losses))
+    kept = ordered.cumsum() + ordered * np.arange(len(ordered))[::-1]
+    return float(ordered[np.argmax(kept >= _KEPT * kept[-1])])
 
 
 def losses_of(errors: np.ndarray) -> np.ndarray:
@@ -106,38 +168,6 @@ def losses_of(errors: np.ndarray) -> np.ndarray:
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.abs(vectors[:, 0]) if vectors.shape[1] == 1 else np.linalg.norm(vectors, axis=1)
-
-
-def _capped_center(y: np.ndarray, weights: np.ndarray, cap: float) -> np.ndarray:
-    """Return the constant of least capped loss. With several outputs, it is only a local minimum."""
-    center = np.array([_capped_center_of_one(column, weights, cap) for column in y.T])
-    for _ in range(20 if y.shape[1] > 1 else 0):
-        near = weights * (_lengths((y - center) / cap) < 1)
-        center = near @ y / near.sum() if near.any() else y[0]
-    return center
-
-
-def _capped_center_of_one(y: np.ndarray, weights: np.ndarray, cap: float) -> float:
-    """Return the best constant for one output. It is the mean of a window of width 2 `cap`, so try each."""
-    # Sorting the values alone is several times faster. Far outliers would swamp the running sums.
-    weights = weights[np.argsort(y)] if weights.min() < weights.max() else weights
-    y = np.sort(y)
-    median = y[len(y) // 2]
-    y = ((y - median) / cap).clip(-1e6, 1e6)
-    # Sums over slices of the sorted targets. The loss is flat near its minimum, so windows made of whole
-    # slices are precise enough.
-    starts = np.arange(0, len(y), 1 + len(y) // _SLICES)
-    weighted = weights * y
-    sums = np.zeros((3, len(starts) + 1))
-    for row, terms in zip(sums, (weights, weighted, weighted * y), strict=True):
-        np.add.reduceat(terms, starts).cumsum(out=row[1:])
-    some = y[starts]
-    changes = np.sort(np.concatenate([some - 1, some + 1]))  # where a slice enters or leaves the window
-    middles = (changes[1:] + changes[:-1]) / 2
-    first, last = some.searchsorted(middles - 1), some.searchsorted(middles + 1)
-    mass, total, squares = sums.take(last, axis=1) - sums.take(first, axis=1)
-    means = total / np.maximum(mass, 1e-300)
-    return float(median + cap * means[np.argmin(squares - total * means - mass)])
 
 
 def is_round(value: float, digits: int = 3) -> bool:

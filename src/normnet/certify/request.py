@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.certify.certificate import Certificate, figure
 from normnet.certify.inequalities import occam_bound
-from normnet.certify.loss import BoundedLoss, losses_of
+from normnet.certify.loss import BoundedLoss, constant_response, losses_of
 from normnet.certify.training import hash_sample, spread
 from normnet.certify.weighted import weighted_occam_bound
 from normnet.model import LabelledRows, Predictor
@@ -60,6 +60,11 @@ class Request:
         """Return a predictor's errors on the sample, in units of the loss's scale."""
         return self.loss.errors(self.respond(predictor), self.sample.y)
 
+    @cached_property
+    def constant_errors(self) -> np.ndarray:
+        """The `errors` of a constant that is fitted to the sample, with the same loss and offsets."""
+        return self.loss.errors(constant_response(self.predictor, self.sample, self.offset), self.sample.y)
+
     def certificate(
         self,
         method: str,
@@ -76,15 +81,15 @@ class Request:
         return Certificate(
             bound=min(1.0, float(bound)),
             empirical=sample.mean(losses_of(errors)),
-            baseline=loss.of_best_constant(sample),
+            baseline=sample.mean(losses_of(self.constant_errors)),
             model=model,
             method=method,
             loss=loss,
             delta=self.delta,
             n_rows=sample.n_rows,
             n_groups=sample.n_groups,
-            plain_error=plain if loss.kind == "error" else loss.scale * plain**0.5,
-            capped_share=np.count_nonzero(errors >= 1) / len(errors) if loss.kind == "capped" else 0.0,
+            plain_error=loss.in_units(plain),
+            capped_share=float(np.mean(errors >= 1)) if loss.kind in ("capped", "fitted") else 0.0,
             assumptions=(self._independence(), *self._range(), *self._weights(), *assumptions),
             max_weight=self.max_weight,
             **details,

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from normnet.certify.loss import default_cap
 from normnet.model import Column, LabelledRows, Predictor, Table, hash_rows
 from normnet.model.hashing import scramble
 
@@ -110,6 +111,8 @@ class TrainingRows:
         The targets' standard deviation, and their highest minus their lowest. Both are 0 for a classifier.
     y_ends : ndarray or None
         Each output's lowest and highest target, in shape (2, outputs), if they are known.
+    loss_cap : float
+        The cap for a certificate on the loss that was fitted, or 0 if there is none.
 
     Examples
     --------
@@ -125,6 +128,7 @@ class TrainingRows:
     y_spread: float
     y_width: float
     y_ends: np.ndarray | None = None
+    loss_cap: float = 0.0
 
     @classmethod
     def of(cls, predictor: Predictor, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -145,7 +149,8 @@ class TrainingRows:
         with np.errstate(over="ignore", invalid="ignore"):
             deviation, width = np.nan_to_num([targets.std(), np.ptp(targets)]).tolist()
         ends = np.array([targets.min(axis=0), targets.max(axis=0)]) if predictor.classes is None else None
-        return cls(sketches, group_hashes, bool(np.ptp(weights[used]) > 0), deviation, width, ends)
+        is_weighted, cap = bool(np.ptp(weights[used]) > 0), default_cap(predictor, sample)
+        return cls(sketches, group_hashes, is_weighted, deviation, width, ends, cap)
 
     @property
     def has_repeats(self) -> bool:

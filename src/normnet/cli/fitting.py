@@ -10,6 +10,7 @@ import numpy as np
 
 from normnet.certify import BoundedLoss, calibrate
 from normnet.cli import summaries, terminal
+from normnet.cli.certifying import guarantee
 from normnet.cli.dataset import Dataset, load
 from normnet.cli.files.writers import check_format, write_table
 from normnet.cli.holdout import Split, hold_out, outer_folds
@@ -142,7 +143,7 @@ def fit_and_hold_out(
     test = data.rows(split.test)
     model = _confined(_fit(data, train, params, split.train), testing)
     if data.task != "survival":
-        _guarantee(model, data, train, test, testing)
+        guarantee(model, train, test, data.rows(np.delete(np.arange(len(data.y)), split.train)), testing)
 
     units = "" if test.groups is None else f" ({plural(test.n_units, 'whole group')})"
     notes = [f"Trained on {plural(len(train.y), 'row')}, and held out {len(test.y):,}{units}."]
@@ -153,8 +154,6 @@ def fit_and_hold_out(
         )
     if data.task == "survival":
         notes.append("There is no guarantee and no interval, since censoring hides some rows' errors.")
-    elif _has_several_quantiles(data):
-        notes.append("Several quantiles have no one error to bound, so only the intervals have a guarantee.")
     elif test.weights is not None:
         notes.append("The measured errors are weighted. The guarantee counts every row alike.")
     if test.n_units < _FEW_HELD_OUT:
@@ -166,20 +165,6 @@ def fit_and_hold_out(
     with terminal.working("Fitting a linear model to compare with"):
         outcome = compare(model, test, train, model.to_saved().positive)
     return Fitted(model, train, outcome, split.test, f"{plural(len(test.y), 'held-out row')}{units}", notes)
-
-
-def _guarantee(model: Any, data: Dataset, train: LabelledRows, test: LabelledRows, testing: Testing) -> None:
-    """Certify and calibrate the model on the held-out rows."""
-    loss: dict[str, Any] = {}
-    if testing.y_range:
-        loss = {"y_range": testing.y_range}
-    elif data.task == "regression":
-        loss = {"cap": testing.cap or float(f"{train.y.std() or 1:.2g}")}
-    # A bound on the weighted error would need a limit on the weights that no file can show.
-    unweighted = replace(test, weights=None).arguments()
-    if not _has_several_quantiles(data):
-        model.certify(**unweighted, **loss)
-    model.calibrate(**unweighted)
 
 
 def fit_forwards(

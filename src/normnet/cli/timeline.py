@@ -17,6 +17,7 @@ from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import fold
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
+_FEWEST_UNITS = 2  # rows at each time of a panel, on average
 _DATE_WORDS = {"date", "datetime", "timestamp"}  # numbers under such a name are dates
 # Under these names, only Unix times and a spreadsheet's serial days are dates.
 _TIME_WORDS = {"time", "ts", "epoch", "unix", "created", "at", "day", "week", "month", "period"}
@@ -24,6 +25,8 @@ _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: 
 # The share of the steps between rows that must go one way. The rest allow for late entries, or for a separate
 # series for each shop.
 _IN_ORDER = 0.9
+_CLEARLY = 4.0  # in a long table a smaller share will do, if it exceeds this many times 1 / sqrt(steps)
+_SHORT_SERIES = 0.25  # the least excess of one direction; series of three times each have 1/3
 # A correlation this high between the row number and the time's rank also shows an order.
 _CORRELATION = 0.95
 
@@ -37,14 +40,15 @@ class Timeline(NamedTuple):
 def find_timeline(
     columns: Mapping[str, Source], named: str | None, options: FileOptions, has_groups: bool
 ) -> Timeline | None:
-    """The `named` column, or the first date column that orders the rows."""
+    """The `named` column, or the first date column that orders the rows or makes them a panel."""
     columns = {**columns, **_year_and_month(columns)}
     for name in columns if named is None else [named]:
         for times in _readings(columns[name], options, named is not None):
             known = times[~np.isnan(times)]
-            if len(np.unique(known)) >= _FEWEST_TIMES and (
-                named or _is_ordered(known, len(times), has_groups)
-            ):
+            if len(np.unique(known)) < _FEWEST_TIMES:
+                continue
+            is_ordered = not _is_years(name, known) and _is_ordered(known, len(times), has_groups)
+            if named or is_ordered or _is_panel(times, columns):
                 return Timeline(name, np.where(np.isnan(times), -np.inf, times), named is not None)
     if named is not None:
         raise ValueError(
@@ -72,6 +76,23 @@ def _readings(source: Source, options: FileOptions, takes_numbers: bool) -> Iter
             yield parsed.values
 
 
+def _is_years(name: str, known: np.ndarray) -> bool:
+    """Whether these are years. A table may well be sorted by a year of birth, so only a panel's count."""
+    is_named = re.search("year|yr", name.lower())
+    return bool(is_named and 1800 <= known.min() <= known.max() <= 2100 and not (known % 1).any())
+
+
+def _is_panel(times: np.ndarray, columns: Mapping[str, Source]) -> bool:
+    """Whether some column names units that are each seen once at most of the times, in any order of rows."""
+    moments, moment = np.unique(times, return_inverse=True)
+    for source in columns.values() if len(times) >= _FEWEST_UNITS * len(moments) else ():
+        labels, codes = source.distinct
+        is_filled = len(times) <= (len(labels) - 1) * len(moments) < 2 * len(times)
+        if is_filled and len(np.unique(codes.astype(np.int64) * len(moments) + moment)) == len(times):
+            return True
+    return False
+
+
 def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
     """Whether numbers stand for dates, by the column's name or by looking like 20240131 or 202401."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
@@ -79,7 +100,11 @@ def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
     if not len(known):
         return False
     is_serial = 25_569 <= known.min() <= known.max() <= 62_093  # the years 1970 to 2069
-    if words & _DATE_WORDS or (words & _TIME_WORDS and (is_serial or known.min() > 1e8)):
+    if (
+        _is_years(name, known)
+        or words & _DATE_WORDS
+        or (words & _TIME_WORDS and (is_serial or known.min() > 1e8))
+    ):
         return True
     try:
         texts = [f"{x:.15g}" for x in known[:: len(known) // 200 + 1]]
@@ -105,7 +130,8 @@ def _is_ordered(known: np.ndarray, n_rows: int, has_groups: bool) -> bool:
     steps = np.sign(np.diff(known))
     runs_one_way = np.abs(steps.sum()) / np.count_nonzero(steps)
     # Visits sorted within each patient say nothing of time, where whole patients are held out.
-    if runs_one_way == 1 or (runs_one_way >= 2 * _IN_ORDER - 1 and not has_groups):
+    least = np.clip(_CLEARLY / np.sqrt(np.count_nonzero(steps)), _SHORT_SERIES, 2 * _IN_ORDER - 1)
+    if runs_one_way == 1 or (runs_one_way >= least and not has_groups):
         return True
     ranks = np.searchsorted(np.sort(known), known)
     return bool(abs(np.corrcoef(ranks, np.arange(len(known)))[0, 1]) >= _CORRELATION)

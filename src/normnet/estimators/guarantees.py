@@ -51,8 +51,8 @@ class GuaranteeMethods:
         delta : float, default 0.05
             The probability that the bound fails.
         y_range, cap
-            A regressor needs one: the (low, high) that y can never leave, or the size above which an error
-            counts no more.
+            The (low, high) that y can never leave, or the size above which an error counts no more. The
+            squared and Huber losses need one. Without either, another loss is itself bounded.
         x_range, groups, candidates, sample_weight, max_weight, offset
             As in `normnet.certify.certify`.
 

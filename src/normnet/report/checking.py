@@ -114,7 +114,7 @@ class Checker:
         errors = measure(outcome, f"{plural(len(rows), 'row')} {origin}", self._segmenter.segments())
         rows, guarantee, intervals = rows.coded(saved.predictor), None, None
         if saved.certificate and saved.certificate.is_about(saved.predictor):
-            guarantee = _guarantee(saved.certificate, rows, outcome)
+            guarantee = _guarantees(saved.certificate, rows, outcome)
         if saved.calibration:
             intervals = _coverage(saved.calibration, rows, self._covered(saved.calibration, rows, outcome))
         notes = [] if at_fit else [validation_sentence(saved)]
@@ -209,6 +209,14 @@ def _has_training_rows(saved: SavedModel, rows: LabelledRows) -> bool:
     return any(record.overlaps(saved.predictor, plain) for record in records)
 
 
+def _guarantees(certificate: Certificate, rows: LabelledRows, outcome: Outcome) -> Verdict:
+    """The worst verdict on the bounds that the certificate prints, with the sentences of all."""
+    is_two = certificate.fitted is not None and certificate.is_informative
+    verdicts = [_guarantee(x, rows, outcome) for x in [certificate] * is_two + [certificate.headline]]
+    worst = min(verdicts, key=lambda x: [False, None, True].index(x.held))
+    return replace(worst, sentence=" ".join(x.sentence for x in reversed(verdicts)))
+
+
 def _guarantee(certificate: Certificate, rows: LabelledRows, outcome: Outcome) -> Verdict:
     """Compare the loss that was bounded, averaged as it was there, with the bound."""
     weights = None if certificate.max_weight is None else rows.weights
@@ -221,7 +229,7 @@ def _guarantee(certificate: Certificate, rows: LabelledRows, outcome: Outcome) -
         # Each unit's slack is from 0 to 1, and its mean is at least 1 - bound if the guarantee is true.
         slack = 1 - bound - np.bincount(units, masses * (losses - bound)) / np.bincount(units, masses).max()
         held = False if HOLD_OUT_BOUNDS["betting"](slack.clip(0, 1), _CHANCE) < 1 - bound else None
-    name = {"error": "error rate", "capped": "capped RMSE", "range": "RMSE"}[certificate.loss.kind]
+    name = certificate.loss.name
     found = f"the {name} is {certificate.show(observed)}, against a bound of {certificate.show(bound, True)}"
     verdict = {True: "held", False: "FAILED", None: "was missed by no more than chance explains"}[held]
     sentence = f"The guarantee {verdict}: {found}."

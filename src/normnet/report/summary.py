@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from normnet.certify import Certificate
 from normnet.export import SavedModel, formula
 from normnet.model import LabelledRows, Predictor, cells
 from normnet.network import ResidualNetwork
@@ -40,6 +41,8 @@ class Guarantee:
     sentences: tuple[str, ...]
     assumptions: tuple[str, ...]
     title: str  # a heading that says whose guarantee it is
+    loss: str  # what `bound`, `observed` and `constant` measure
+    fitted: "Guarantee | None" = None  # on the loss that the model was fitted for, if that is another
 
 
 @dataclass(frozen=True)
@@ -208,6 +211,11 @@ def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
     certificate = saved.certificate
     if certificate is None or certificate.is_about(saved.predictor) != is_own:
         return None
+    fitted = certificate.fitted and _figures(certificate.headline)
+    return replace(_figures(certificate), fitted=fitted)
+
+
+def _figures(certificate: Certificate) -> Guarantee:
     bound, observed, constant = map(
         certificate.in_units, (certificate.bound, certificate.empirical, certificate.baseline)
     )
@@ -219,6 +227,7 @@ def _guarantee(saved: SavedModel, is_own: bool) -> Guarantee | None:
         certificate.sentences,
         certificate.assumptions,
         certificate.title,
+        certificate.loss.name,
     )
 
 
