@@ -208,6 +208,8 @@ class Certificate:
         seen += f"{self.show(self.baseline)} for a constant fitted to those rows."
         if self.loss.kind in ("error", "range"):
             return seen
+        if not self.capped_share:
+            return f"{seen} None of them reached the cap."
         return (
             f"{seen} Without the cap, which {figure(100 * self.capped_share)}% of the rows reached, it was "
             f"{figure(self.plain_error)}, and has no bound."
