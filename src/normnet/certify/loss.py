@@ -127,7 +127,7 @@ def constant_response(predictor: Predictor, rows: LabelledRows, offset: Any = No
     family, y = predictor.family, rows.y
     if predictor.classes is not None:
         y = 1.0 * (y[:, None] == np.arange(len(predictor.classes)))[:, -predictor.network.n_outputs :]
-    shift = 0.0 if offset is None else predictor.read_offset(offset, len(y))
+    shift: Any = 0.0 if offset is None else predictor.read_offset(offset, len(y))
     with np.errstate(over="ignore", invalid="ignore"):
         scores = family.best_constant(y, rows.masses, shift) + shift + np.zeros((len(y), 1))
         for _ in range(10 if family.has_labels and offset is not None else 0):  # that was only a start

@@ -49,7 +49,7 @@ def weigh_columns(data: Data, report: Callable[[str, float], None]) -> Evidence:
         report("testing columns", 0.4 + 0.3 * i / len(members))
         found[i] = tests.p_value(cluster, near[cluster], strict=False)
     is_listable = (found.argsort().argsort() < _LEAST) | (false_discovery_control(found) <= _ANY_LIST)
-    for i in np.flatnonzero(is_listable & (found <= _SMALL)):
+    for i in np.flatnonzero(is_listable & (found <= _SMALL)).tolist():
         report("looking for stand-ins", 0.7 + 0.3 * i / len(members))
         found[i] = max(found[i], tests.p_value(members[i], near[members[i]], strict=True))
     return Evidence(clusters, found[np.unique(clusters, return_inverse=True)[1]])

@@ -102,7 +102,7 @@ class Controls:
 
         controls.add(polynomials(index, shares, DEGREE // 2))
         for pool, owners, target in ((bases.main, bases.column[None], x), (self.effects, self.owners, y)):
-            is_other = ~np.isin(owners, cluster).any(axis=0)
+            is_other = np.isin(owners, cluster).sum(axis=0) == 0
             controls.add(pool[self._related(pool, is_other, controls.off(target), _CURVES, 0, n / 8)].T)
         for _ in range(_ROUNDS if steps.size else 0):
             controls.add(self._steps(inputs, controls.off(x))[0])
