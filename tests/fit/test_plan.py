@@ -80,10 +80,10 @@ def test_a_member_beyond_memory_is_refused(table):
         planned({"hidden": [10**6, 10**6]}).fit(*table)
 
 
-def test_the_first_releases_best_params_are_refused_with_the_upgrade_step(table):
+def test_the_first_releases_best_params_are_refused_by_the_key_that_is_gone(table):
     old = {"steps": 300, "ridge": 0.0, "twins": True, "relaxed": False, "temperature": 1.0, "size": None}
     options = {"alpha": 1e-3, "hidden": (32, 16), "knots": 0, "selection": (0, 1, 2, 3)}
-    with pytest.raises(ValueError, match="delete that key"):
+    with pytest.raises(ValueError, match="twins"):
         NormNetRegressor(**options, training=old).fit(*table)
     del old["twins"]
     assert NormNetRegressor(**options, training=old, random_state=0).fit(*table).score(*table) > 0.5

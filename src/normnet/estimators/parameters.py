@@ -203,11 +203,6 @@ def _grid(values: Any) -> np.ndarray | None:
 
 
 def _training(value: Any) -> dict[str, Any]:
-    if isinstance(value, Mapping) and "twins" in value:
-        raise ValueError(
-            "training no longer takes 'twins', which `best_params_` of normnet 0.1 held: delete that key "
-            "to fit one network with the other settings, or fit again with the defaults to tune anew"
-        )
     given = _fields(
         "training", value, ["steps", "ridge", "temperature", "size", "relaxed", "seed", "members"]
     )
