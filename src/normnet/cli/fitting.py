@@ -76,7 +76,7 @@ def run(
         "roles": data.roles,
         "options": {"event": roles.event, "group": roles.group, "group_pattern": roles.group_pattern},
         "ranges": _ranges(model.predictor_, fitted.train),
-        "summary": summaries.as_notes(summary),
+        "summary": summary.as_notes(),
     }
     notes = (*data.notes, *fitted.notes)
     try:

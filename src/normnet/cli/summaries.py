@@ -66,6 +66,3 @@ def model_lines(summary: Summary) -> list[str]:
         *coverage_lines(summary),
         *warning_lines(summary),
     ]
-
-
-as_notes = Summary.as_notes
