@@ -30,6 +30,7 @@ def plot_importances(model: Any, top: int = 20, ax: Axes | None = None) -> Figur
 
     Examples
     --------
+    >>> import numpy as np
     >>> from normnet import NormNetRegressor
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
     >>> model = NormNetRegressor(alpha=0.01, hidden=()).fit(X, X.sum(axis=1))
@@ -69,6 +70,7 @@ def plot_predictions(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from normnet import PlainNetwork, Predictor
     >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]))
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
@@ -112,6 +114,7 @@ def plot_calibration(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from normnet import PlainNetwork, Predictor
     >>> model = Predictor.of_network(PlainNetwork([[[1, 1]], [[1]]]), link="log")
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
