@@ -1,6 +1,6 @@
 """`normnet predict`: a block of rows at a time, so that a file may be larger than memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,6 @@ from normnet.cli.surprises import Surprises
 from normnet.cli.survival import check_prediction, survival_columns
 from normnet.export import SavedModel, read_model
 from normnet.model import Predictor
-from normnet.report.reasons import Reasons
 from normnet.report.words import plural
 from normnet.solver.predicting import respond
 
@@ -50,7 +49,11 @@ def run(
     check_offsets(predictor, offsets)
     offsets |= offset_columns({}, {"given": curves.given})
     surprises = Surprises(saved)
-    reasons = None if asked.n_reasons is None else Reasons(saved, asked.n_reasons)
+    reasons = None
+    if asked.n_reasons is not None:
+        from normnet.report.reasons import Reasons  # it loads SciPy, which plain predictions do without
+
+        reasons = Reasons(saved, asked.n_reasons)
     with reading(table, notes) as file:
         reader = ModelReader(saved, file, options, offsets, asked.ids, notes)
         asked = replace(asked, ids=reader.sheet.find_all(asked.ids), coverage=coverage)
@@ -125,7 +128,7 @@ def _coverage(saved: SavedModel, asked: float | None) -> tuple[float | None, lis
 
 
 def _predictions(
-    reader: ModelReader, asked: Results, surprises: Surprises, reasons: Reasons | None
+    reader: ModelReader, asked: Results, surprises: Surprises, reasons: Callable[..., Any] | None
 ) -> Iterator[pa.Table]:
     saved, predictor, ids, coverage = reader.saved, reader.saved.predictor, asked.ids, asked.coverage
     step = max(1, _MOST_NUMBERS // (3 * predictor.network.n_outputs))
