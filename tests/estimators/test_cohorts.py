@@ -186,3 +186,9 @@ def test_only_differences_within_strata_are_credited(n_strata):
     errors = pd.Series(model.predict(X) - age - 0.5 * dose)
     assert np.std(errors - errors.groupby(stratum).transform("mean")) < 0.2
     assert np.abs(model.predict(X.assign(region=2.0)) - model.predict(X.assign(region=0.0))).mean() < 0.15
+
+
+def test_a_column_that_orders_the_events_perfectly_keeps_its_order():
+    X = np.random.default_rng(0).normal(size=(600, 4))
+    y = as_records(np.exp(X[:, 0]), np.ones(600))
+    assert NormNetSurvival(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.98

@@ -40,6 +40,7 @@ _SETTLED = 0.1  # the relative change in the scores' scale below which another r
 _MOST_STRETCH = 2.0  # of the scores in one round; where events can be separated, the best is infinite
 _UNEXPOSED = 25.0  # a row that was never at risk gets so much less log exposure than the least exposed
 _MOST_OUTPUT = 25.0  # that an exposure allows for, so that its exponential stays within single precision
+_UNCLIPPED = 0.95  # the share of the rows whose outputs are scaled to lie within that
 _PILOT_KNOTS = 8  # the first exposure needs the size of the effects, and not their detail
 _STEPS = 1 << 10  # of a stratum's baseline at most, so that the model file does not grow with the rows
 _SOLVED_STEPS = 1 << 14  # the same for a model that is solved exactly, whose curves others reproduce
@@ -64,6 +65,8 @@ class SurvivalData(Data):
     def exposed_by(self, outputs: np.ndarray) -> Self:
         """The same rows at the exposure that these outputs imply."""
         centred = outputs - np.average(outputs, weights=self.weights)
+        # Where events can be separated the outputs are huge, and clipping most would lose their order.
+        centred /= max(1, np.quantile(np.abs(centred), _UNCLIPPED) / _MOST_OUTPUT)
         offsets = self.offsets_at(centred.clip(-_MOST_OUTPUT, _MOST_OUTPUT))
         scaled, fitted = (
             view._replace(target=view.target._replace(offsets=offsets.astype(view.target.values.dtype)))
