@@ -122,4 +122,6 @@ def measure():
         rows.append([make.__name__.replace("_", " "), family, n, own[0], peer[0], own[1], peer[1], own[2]])
         ratios += [own[0] / peer[0]] * (make is not steps)
     header = ["Truth", "Family", "Rows", "RMSE", "mgcv's", "Reversals", "mgcv's", "The truth's"]
-    return f"{table(header, rows)}\n\nOn the smooth truths the error is {geometric_mean(ratios):.2f} of mgcv's."
+    return (
+        f"{table(header, rows)}\n\nOn the smooth truths the error is {geometric_mean(ratios):.2f} of mgcv's."
+    )

@@ -28,6 +28,7 @@ from normnet.cli.timeline import Timeline, find_timeline
 from normnet.estimators.task import choose_task
 from normnet.model import Column, LabelledRows, Table
 from normnet.model.survival import Strata
+from normnet.model.typer.labels import is_ordered, learn_levels
 from normnet.model.typer.sources import Source
 from normnet.report.words import listed, plural
 
@@ -156,8 +157,11 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         sheet.note(f"Left out {plural(len(block.rows) - len(known), 'row')} with no {target}.")
         typed = {name: source.take(known) for name, source in typed.items()}
     for name in signs:
+        source, gaps = typed[name], rules[name].gaps
         if rules[name].kind == "category":
-            raise ValueError(f"--increasing and --decreasing need an order, but {name!r} is a category")
+            levels = learn_levels(source, np.ones(len(source)), gaps, None)[0]
+            if not is_ordered(source, levels, gaps):
+                raise ValueError(f"--increasing and --decreasing need an order, but {name!r} is a category")
     numeric = {role: rules[name] for role, name in per_row.items() if role != "event"}
     numbers = RoleColumns.read(numeric, typed, block.rows[known])
     if event is not None:

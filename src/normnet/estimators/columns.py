@@ -113,6 +113,6 @@ def read_directions(value: Any, names: Names, n_outputs: int) -> np.ndarray:
     if direction.any() and n_outputs > 1:
         raise ValueError(
             f"monotonic_cst needs a model with one score, but this one has {n_outputs}: "
-            "it takes one target, one quantile or two classes"
+            "it takes one target, its quantiles, or two classes"
         )
     return direction

@@ -87,7 +87,9 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
         max_weights=max_weights,
         group=read_groups(p["feature_groups"], names),
         factor=read_factors(p["penalty_factor"], names),
-        direction=read_directions(p["monotonic_cst"], names, n_outputs),
+        direction=read_directions(
+            p["monotonic_cst"], names, n_outputs if family is None else family.n_targets(n_outputs)
+        ),
         parent=np.arange(names.count),
         members=training.pop("members", ()),
         false_alarm=float(p["false_alarm"]),

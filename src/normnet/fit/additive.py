@@ -11,6 +11,7 @@ from normnet.fit.data import Data
 from normnet.fit.design import Design
 from normnet.fit.extrapolation import continuation
 from normnet.fit.parts import Part
+from normnet.fit.ranks import as_levels
 from normnet.model import Features
 from normnet.network import PlainNetwork
 from normnet.solver.additive import AdditiveFit, fit_additive
@@ -36,7 +37,7 @@ class Additive:
     ) -> "Additive":
         """Fit each fold's rows on its own columns. If `sampled`, a long table's first rows stand for all."""
         data = folds[0]
-        design = data.scaled.encoding.design(np.unique(np.concatenate(columns)), knots)
+        design = data.scaled.encoding.design(np.unique(np.concatenate(columns)), knots, ranks=True)
         features = design.features
         weights = np.column_stack([fold.weights * (fold.n_effective / fold.weights.sum()) for fold in folds])
         allowed = np.column_stack([np.isin(features.source, own) for own in columns])
@@ -138,7 +139,11 @@ class Additive:
         parts = [features.take(kept), *(curve.features() for _, curve in simple)]
         slopes = np.vstack([coefficients[1:][kept], *(curve.rises for _, curve in simple)])
         intercept = coefficients[0] + sum(curve.heights[0] for _, curve in simple)
-        return Part(Features.join(parts), PlainNetwork([slopes.T], [intercept], settings.activation))
+        features, network = Features.join(parts), PlainNetwork([slopes.T], [intercept], settings.activation)
+        # A monotone category keeps its ramps, so that further training can keep their signs.
+        return Part(
+            *as_levels(features, network, self.data.columns, settings.direction[features.source] == 0)
+        )
 
     def _noise(self, fold: int) -> float:
         """The variance per output of a change in the scores that would double the loss."""

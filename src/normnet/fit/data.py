@@ -154,7 +154,8 @@ def prepare(task: LabelledRows, settings: Settings) -> Data:
 
 def _check_directions(columns: tuple[Column, ...], direction: np.ndarray) -> None:
     for j in np.flatnonzero(direction):
-        if columns[j].kind == "category":
+        if columns[j].kind == "category" and not columns[j].ordered:
             raise ValueError(
-                f"monotonic_cst names {columns[j].name!r}, a category, whose levels have no order"
+                f"monotonic_cst names {columns[j].name!r}, a category, whose levels have no order; "
+                "give it an ordered categorical type"
             )

@@ -7,33 +7,23 @@ Every input levels off at the ends of the training range.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csc_array, hstack, vstack
 
+from normnet.fit.lookups import HEIGHT, INDICATOR_SCALE, Axis, Lookup, dummies, ramps
 from normnet.fit.scaling import SAMPLE, Scaling, learn_scaling
 from normnet.model import Column, Features
 from normnet.solver.rows import INTERPOLATES, Rows
 
 _CELLS = 1 << 16  # scaled at a time
-_INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
-_NARROWEST = 1e-5  # ramp that float32 can resolve, in standard deviations
 _FENCE_ROWS = 2000  # that quartiles are taken from
 _DAY = 86_400.0
 _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)  # a date's cycles
 _CYCLE_PIECES = 12  # at least, for a cycle: it has no linear input
-_HEIGHT = 1.2  # of a ramp, beside a line's standard deviation of 1: it sets which the penalty favours
-
-
-class _Lookup(NamedTuple):
-    """One table of `Rows`, with the features that its cells stand for."""
-
-    features: Features
-    positions: Any  # for sparse rows, the ramps themselves
-    interpolates: bool
-    low: np.ndarray
-    height: float
+_SAME_PHASE = 1e-5  # quarters of a cycle within which all dates are at one place in it, as at midnight
+_RANK_PIECES = 40  # at most, for an ordered category: most then have a knot at each level
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +61,9 @@ class Encoding:
     numbers: np.ndarray  # the columns that have a line
     n_levels: tuple[int, ...]  # of each category
     scaling: Scaling
-    _lookups: dict[tuple[int, int | None], _Lookup | None] = field(default_factory=dict)  # those made so far
+    ordered: np.ndarray  # the categories whose levels have an order that dummies would lose
+    monotone: np.ndarray  # the columns that must act in one direction
+    _lookups: dict[tuple[int, int | None, bool], Lookup | None] = field(default_factory=dict)  # made so far
 
     @property
     def columns(self) -> np.ndarray:
@@ -94,12 +86,18 @@ class Encoding:
         return 1 + largest
 
     def design(
-        self, columns: np.ndarray, knots: Any = 0, most_levels: int | None = None, fence: float = 0.0
+        self,
+        columns: np.ndarray,
+        knots: Any = 0,
+        most_levels: int | None = None,
+        fence: float = 0.0,
+        ranks: bool = False,
     ) -> Design:
         """The inputs from these columns, with up to `knots` ramps for each number, or a count per column.
 
         Each category keeps the dummies of its `most_levels` commonest levels. With a `fence`, the line of
         a column with ramps stops so many interquartile ranges beyond its quartiles, and they carry its tails.
+        An ordered category gets ramps of its rank in place of dummies with `ranks`, or if it is monotone.
         """
         source, n_direct = self.stored.source, len(self.rows.picked)
         wanted = np.flatnonzero(np.isin(source, columns))
@@ -107,26 +105,23 @@ class Encoding:
             wanted, np.searchsorted(wanted, [n_direct, n_direct + len(self.n_levels)])
         )
         counts = np.broadcast_to(knots, len(self.scaling.center))[source]
-        keys: list[tuple[int, Any]] = [
-            (j, counts[j]) for j in direct[(direct < len(self.numbers)) & (counts[direct] > 0)]
-        ]
-        keys += [(j, max(counts[j], _CYCLE_PIECES)) for j in cycles]
-        keys += [(j, most_levels) for j in codes]
-        for j, size in keys:
-            if (j, size) not in self._lookups:
-                self._lookups[j, size] = (
-                    self._dummies(j, self.n_levels[j - n_direct], size)
-                    if j in codes
-                    else self._ramps(j, size)
-                )
+        is_ranked = np.isin(source[codes], self.monotone) | (ranks & np.isin(source[codes], self.ordered))
+        lined = direct[(direct < len(self.numbers)) & (counts[direct] > 0)]
+        keys: list[tuple[int, Any, bool]] = [(j, counts[j], True) for j in lined]
+        keys += [(j, max(counts[j], _CYCLE_PIECES), True) for j in cycles]
+        keys += [(j, _RANK_PIECES, True) for j in codes[is_ranked]]
+        keys += [(j, most_levels, False) for j in codes[~is_ranked]]
+        for key in keys:
+            if key not in self._lookups:
+                self._lookups[key] = self._lookup(*key)
         lookups = [lookup for key in keys if (lookup := self._lookups[key]) is not None]
         rows, lines = self.rows.take(direct), self.stored.take(direct)
-        curved = [j for j, size in keys if j < len(self.numbers) and self._lookups[j, size] is not None]
+        curved = [j for j in lined if self._lookups[j, counts[j], True] is not None]
         features = [x.features for x in lookups]
         if rows.is_sparse and lookups:
-            ramps = hstack([x.positions for x in lookups], format="csc")
-            rows = Rows.of(hstack([rows.direct(), ramps.tocsr()], format="csr"), rows.data.dtype)
-            return Design(Features.join([lines, *features]), rows, ramps.shape[1])
+            pieces = hstack([x.positions for x in lookups], format="csc")
+            rows = Rows.of(hstack([rows.direct(), pieces.tocsr()], format="csr"), rows.data.dtype)
+            return Design(Features.join([lines, *features]), rows, pieces.shape[1])
         if fence and curved:
             rows, lines = _fenced(rows, lines, np.searchsorted(direct, curved), fence)
         if lookups:
@@ -138,83 +133,44 @@ class Encoding:
             )
         return Design(Features.join([lines, *features]), rows)
 
+    def _lookup(self, j: int, count: Any, interpolates: bool) -> Lookup | None:
+        """Stored column j's ramps or dummies, or None if it has too few values to need them."""
+        source, period = int(self.stored.source[j]), float(self.stored.period[j])
+        if j < len(self.numbers):
+            curve = ramps(self._axis(j), count, source)
+            return curve if len(curve.features) > 1 else None
+        z, fill = self.rows.dense[:, j], self.stored.fill[j]
+        if not interpolates:
+            return dummies(z, self.n_levels[j - len(self.rows.picked)], count, source)
+        if not period:  # a rank, in which a gap stands at the middle level
+            fill = np.quantile(z[z >= 0], 0.5, method="lower")
+            z = np.where(z < 0, fill, z)
+        ends = np.array([z.min(), z.max()], np.float64)
+        if np.ptp(ends) < _SAME_PHASE:
+            return None
+        height = HEIGHT * (_seen_twice(self.scaling, source, period) if period else 1.0)
+        raw = self.stored.center[j] + self.stored.scale[j] * ends
+        return ramps(Axis(z, fill, ends, raw), count, source, period, height)
+
+    def _axis(self, j: int) -> Axis:
+        """Line j plus its tails, which keeps all the column's values in order."""
+        stored, source = self.stored, self.stored.source[j]
+        own = np.append(j, np.flatnonzero(stored.is_knot & (stored.source == source)))
+        parts, raw = stored.take(own), np.union1d(self.scaling.below[source], self.scaling.above[source])
+        if self.rows.is_sparse:
+            values = self._by_column[:, own] @ csc_array(np.ones((len(own), 1), self.rows.data.dtype))
+            raw = np.union1d(raw, parts.center[:1].clip(raw[0], raw[-1]))  # where the stored value is 0
+        else:
+            values = self.rows.dense[:, own].sum(axis=1)
+        scaled = ((raw[:, None].clip(parts.low, parts.high) - parts.center) / parts.scale).sum(axis=1)
+        return Axis(values, stored.fill[j], scaled, raw)
+
     @cached_property
     def _by_column(self) -> Any:
         return self.rows.direct().tocsc()
 
-    def _scaled(self, j: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
-        """Stored column j with its tails added, which keeps all its values in order.
 
-        Returns the rows that sparse rows store, the values, and the points between which they are linear in
-        the raw column: as such values, and raw.
-        """
-        stored, is_line = self.stored, j < len(self.numbers)
-        tails = np.flatnonzero(stored.is_knot & (stored.source == stored.source[j]) & is_line)
-        own = np.append(j, tails)
-        if self.rows.is_sparse:
-            column = self._by_column[:, own] @ csc_array(np.ones((len(own), 1), self.rows.data.dtype))
-            where, z = column.indices, column.data
-        else:
-            where, z = None, self.rows.dense[:, own].sum(axis=1)
-        parts = stored.take(own)
-        if is_line:
-            raw = np.union1d(self.scaling.below[stored.source[j]], self.scaling.above[stored.source[j]])
-        else:
-            raw = parts.center + parts.scale * np.array([z.min(), z.max()], np.float64)
-        if self.rows.is_sparse:
-            raw = np.union1d(raw, parts.center[:1].clip(raw[0], raw[-1]))  # where the stored value is 0
-        scaled = ((raw[:, None].clip(parts.low, parts.high) - parts.center) / parts.scale).sum(axis=1)
-        return where, z, scaled, raw
-
-    def _ramps(self, j: int, count: int) -> _Lookup | None:
-        """Ramps between quantiles of stored column j, or None if a straight line is all that it can be."""
-        where, z, scaled, raw = self._scaled(j)
-        knots, counts = np.unique(z[:SAMPLE], return_counts=True)
-        if len(knots) > count + 1:
-            # A repeated value counts as the root of its rows, so that a mostly zero column still gets knots.
-            mass = np.sqrt(counts).cumsum()
-            knots = knots[np.searchsorted(mass, np.linspace(0, mass[-1], count + 1)[1:-1])]
-        is_apart = (np.abs(knots[:, None] - scaled).min(axis=1) > _NARROWEST) & (knots > scaled[0])
-        is_apart &= (np.diff(knots, prepend=-np.inf) > _NARROWEST) & (knots < scaled[-1])
-        knots, period = np.union1d(knots[is_apart], scaled), self.stored.period[j]
-        if len(knots) < (3 if j < len(self.numbers) else 2) or np.ptp(knots) < _NARROWEST:
-            return None
-        cells, raw = np.arange(len(knots)), np.interp(knots, scaled, raw)
-        positions: Any = np.interp(z, knots, cells).astype(z.dtype)
-        at_fill = (np.interp(self.stored.fill[j], knots, cells) - cells[:-1]).clip(0, 1)
-        height = _HEIGHT * (seen_twice(self.scaling, self.stored.source[j], period) if period else 1.0)
-        if where is None:
-            mean = (positions[:1000, None] - cells[:-1]).clip(0, 1).mean(axis=0)
-        else:  # each ramp is 0 where its column is, and so stays sparse
-            mean = (np.interp(0, knots, cells) - cells[:-1]).clip(0, 1)
-            ramps = csc_array(height * ((positions[:, None] - cells[:-1]).clip(0, 1) - mean), dtype=z.dtype)
-            shape = len(self.rows.dense), len(mean)
-            positions = csc_array((ramps.data, where[ramps.indices], ramps.indptr), shape)
-        features = Features.of(
-            np.full(len(mean), self.stored.source[j]),
-            period=period,
-            low=raw[:-1],
-            high=raw[1:],
-            center=np.where(mean < 1, raw[:-1] + mean * np.diff(raw), raw[1:]),
-            scale=np.diff(raw) / height,
-            fill=height * (at_fill - mean),
-            is_knot=True,
-        )
-        return _Lookup(features, positions, True, -height * mean, height)
-
-    def _dummies(self, j: int, n_levels: int, most: int | None) -> _Lookup:
-        codes = self.rows.dense[:, j].astype(np.int64)  # -1 for a gap or a level that was not kept
-        share = np.bincount(codes + 1, minlength=n_levels + 1)[1:] / len(codes)
-        levels = np.sort(np.argsort(-share, kind="stable")[:most])
-        cell = np.full(n_levels + 1, len(levels), self.rows.dense.dtype)
-        cell[levels] = np.arange(len(levels))
-        low = -share[levels] / _INDICATOR_SCALE
-        source = np.full(len(levels), self.stored.source[j])
-        features = Features.of(source, level=levels, center=share[levels], scale=_INDICATOR_SCALE, fill=low)
-        return _Lookup(features, cell[codes], False, low, 1 / _INDICATOR_SCALE)
-
-
-def seen_twice(scaling: Scaling, column: Any, period: Any) -> Any:
+def _seen_twice(scaling: Scaling, column: Any, period: Any) -> Any:
     """The share of a date's cycle that the rows pass through twice. Only that tells it from a trend."""
     return np.clip((scaling.above[column, 0] - scaling.below[column, 0]) / period - 1, 0, 1)
 
@@ -267,19 +223,21 @@ def learn_encoding(
         numbers = Features.of(j, fill=s.center[j])
     tails = [_tails(j, s.below[j]), _tails(j, s.above[j])]
     j = np.flatnonzero((s.missing > 0) & (s.missing < 1 - 1e-9))
-    gap, size = s.missing[j], _INDICATOR_SCALE
+    gap, size = s.missing[j], INDICATOR_SCALE
     direct = Features.join(
         [numbers, *tails, Features.of(j, low=0, high=0, center=gap, scale=size, fill=(1 - gap) / size)]
     )
     categories = [j for j in np.flatnonzero((kind == "category") & varies) if columns[j].levels]
     dates = np.flatnonzero((kind == "date") & varies & standardize & (direction == 0))
-    cycles = [(j, period) for j in dates for period in _PERIODS if seen_twice(s, j, period)]
+    cycles = [(j, period) for j in dates for period in _PERIODS if _seen_twice(s, j, period)]
     source, period = np.array(cycles, np.float64).reshape(-1, 2).T
     phases = Features.of(source, period=period, center=period / 2, scale=period / 4)
     stored = Features.join([direct, Features.of(categories, fill=-1), phases])
     matrix = Rows.of(_store(values, rows, stored, dtype), dtype)
     n_levels = tuple(len(columns[j].levels) for j in categories)
-    return Encoding(stored, matrix._replace(picked=matrix.picked[: len(direct)]), numbers.source, n_levels, s)
+    matrix = matrix._replace(picked=matrix.picked[: len(direct)])
+    ordered = np.array([j for j in categories if columns[j].ordered and len(columns[j].levels) > 2])
+    return Encoding(stored, matrix, numbers.source, n_levels, s, ordered, np.flatnonzero(direction))
 
 
 def _tails(columns: np.ndarray, knots: np.ndarray) -> Features:
@@ -290,7 +248,7 @@ def _tails(columns: np.ndarray, knots: np.ndarray) -> Features:
     j, k = np.nonzero(np.diff(knots))
     inner, outer = knots[j, k], knots[j, k + 1]
     low, high = np.minimum(inner, outer), np.maximum(inner, outer)
-    scale = (high - low) * _INDICATOR_SCALE
+    scale = (high - low) * INDICATOR_SCALE
     return Features.of(columns[j], low=low, high=high, center=inner, scale=scale, is_knot=True)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.fit.data import Data
+from normnet.fit.ranks import as_levels
 from normnet.fit.settings import Member
 from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork
@@ -63,6 +64,7 @@ def weighted_sum(terms: Sequence[tuple[Part, float]], center: np.ndarray) -> Par
 
 def as_predictor(data: Data, part: Part, temperature: float = 1.0) -> Predictor:
     """The part, compacted. It still lists the forced columns, and the whole of each group that it uses."""
+    part = Part(*as_levels(*part, data.columns))
     network, inputs = part.network.compact()
     if not len(inputs):  # units that only biases feed add up to an intercept
         biases = [*[None] * (len(network.layers) - 1), network(np.empty(0))]

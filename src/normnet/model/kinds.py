@@ -9,7 +9,7 @@ from normnet.model.hashing import hash_rows
 from normnet.model.table import Column, Table
 from normnet.model.typer.codes import CodeTest
 from normnet.model.typer.guessing import infer_kind
-from normnet.model.typer.labels import learn_levels
+from normnet.model.typer.labels import is_ordered, learn_levels
 from normnet.model.typer.reader import Reader
 from normnet.model.typer.sources import Source
 
@@ -46,7 +46,8 @@ def learn_columns(
     for j, x in enumerate(columns):
         if x.kind == "category":
             levels, spellings = learn_levels(sources[j], counts, x.gaps, y)
-            columns[j] = replace(x, levels=levels, spellings=spellings)
+            ordered = is_ordered(sources[j], levels, x.gaps)
+            columns[j] = replace(x, levels=levels, spellings=spellings, ordered=ordered)
     return tuple(columns)
 
 

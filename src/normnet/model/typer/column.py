@@ -36,6 +36,8 @@ class Column:
         The word, and the name of the column that it is looked for in. Both are empty for any other column.
     spellings : tuple of str
         The other ways in which training wrote a level or a gap. Only exports need them.
+    ordered : bool
+        Whether a category's levels run from low to high, as an ordered type's do, or no and yes.
 
     Examples
     --------
@@ -54,6 +56,7 @@ class Column:
     word: str = ""
     parent: str = ""
     spellings: tuple[str, ...] = ()
+    ordered: bool = False
 
     def __hash__(self) -> int:
         return hash((self.name, self.position))  # there may be 100,000 levels

@@ -22,6 +22,7 @@ _WHOLE = re.compile(r"(-?)0*(\d+?)(?:\.0+|,00?)?")
 _FRACTION = re.compile(r"-?\d{1,9}(?:\.\d+|,\d\d?|,\d{4,})|-?\d(?:\.\d+)?e-\d\d")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_NO_AND_YES = ({"0", "1"}, {"n", "y"})  # as keys, which sort in that order
 # Curly quotes and dashes become plain, and soft hyphens, zero-width spaces and direction marks go.
 TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212",
@@ -97,8 +98,10 @@ def learn_levels(
 
     Row i counts `counts[i]` times. Spellings of one label stay apart if the target `y` differs between them,
     or if the column has no other label. A label seen once could only memorise its row, so an ID column has
-    no levels.
+    no levels. An ordered type keeps all its labels, in their order, since each borrows from its neighbours.
     """
+    if declared := _declared_order(source, gaps):
+        return declared, ()
     labels = list(map(label_of, source.distinct[0]))
     totals = source.totals(counts)
     used, spaced, keys = np.flatnonzero(totals), list(map(respace, labels)), list(map(label_key, labels))
@@ -122,11 +125,26 @@ def learn_levels(
     if [len(members) for members in alike] != [np.count_nonzero(totals)]:
         merge(alike)
     common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
+    if {keys[i] for i in common} in _NO_AND_YES:
+        common.sort(key=keys.__getitem__)
     if len(common) > MAX_LEVELS:
         common = [common[i] for i in np.sort(np.argsort(-totals[common], kind="stable")[:MAX_LEVELS])]
     levels, known = tuple(str(labels[i]) for i in common), {keys[i] for i in common}
     spellings = {str(labels[i]) for i in used.tolist() if keys[i] in known or spaced[i] in gaps}
     return levels, tuple(sorted(spellings.difference(levels, gaps)))
+
+
+def is_ordered(source: Source, levels: Sequence[str], gaps: Collection[str]) -> bool:
+    """Whether the levels that `learn_levels` found run from low to high."""
+    is_answer = len(levels) == 2 and set(map(label_key, levels)) in _NO_AND_YES
+    return is_answer or bool(_declared_order(source, gaps))
+
+
+def _declared_order(source: Source, gaps: Collection[str]) -> tuple[str, ...]:
+    """The labels of an ordered type, and none for any other."""
+    if not source.is_ordered or source.coded is None or len(source.coded[0]) > MAX_LEVELS:
+        return ()
+    return tuple(dict.fromkeys(x for x in map(label_of, source.coded[0]) if respace(x) not in {"", *gaps}))
 
 
 def _gap_words(labels: list[str], totals: np.ndarray) -> set[str]:

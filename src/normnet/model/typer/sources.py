@@ -22,6 +22,7 @@ class Source:
     coded: tuple[list[Any], np.ndarray] | None = None  # the different cells, and each row's index or -1
     is_categorical: bool = False  # whether the column's own type says so
     is_zoned: bool = False  # whether `array` holds zoned times, in UTC
+    is_ordered: bool = False  # whether its type says that the different cells of `coded` are in order
     parsed: dict[Any, Any] = field(default_factory=dict)  # `parsing.parse` keeps its results here
 
     @classmethod
@@ -50,10 +51,12 @@ class Source:
         array = None if self.array is None else self.array[rows]
         text = None if self.text is None else self.text.take(rows)
         coded = None if self.coded is None else (self.coded[0], self.coded[1][rows])
-        return type(self)(self.name, array, text, coded, self.is_categorical, self.is_zoned)
+        return type(self)(self.name, array, text, coded, self.is_categorical, self.is_zoned, self.is_ordered)
 
     def encoded(self) -> "Source":
         """The same cells, held as `coded`, so that parts of them need not be encoded again."""
+        if self.is_ordered:  # it is coded, and keeps the labels that no row has
+            return self
         different, codes = self.distinct
         return Source(self.name, coded=(different[:-1], codes), is_categorical=self.is_categorical)
 
@@ -119,7 +122,7 @@ def _from_pandas(name: str, series: Any) -> Source:
     if dtype.name == "category":
         values = series.array
         coded = cells.as_list(np.asarray(values.categories)), values.codes.astype(np.intp)
-        return Source(name, coded=coded, is_categorical=True)
+        return Source(name, coded=coded, is_categorical=True, is_ordered=bool(dtype.ordered))
     if getattr(dtype, "tz", None) is not None:
         return Source(name, series.dt.tz_convert(None).to_numpy(), is_zoned=True)
     if (dtype.kind in "biuf" and hasattr(series.array, "__arrow_array__")) or _is_in_arrow(dtype):
@@ -144,7 +147,7 @@ def _from_arrow(name: str, array: Any) -> Source:
     array = getattr(array, "storage", array) if str(array.type) == "extension<arrow.uuid>" else array
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return Source(name, coded=_decode(array), is_categorical=True)
+        return Source(name, coded=_decode(array), is_categorical=True, is_ordered=kind.ordered)
     if pa.types.is_nested(kind):
         raise ValueError(f"column {name!r} holds {kind}, not numbers, dates or text; leave it out")
     if "string" in str(kind):
