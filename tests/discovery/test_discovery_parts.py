@@ -8,7 +8,8 @@ from sklearn.linear_model import Lasso
 from normnet.discovery import Discovery
 from normnet.discovery.bases import polynomials, standardised
 from normnet.discovery.conditioning import scaled_lasso
-from normnet.discovery.statistics import Residuals, chi_square_tail, group_sums
+from normnet.discovery.statistics import Residuals, chi_square_tail
+from normnet.effects.variance import membership
 
 
 @pytest.mark.parametrize("count", [1, 2, 6, 40])
@@ -57,7 +58,7 @@ def test_p_values_of_noise_are_rarely_small(kind):
             x, r = x[groups], r[groups]
         x, noise = (
             x - x.mean(axis=0),
-            Residuals(r - r.mean(), np.ones((300, 1)), shares, group_sums(groups), 1),
+            Residuals(r - r.mean(), np.ones((300, 1)), shares, membership(groups), 1),
         )
         p_values.append([noise.joint(x), noise.each(x)[0], noise.along(x[:, :1])])
     assert (np.mean(np.array(p_values) < 0.05, axis=0) < 0.085).all()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+import normnet
 from normnet.solver.canonical import canonical
 
 N = 2000
@@ -120,3 +121,13 @@ def test_the_order_of_weighted_rows_changes_nothing(rng):
         for found in [canonical(table[rows, :2], y[rows], weights[rows], None)]
     )
     assert np.array_equal(first, second) and first[:, -1].sum() == weights.sum()
+
+
+def test_a_trial_that_ends_on_one_day_finds_its_hazard_ratio(rng):
+    X, y = censored(rng)
+    model = normnet.NormNetSurvival(hidden=(), random_state=0).fit(X, {"time": y[:, 0], "event": y[:, 1] > 0})
+    assert np.diff(model.predict([[0], [1]]))[0] == pytest.approx(np.log(2 / 5), abs=0.25)
+
+
+def test_discover_finds_the_factor_of_claims_that_are_mostly_zero(rng):
+    assert normnet.discover(*claims(rng, 4, 3)).p_values[0] < 1e-6

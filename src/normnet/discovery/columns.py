@@ -11,7 +11,8 @@ from normnet.discovery.clusters import find_clusters, neighbours
 from normnet.discovery.conditioning import Conditioning
 from normnet.discovery.controls import Controls, Projection, local_contrast
 from normnet.discovery.outcome import Outcome
-from normnet.discovery.statistics import Residuals, group_sums
+from normnet.discovery.statistics import Residuals
+from normnet.effects.variance import membership
 from normnet.fit.data import Data
 
 # Each test's share of the level: a line, a smooth curve, a product with another column, a learnt effect.
@@ -58,7 +59,7 @@ def weigh_columns(data: Data, report: Callable[[str, float], None]) -> Evidence:
 class _Tests:
     def __init__(self, bases: Bases, outcome: Outcome) -> None:
         self.bases, self.outcome, usable = bases, outcome, bases.data.usable
-        self.sums = group_sums(bases.data.groups)
+        self.sums = membership(bases.data.groups)
         self.may_matter = np.isin(usable, outcome.with_runners_up)
         # Main effects order the partners. Unlike a network's choices, they have not seen the products.
         self.partners = np.argsort(-outcome.crossed.sizes[usable], kind="stable")[:_PARTNERS]

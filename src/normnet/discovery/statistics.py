@@ -33,18 +33,10 @@ def chi_square_tail(statistic: float, weights: np.ndarray) -> float:
     return float(ndtr(-w - np.log(v / w) / w))
 
 
-def group_sums(groups: np.ndarray | None) -> csr_array | None:
-    """The matrix that adds up each group's rows."""
-    if groups is None:
-        return None
-    codes = np.unique(groups, return_inverse=True)[1]
-    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-
-
 class Residuals:
     """A model's residuals (rows, outputs), with a model of their variances and of their ties within groups.
 
-    `curvature` is proportional to the variance that the loss expects, `sums` is from `group_sums`, and
+    `curvature` is proportional to the variance that the loss expects, `sums` adds up each group, and
     `n_fitted` counts the functions that the residuals were projected off.
     """
 
