@@ -92,6 +92,19 @@ def test_an_additive_part_is_written_in_plain_terms(carrier):
     ]
 
 
+def test_a_line_that_goes_on_more_gently_stands_once():
+    features = Features.of([0, 0, 0], low=[0, -30, 10], high=[10, 0, 40], center=[0, 0, 10], fill=[5, 0, 0])
+    predictor = Predictor((Column("age", 0),), features, PlainNetwork([[[2, 1, 1.5]]]), 1)
+    assert formula(predictor).splitlines() == [
+        "y = 2 * age",
+        "where",
+        "  age is kept within [-30, 40], and 5 if missing",
+        "  age counts 0.5 of its distance below 0",
+        "  age counts 0.75 of its distance above 10",
+    ]
+    assert predictor.predict([[-50], [30]]).tolist() == [2 * 0.5 * -30, 2 * (10 + 0.75 * 20)]
+
+
 def test_a_timestamp_keeps_its_origin(build):
     assert "(stamp - 1700000000)" in formula(build())
 

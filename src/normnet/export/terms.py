@@ -93,7 +93,9 @@ class ColumnTerms:
         widths = np.minimum(np.diff(knots), spread)
         nearest = np.minimum(np.append(widths, spread), np.append(spread, widths))
         ends = [number_text(knot, digits, width) for knot, width in zip(knots, nearest, strict=True)]
-        limits = ""
+        limits, shares = "", {}
+        if is_alone and not pieces.is_knot.any():
+            shares = _straightened(slopes, int(knots[1:-1].searchsorted(typical)), digits)
         for k, row in enumerate(slopes):
             starts = _bends(row, digits)
             for start, stop in zip(starts, [*starts[1:], len(row)], strict=True):
@@ -106,6 +108,9 @@ class ColumnTerms:
                 center = float(np.clip(typical, float(ends[start]), float(ends[stop])))
                 self.terms[k].append(_near_zero(Term(row[start], piece, center, width)))
         self.notes.append(f"{text} is {limits}{number_text(typical, digits, nearest.min())} if missing")
+        for stretch, share in shares.items():
+            side = f"above {ends[stretch]}" if stretch else f"below {ends[1]}"
+            self.notes.append(f"{text} counts {number_text(share, digits)} of its distance {side}")
 
 
 def _inputs_at(features: Features, values: list[float] | np.ndarray) -> np.ndarray:
@@ -140,6 +145,21 @@ def _bends(slopes: np.ndarray, digits: int) -> list[int]:
         if not math.isclose(slope, slopes[starts[-1]], rel_tol=5 * 10.0**-digits):
             starts.append(k)
     return starts
+
+
+def _straightened(slopes: np.ndarray, inner: int, digits: int) -> dict[int, float]:
+    """Give a line's slope to the stretches that continue it, and return the share of it that each had.
+
+    A trend goes on past the training range at a reduced slope. A note can say so, if only one sum has it.
+    """
+    outer = [k for k in range(slopes.shape[1]) if k != inner]
+    readers = np.flatnonzero(slopes[:, outer].any(axis=1))
+    if any(abs(k - inner) > 1 for k in outer) or len(readers) != 1 or not slopes[readers[0], inner]:
+        return {}
+    row = slopes[readers[0]]
+    shares = {k: row[k] / row[inner] for k in outer if len(_bends(row[[inner, k]], digits)) > 1}
+    row[:] = row[inner]
+    return shares
 
 
 def _near_zero(term: Term) -> Term:

@@ -181,7 +181,7 @@ def _linear_units(network: PlainNetwork, bounds: np.ndarray) -> tuple[np.ndarray
 
     for k, (weight, bias, _, _) in enumerate(network.layers[:-1]):
         if k:
-            rows, is_linear = weight @ rows, ~weight[:, ~is_linear].any(axis=1)
+            rows, is_linear = weight @ rows, np.count_nonzero(weight[:, ~is_linear], axis=1) == 0
             rows[:, -1] += bias
         is_on = never_negative(rows)
         is_linear &= is_on | never_negative(-rows)
