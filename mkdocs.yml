@@ -64,6 +64,7 @@ nav:
       - Tutorials:
           - A first model: tutorial.md
           - A clinical prediction model: tutorial-clinical.md
+          - A motor tariff: tutorial-motor.md
           - Coming from glmnet: glmnet.md
   - Guide:
       - Fitting:
@@ -74,6 +75,7 @@ nav:
           - survival.md
           - command-line.md
       - Understanding:
+          - effects.md
           - validation.md
           - report.md
           - explanations.md

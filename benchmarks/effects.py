@@ -1,6 +1,7 @@
 """How often the intervals of `effects` and the report's bands hold the true effect, and their time."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -126,20 +127,30 @@ def trial(target, design, kind, seed):
     return intervals(target, model, rows, interacts), band(target, model, rows, interacts)
 
 
-def coverage(tables=40, kinds=tuple(MODELS), targets=tuple(TARGETS), first_seed=1000):
-    lines = []
-    for target in targets:
-        for kind in kinds:
-            seeds = iter(range(first_seed, first_seed + tables * len(DESIGNS)))
-            trials = {x: [trial(target, x, kind, next(seeds)) for _ in range(tables)] for x in DESIGNS}
-            found = {x: [y for listed, _ in trials[x] for y in listed] for x in DESIGNS}
-            shares = [[is_held for _, is_held, _ in found[x]] for x in DESIGNS]
-            shares.append(
-                [x[1] for name, y in DESIGNS.items() if y[0] for x in found[name] if x[0] == "site"]
-            )
-            shares.append([x for listed in trials.values() for _, points in listed for x in points])
-            lines.append([target, kind, *(f"{100 * np.mean(x):.0f}" for x in shares)])
-    return table(["Target", "Model", *DESIGNS, "Constant in groups", "Bands"], lines)
+def coverage(tables=3):
+    """The percentages by target, and by design, from so many tables of each target, design and model."""
+    found = []
+    for seed, (target, design, kind, _) in enumerate(product(TARGETS, DESIGNS, MODELS, range(tables)), 50_000):
+        listed, points = trial(target, design, kind, seed)
+        found += [(target, design, kind, column, is_held) for column, is_held, _ in listed]
+        found += [(target, design, "bands", "", is_held) for is_held in points]
+    return summary(found)
+
+
+def summary(found):
+    frame = pd.DataFrame(found, columns=["Target", "Rows", "kind", "column", "held"])
+    is_between = (frame.column == "site") & frame.Rows.str.contains("groups")
+    parts = {
+        "A column that is constant within groups": is_between,
+        "A column with a jump": frame.column == "step",
+    }
+    by_rows = pd.concat([frame, *(frame[rows].assign(Rows=name) for name, rows in parts.items())])
+    shares = [
+        x.pivot_table("held", key, "kind", sort=False)[[*MODELS, "bands"]].mul(100).round(1).reset_index()
+        for x, key in ((frame, "Target"), (by_rows, "Rows"))
+    ]
+    heads = ["Default model, %", "Additive model, %", "Bands, %"]
+    return "\n\n".join(table([x.columns[0], *heads], x.fillna("").to_numpy().tolist()) for x in shares)
 
 
 def times(n=100_000):

@@ -1,4 +1,4 @@
-"""Shapley values: their error against full enumeration, their time, and the coverage of effects' bands."""
+"""Shapley values: their error against full enumeration, and their time."""
 
 import subprocess
 import sys
@@ -10,12 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import table, timed
-from scipy.special import expit
-from scipy.stats import norm
 
-from normnet import NormNetClassifier, NormNetRegressor, NormNetSurvival, report
-from normnet.model import LabelledRows
-from normnet.report.dependence import Dependence
+from normnet import NormNetRegressor, report
 
 ROWS, CHECKED, COLUMNS = 10_000, 10, 12
 TARGETS = {
@@ -111,65 +107,5 @@ def times():
     return table(["Target", *in_python, *commands], rows)
 
 
-def true_score(X):
-    return np.sin(1.5 * X[:, 0]) + 0.5 * X[:, 1] + 0.3 * X[:, 2] ** 2 + 0.4 * X[:, 1] * X[:, 3]
-
-
-def true_mean(X):
-    return np.exp(true_score(X) / 2)
-
-
-def censored(rng, score):
-    event, end = rng.exponential(np.exp(-score)), rng.exponential(2, len(score))
-    return pd.DataFrame({"time": np.minimum(event, end), "event": event <= end})
-
-
-# Each kind of target's estimator, its true effect's measure, and a draw of the target from that.
-KINDS = {
-    "a number": (NormNetRegressor(), true_score, lambda rng, x: rng.normal(x)),
-    "two classes": (NormNetClassifier(), lambda X: expit(true_score(X)), lambda rng, x: rng.binomial(1, x)),
-    "counts": (NormNetRegressor(loss="poisson"), true_mean, lambda rng, x: rng.poisson(x)),
-    "costs": (NormNetRegressor(loss="gamma"), true_mean, lambda rng, x: rng.gamma(2, x / 2)),
-    "a quantile": (
-        NormNetRegressor(loss="quantile", quantile=0.8),
-        true_score,
-        lambda rng, x: rng.normal(x - norm.ppf(0.8)),
-    ),
-    "survival": (NormNetSurvival(), true_score, censored),
-}
-
-
-def fitted(kind, seed):
-    (model, mean, draw), rng = KINDS[kind], np.random.default_rng(seed)
-    X = rng.normal(size=(600, 6))
-    X[:, 1] = 0.6 * X[:, 0] + 0.8 * X[:, 1]
-    y = draw(rng, mean(X))
-    return model.set_params(random_state=seed).fit(X, y).to_saved(), LabelledRows.of(X, y)
-
-
-def coverage(kind, saved, rows):
-    """The share of the points of three columns' effects at which the band holds the true effect."""
-    dependence, mean, X, covered = Dependence(saved, rows), KINDS[kind][1], rows.table, []
-    # A hazard is relative, so the truth is put on the model's level.
-    level = dependence.scores.mean() - mean(X).mean() if kind == "survival" else 0
-    for column in saved.predictor.columns:
-        if column.position < 3:
-            effect, is_varied = dependence.effect(column.name), np.arange(6) == column.position
-            truth = level + np.array([mean(np.where(is_varied, x, X)).mean() for x in effect.grid])
-            (k,) = effect.shown
-            if kind == "two classes" and k == 0:
-                truth = 1 - truth
-            covered.append(np.mean((effect.low[:, k] <= truth) & (truth <= effect.high[:, k])))
-    return np.mean(covered)
-
-
-def bands(seeds=range(1000, 1020)):
-    rows = []
-    for kind in KINDS:
-        shares = 100 * np.array([coverage(kind, *fitted(kind, seed)) for seed in seeds])
-        rows.append([kind, f"{shares.mean():.0f} ± {shares.std(ddof=1) / np.sqrt(len(seeds)):.0f}"])
-    return table(["Target", f"Coverage in percent, over {len(seeds)} tables"], rows)
-
-
 if __name__ == "__main__":
-    print(accuracy(), times(), bands(), sep="\n\n")
+    print(accuracy(), times(), sep="\n\n")

@@ -13,6 +13,7 @@ from normnet import NormNetRegressor, PlainNetwork, Predictor
 from normnet.effects import effects
 from normnet.model import Features, LabelledRows
 from normnet.model.families import Cox, Gamma, Huber, Logistic, Poisson, Quantile, Softmax, Squared
+from normnet.report.dependence import Dependence
 from normnet.storage import SavedModel
 
 
@@ -158,6 +159,21 @@ def test_a_column_that_was_kept_out_adjusts_no_other():
     assert arm.effect == pytest.approx(np.polyfit(X["arm"], y, 1)[0], abs=0.01)
 
 
+def test_words_and_numbers_with_a_unit_take_plain_values():
+    rng = np.random.default_rng(0)
+    words = rng.choice(["good", "bad", "late", "fine", "blue", "tall"], (300, 3))
+    X = {
+        "note": [f"{' '.join(x)} n{i}" for i, x in enumerate(words)],
+        "tax": [f"{i % 40}%" for i in range(300)],
+    }
+    y = 2 * (words == "late").any(axis=1) + rng.normal(size=300)
+    model = NormNetRegressor(hidden=(), alpha=0.02, random_state=0).fit(X, y)
+    table = model.effects(X, y, at={"tax": [0.1, "30%"]}, reference={"note has 'late'": "no"})
+    rows = {(row.column, row.value): row for row in table.rows}
+    assert rows["note has 'late'", "yes"].effect == pytest.approx(2, abs=0.4)
+    assert {("tax", 0.1), ("tax", 0.3)} < set(rows)
+
+
 def survival(u, score):
     return {"time": np.minimum(-np.log(u) * np.exp(-score), 2), "event": -np.log(u) * np.exp(-score) < 2}
 
@@ -203,6 +219,21 @@ def test_intervals_hold_the_truth_that_a_poor_model_misses(family):
             held, widths = [*held, row.lower < truth < row.upper], [*widths, row.upper - row.lower]
     assert 0.91 < np.mean(held) < 0.995
     assert np.median(widths) < 2
+
+
+@pytest.mark.parametrize("family", [Huber(), Gamma()], ids=lambda family: family.name)
+def test_a_band_holds_the_mean_prediction_for_a_column_of_twelve_groups(family):
+    rng, groups, held = np.random.default_rng(0), np.arange(360) % 12, []
+    unit = 100 if family.link.has_unit else 1
+    model = Predictor.of_network(PlainNetwork([[[0.2, 0.1]]]), family=family, y_scale=unit)
+    for _ in range(40):
+        site, shared = rng.normal(size=(2, 12))[:, groups]
+        X = np.column_stack([site, 0.5 * site + rng.normal(size=360)])
+        y = unit * DRAWS[family](stats.norm.cdf(0.6 * shared + 0.8 * rng.normal(size=360)), X.sum(axis=1) / 2)
+        effect = Dependence(SavedModel(model), LabelledRows.of(X, y, groups=groups)).effect("x0")
+        truth = model.response(unit * (effect.grid[:, None] + X[:, 1]) / 2).mean(axis=1)
+        held += list((effect.low[:, 0] < truth) & (truth < effect.high[:, 0]))
+    assert 0.92 < np.mean(held) < 1
 
 
 def test_a_model_that_memorised_the_groups_does_not_narrow_their_columns_interval():

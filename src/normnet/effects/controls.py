@@ -5,9 +5,9 @@ import numpy as np
 from normnet.effects.objective import Objective
 from normnet.effects.variables import Basis, Variable
 
-# A spline has this many terms times the fourth root of the independent rows. That is more than would predict
+# A spline has this many terms times the cube root of the independent rows. That is more than would predict
 # best, so that its bias is small beside the interval.
-_SPLINE_TERMS, _MOST_SPLINE_TERMS = 1.1, 8
+_SPLINE_TERMS, _MOST_SPLINE_TERMS = 0.85, 9
 _ROWS_PER_LINE = 4  # the informative rows that a term needs, if it is a line or a level
 _ROWS_PER_CURVE = 10
 _MOST_TERMS = 1500
@@ -31,7 +31,7 @@ class Controls:
     ) -> None:
         self.rows, self._groups, self._is_linear, self._n = rows, groups, is_linear, n_informative
         self._most = int(min(_MOST_TERMS, np.sqrt(_MOST_PRODUCTS / len(objective.y))))
-        bases, counts = self._chosen([x for x in variables if x.is_control])
+        bases, counts = self._chosen(variables)
         self.design, self._places, start = np.zeros((len(objective.y), 1 + sum(counts)), order="F"), {}, 1
         self.has_intercept = not objective.family.is_censored  # a baseline hazard takes its place
         self.design[:, 0] = self.has_intercept
@@ -49,7 +49,9 @@ class Controls:
         n = self._n
         if self._groups is not None:  # rows of one group that share their value are one observation of it
             n = min(n, len(np.unique(np.nan_to_num(variable.cells[self.rows]) + 1j * self._groups)))
-        return variable.basis(int(np.clip(_SPLINE_TERMS * n**0.25, 1, _MOST_SPLINE_TERMS)), self._most // 2)
+        return variable.basis(
+            int(np.clip(_SPLINE_TERMS * np.cbrt(n), 1, _MOST_SPLINE_TERMS)), self._most // 2
+        )
 
     def _chosen(self, variables: list[Variable]) -> tuple[dict[Variable, Basis], list[int]]:
         """The variables that get terms, with their bases and how many terms each gets."""
@@ -58,6 +60,8 @@ class Controls:
         for k, variable in enumerate(variables):
             if room <= 0:
                 break
+            if not variable.varies:
+                continue
             bases[variable] = self._basis(variable)
             saved = min(len(variables) - k - 1, room / 2)  # so that one large category crowds out no lines
             counts.append(int(min(bases[variable].n_plain, np.ceil(room - saved))))

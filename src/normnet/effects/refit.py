@@ -33,7 +33,7 @@ class Question(NamedTuple):
     model: np.ndarray  # the model's own answer
     model_variance: np.ndarray  # of that answer, which is a mean over a sample of the rows
     picks: np.ndarray  # 1 for the objective's score that is asked about, and 0 for any other
-    pull: np.ndarray | None  # weights of the rows, to ask for the level of their mean score and no difference
+    is_level: bool  # whether it asks for the level of the mean prediction, and not for a difference
 
 
 class Estimate(NamedTuple):
@@ -100,11 +100,8 @@ class Refit:
 
     def estimate(self, question: Question, level: float) -> Estimate:
         """Estimate an effect from the shared stage, and from one more if that lacks some of its terms."""
-        (basis, places), shared, design = (
-            self._controls.find(question.variable),
-            self._shared,
-            self._controls.design,
-        )
+        basis, places = self._controls.find(question.variable)
+        shared, design = self._shared, self._controls.design
         count, stages = places.stop - places.start, [shared]
         slopes = np.zeros((shared.design.shape[1], 0))
         if count < basis.n_terms:
@@ -124,8 +121,8 @@ class Refit:
         on_grid = basis.terms(question.grid)
         pairs = contrasts(on_grid - question.shares @ basis.terms(question.against), 0.0)
         distance = question.model + sum(c @ (stage.correction - stage.coefficients) for stage, c in pairs)
-        if question.pull is not None and self._controls.has_intercept:
-            pairs = contrasts(on_grid, question.pull @ design / question.pull.sum())
+        if question.is_level and self._controls.has_intercept:
+            pairs = contrasts(on_grid, self._pull(places) @ design)
         shift = sum(c @ stage.correction for stage, c in pairs)
         solved = [(stage, c @ stage.inverse) for stage, c in pairs]
         width, from_ridge = self._width(solved, level), sum(np.square(u) @ stage.ridge for stage, u in solved)
@@ -139,15 +136,25 @@ class Refit:
         is_known &= question.shares @ basis.reaches(question.against) > 0.5
         return Estimate(np.where(is_known, shift, 0.0), np.where(is_known, width, np.inf))
 
+    def _pull(self, places: slice) -> np.ndarray:
+        """Each row's share in the mean prediction's change, with the terms at `places` held at their mean.
+
+        It is taken halfway through the correction, which makes it right to the second order.
+        """
+        shared, link = self._shared, self.objective.family.link
+        own = shared.design[:, places] @ shared.coefficients[places]
+        scores = shared.guided.scores - shared.design @ shared.correction / 2 - (own - own.mean())
+        pull = self.objective.weights * (link.slope(link.mean(scores[:, None]))[:, 0] + 1e-300)
+        return pull / pull.sum()
+
     def _width(self, solved: list[tuple[_Stage, np.ndarray]], level: float) -> np.ndarray:
         """The half widths that the noise alone gives, from each stage's contrasts times its inverse."""
         stages, point = [stage for stage, _ in solved], solved[-1][0].plain
         if self.is_textbook:
             width = partial(variance.textbook_width, rank=round(sum(stage.rank for stage in stages)))
         else:
-            width = partial(
-                variance.robust_width, leverage=[sum(x.leverage[k] for x in stages) for k in (0, 1)]
-            )
+            leverage = [sum(stage.leverage[k] for stage in stages) for k in (0, 1)]
+            width = partial(variance.robust_width, leverage=leverage)
         step, widths = max(_DIRECTION_CELLS // len(point.scores), 1), []
         for start in range(0, len(solved[0][1]), step):
             direction: Any = sum((u[start : start + step] @ stage.design.T).T for stage, u in solved)

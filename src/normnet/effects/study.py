@@ -20,6 +20,7 @@ from normnet.model.kinds import REASONS
 from normnet.storage import SavedModel
 
 _TYPICAL_ROWS = 1000  # over which the model's effect is averaged, where it interacts
+_MOST_LINEAR_PRODUCTS = 1e11  # rows times squared terms; a larger linear model is treated like any other
 _PREDICTIONS = 50_000  # for one effect, so that many values are averaged over fewer rows
 
 
@@ -70,13 +71,12 @@ class Study:
         matrix, dates, variables = _by_column(self.values), self.dates, []
         for k, column in enumerate(self.predictor.columns):
             longest = dates.periods[dates.parents == k].max(initial=0) if column.kind == "date" else 0.0
-            variables.append(
-                Variable(column, matrix, k, self.sizes, True, True, dates.cycle(k, matrix), longest)
-            )
+            cycle = dates.cycle(k, matrix)
+            variables.append(Variable(column, matrix, k, self.sizes, True, cycle, longest))
         return variables
 
     def _dropped(self, rows: LabelledRows, kept: Any) -> list[Variable]:
-        """The training table's other columns that vary here. Those that the user kept out adjust nothing."""
+        """The training table's other columns, with those that follow the model's score most closely first."""
         saved, table = self.saved, rows.table
         baseline, is_unused = saved.predictor.baseline, ~saved.predictor.support
         if baseline and baseline.strata:  # each has a baseline hazard of its own, and so no ratio
@@ -94,19 +94,28 @@ class Study:
             columns = [replace(x, name=saved.feature_names[x.position]) for x in columns]
         matrix, reasons = _by_column(table.values(columns, [*places.values()])[kept]), saved.column_reasons
         is_offered = [reasons is None or REASONS[reasons[j]] != "excluded" for j in places]
-        variables = [Variable(x, matrix, k, self.sizes, False, is_offered[k]) for k, x in enumerate(columns)]
-        return [x for x in variables if (x.column.levels or not x.has_levels) and x.varies]
+        order = np.argsort(-_closeness(matrix, self.scores[:, 0]), kind="stable").tolist()
+        variables = [
+            Variable(columns[k], matrix, k, self.sizes, False, is_control=is_offered[k]) for k in order
+        ]
+        return [x for x in variables if x.column.levels or not x.has_levels]  # an ID has no levels
 
     @cached_property
+    def _parts(self) -> Parts:
+        return Parts(self.predictor)
+
+    @property
     def is_additive(self) -> bool:
-        return not len(Parts(self.predictor).interacting)
+        return not len(self._parts.interacting)
 
     @cached_property
     def is_linear(self) -> bool:
         """Whether the model is linear and has no penalty."""
         predictor, params = self.predictor, self.saved.params
-        has_curves = params.get("knots") not in (0, None) and predictor.features.is_knot.any()
-        return params.get("alpha") == 0 and not predictor.network.hidden and not has_curves
+        bends = predictor.features.is_knot & (predictor.features.period == 0)
+        has_curves = params.get("knots") not in (0, None) and bends.any()
+        is_large = len(self.y) * len(predictor.features) ** 2 > _MOST_LINEAR_PRODUCTS
+        return params.get("alpha") == 0 and not (predictor.network.hidden or has_curves or is_large)
 
     @cached_property
     def outputs(self) -> list[Output]:
@@ -145,9 +154,8 @@ class Study:
         family, outputs = self.predictor.family, [output] if output else self.outputs
         rows, unit = self._rows(output) if output else np.s_[:], self._unit(outputs[0])
         y, weights = self.y[rows], self.weights[rows] / self.weights[rows].mean()
-        scores, offset = (
-            np.hstack([self.score(k, x)[rows] / unit for k in outputs]) for x in (self.scores, self.offset)
-        )
+        scores = np.hstack([self.score(x, self.scores)[rows] for x in outputs]) / unit
+        offset = np.hstack([self.score(x, self.offset)[rows] for x in outputs]) / unit
         groups = None if self.groups is None else self.groups[rows]
         if output is None:
             y = np.eye(len(outputs) + 1)[y]
@@ -157,25 +165,19 @@ class Study:
             family, y = Quantile((family.quantiles[output.place],)), y / unit
         elif not family.is_censored:
             y = y[:, [output.place]] / unit
-        is_textbook_sandwich = self.is_linear and (groups is not None or np.ptp(weights) > 0)
-        objective = (Objective if output else Multinomial)(
-            family, y, weights, is_expected=not is_textbook_sandwich
+        is_plain = groups is None and not np.ptp(weights)
+        # The textbook sandwich takes the observed curvature, and every other variance the expected one.
+        kind, is_expected = Objective if output else Multinomial, is_plain or not self.is_linear
+        objective = kind(family, y, weights, is_expected=is_expected)
+        return Refit(objective, self._controls(), rows, scores, offset, groups, self.is_linear)
+
+    def _controls(self) -> list[Variable]:
+        """The variables that effects are adjusted for: the model's by importance, and then the others."""
+        shares = (
+            np.zeros(self.predictor.n_columns) if self.saved.importances is None else self.saved.importances
         )
-        return Refit(objective, self._ranked, rows, scores, offset, groups, self.is_linear)
-
-    @cached_property
-    def _ranked(self) -> list[Variable]:
-        """The model's columns by their importance, and then the others by how closely they follow it."""
-        importances, centred = self.saved.importances, self.scores[:, 0] - self.scores[:, 0].mean()
-
-        def claim(variable: Variable) -> tuple[bool, float]:
-            if variable.is_used:
-                return True, 0.0 if importances is None else importances[variable.column.position]
-            cells = variable.cells
-            cells = np.nan_to_num(cells - np.nanmean(cells))
-            return False, abs(cells @ centred) / (np.linalg.norm(cells) or 1)
-
-        return sorted(self.variables, key=claim, reverse=True)
+        controls = [x for x in self.variables if x.is_control]
+        return sorted(controls, key=lambda x: -shares[x.column.position] if x.is_used else 1.0)
 
     def estimator(
         self, variable: Variable, grid: np.ndarray, reference: float | None, level: float
@@ -184,7 +186,8 @@ class Study:
 
         Without a reference, the correction is to the level of the mean score, as a band needs it.
         """
-        count = 1 if self.is_additive and reference is not None else _PREDICTIONS // len(grid)
+        are_rows_alike = self.is_additive and not self._parts.has_finish
+        count = 1 if are_rows_alike and reference is not None else _PREDICTIONS // len(grid)
         typical, shares = sample_rows(self.sizes, int(np.clip(count, 1, _TYPICAL_ROWS)))
         if reference is None:
             against, scores = (variable.cells[typical], shares), self._varied(variable, grid, typical)
@@ -197,21 +200,15 @@ class Study:
         def estimate(output: Output) -> tuple[Curves, Estimate]:
             changes = self.score(output, scores) - self.score(output, baseline)
             curves = _curves(changes, shares, variable.weights_near(grid), len(self.sizes), reference is None)
-            unit, pull = self._unit(output), None
-            if reference is None:
-                link = Logistic.link if output.rivals else self.predictor.family.link
-                slopes = link.slope(link.mean(self.score(output, self.scores)[:, None]))[:, 0]
-                pull = (self.weights * (slopes + 1e-300))[self._rows(output)]
+            unit = self._unit(output)
             is_joint = self.is_linear and self.predictor.family.link.is_relative and reference is not None
-            key, picks = (
-                (None, np.eye(len(self.outputs))[output.place - 1]) if is_joint else (output, np.ones(1))
-            )
+            key = None if is_joint else output
+            picks = np.eye(len(self.outputs))[output.place - 1] if is_joint else np.ones(1)
             if key not in self._refits:
                 self._refits[key] = self._refit(key)
             model = curves.mean / unit, curves.variance / unit**2
-            shift, width = self._refits[key].estimate(
-                Question(variable, grid, *against, *model, picks, pull), level
-            )
+            question = Question(variable, grid, *against, *model, picks, reference is None)
+            shift, width = self._refits[key].estimate(question, level)
             return curves, Estimate(unit * shift, unit * width)
 
         return estimate
@@ -235,6 +232,17 @@ def _curves(
     whole = sizes @ np.square(centred) @ shares
     left_out = float(sizes @ apart / whole) if whole > 1e-20 * np.square(changes).max() else 0.0
     return Curves(mean, spread * (shares @ shares) * (1 - len(shares) / n_rows), left_out)
+
+
+def _closeness(matrix: Any, scores: np.ndarray) -> np.ndarray:
+    """For each column, a multiple of the size of its correlation with the scores. Sparse ones stay sparse."""
+    if not hasattr(matrix, "tocsc"):
+        matrix = np.nan_to_num(matrix - np.fmin.reduce(matrix))
+    ones = np.ones(len(scores))
+    squares = matrix.power(2) if hasattr(matrix, "tocsc") else np.square(matrix)
+    spread = np.sqrt(np.maximum(ones @ squares - np.square(ones @ matrix) / len(ones), 1e-30))
+    centred = (scores - scores.mean()) / (np.ptp(scores) or 1)
+    return np.round(np.abs(centred @ matrix) / spread, 9)  # so that ties stay ties
 
 
 def _by_column(values: Any) -> Any:

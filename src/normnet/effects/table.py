@@ -93,9 +93,8 @@ class EffectTable:
         head = ["", self.unit, self.ratio or "effect", f"{100 * self.level:g}% interval", "in the model", ""]
         top, *body = aligned([head, *map(self._cells, self.rows, self.model_effects)])
         lines = [*paragraph(self.title), "", top]
-        for (column, *output), block in groupby(
-            zip(self.rows, body, strict=True), lambda x: (x[0][0], *x[0][6:])
-        ):
+        blocks = groupby(zip(self.rows, body, strict=True), lambda pair: (pair[0].column, *pair[0][6:]))
+        for (column, *output), block in blocks:
             notes = [f"for {name}" for name in output] + ["not in the model"] * (column in self.dropped)
             if self.interaction[column] >= _NEGLIGIBLE_SHARE:
                 notes.append(f"an average, which leaves out {self.interaction[column]:.0%} of its effect")
@@ -156,9 +155,7 @@ def _check(study: Study) -> None:
         raise ValueError("y has no events: every row (of positive weight) is censored")
     if not family.has_labels:
         family.check(study.y)
-    elif absent := [
-        x for k, x in enumerate(np.asarray(study.predictor.classes).tolist()) if k not in study.y
-    ]:
+    elif absent := np.delete(np.asarray(study.predictor.classes), np.unique(study.y)).tolist():
         raise ValueError(f"y has no row of the class {absent[0]!r}, so its odds cannot be estimated")
 
 
@@ -175,16 +172,12 @@ def column_effects(
         figures = np.where(is_other, [effect, effect - width, effect + width, curves.mean], 0.0)
         for value, weight, (*ends, own) in zip(values, weights, figures.T.tolist(), strict=True):
             row = EffectRow(name, value, weight, *ends)
-            yield (
-                row if output.name is None else OutputRow(*row, output.name),
-                own,
-                curves.left_out,
-            )
+            yield row if output.name is None else OutputRow._make([*row, output.name]), own, curves.left_out
 
 
 def values_of(variable: Variable, grid: np.ndarray) -> list[Any]:
     """Numbers as they are, and anything else as text."""
-    is_number, labels = variable.column.kind == "number", variable.labels(grid)
+    is_number, labels = variable.column.kind == "number" and not variable.column.word, variable.labels(grid)
     return [x if is_number and x == x else label for x, label in zip(grid.tolist(), labels, strict=True)]
 
 
@@ -214,6 +207,8 @@ def _title(study: Study) -> str:
         subject = f"the odds of {first} against {classes[output.rivals[0]]}"
     elif family.quantiles:
         subject = "each quantile" if output.name is not None else f"the {family.quantiles[0]:g} quantile"
+    elif study.has_exposure:
+        subject = "the rate"
     elif family.link.multiplies:
         subject = family.link.multiplies
     return f"Effects on {subject}, with the other columns held fixed"

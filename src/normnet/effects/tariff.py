@@ -26,7 +26,9 @@ def tariff(saved: SavedModel, rows: LabelledRows, roles: Mapping[str, Any]) -> d
     own, lines = _Additive(study) if study.is_additive else None, []
     if own:
         lines += [line for output in study.outputs for line in own.heading(output, roles)]
-    for variable in sorted(study.variables, key=lambda x: x.column.position):
+    for variable in sorted(
+        (x for x in study.variables if x.is_used or x.varies), key=lambda x: x.column.position
+    ):
         lines += _lines(study, variable, own if variable.is_used else None)
     order = {output.name: k for k, output in enumerate(study.outputs)}
     lines.sort(key=lambda line: order[line["output"]])

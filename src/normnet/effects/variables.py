@@ -1,7 +1,7 @@
 """A column as a table of effects sees it: the values to show, and the terms that describe its effect."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -36,9 +36,11 @@ class Variable:
     place: int
     weights: np.ndarray  # each row's weight, times its exposure if it has one
     is_used: bool  # whether the model reads it, in which case `matrix` holds the model's columns
-    is_control: bool = True  # whether other columns' effects are adjusted for it
     cycle: Cycle | None = None
     longest_period: float = 0.0  # among a date's cycles. Its trend bends more slowly, or it would mimic one.
+    is_control: bool = (
+        True  # whether other effects are adjusted for it, which they are unless it was kept out
+    )
 
     @property
     def cells(self) -> np.ndarray:
@@ -110,9 +112,11 @@ class Variable:
             known = dict(zip(self.cycle.labels, self.cycle.moments, strict=True))
             cells = np.array([known.get(x, -1.0) for x in listed])
         else:
-            listed = [None if isinstance(x, str) and x == MISSING else x for x in listed]
+            named = {MISSING: None} | ({"no": 0, "yes": 1} if self.column.word else {})
+            listed = [named.get(x, x) if isinstance(x, str) else x for x in listed]
+            column = replace(self.column, unit=None, zoned=None, word="", parent="")  # bare values will do
             try:
-                cells = Table({name: np.array(listed, object)}).values([self.column], [0])[:, 0]
+                cells = Table({name: np.array(listed, object)}).values([column], [0])[:, 0]
             except ValueError as error:
                 raise ValueError(f"{parameter} cannot be read: {error}") from None
         if self.has_levels and (cells < 0).any():
@@ -200,25 +204,21 @@ def _spline_basis(values: np.ndarray, counts: np.ndarray, size: int | None) -> B
         reach = _FENCE * (last - first) or np.inf
         low, high = max(values[0], first - reach), min(values[-1], last + reach)
         inner = values[np.searchsorted(mass, np.arange(1, size) / size * mass[-1])]
-        knots = np.unique(
-            np.append(values if len(values) <= size + 1 else inner, [low, high]).clip(low, high)
-        )
+        inner = values if len(values) <= size + 1 else inner
+        knots = np.unique(np.append(inner, [low, high]).clip(low, high))
     scale = (last - first) / 2 or np.ptp(values) or 1.0
     # Each curve is 1 at its own inner knot, and 0 at the other knots.
     peaks = np.eye(len(knots))[:, 1:-1]
     curves = CubicSpline((knots - middle) / scale, peaks, bc_type="natural") if peaks.size else None
     # A value with more rows than lie between two knots, as zero often has, may stand apart from the curve.
-    has_spike = (
-        size is not None and len(values) > len(knots) and counts.max() > max(counts.sum() / (size + 1), 1)
-    )
-    spikes, n_plain = values[[counts.argmax()] * int(has_spike)], 1 + has_gaps
+    is_crowded = size is not None and counts.max() > max(counts.sum() / (size + 1), 1)
+    spikes, n_plain = values[[counts.argmax()] * int(is_crowded and len(values) > len(knots))], 1 + has_gaps
 
     def terms(cells: np.ndarray) -> np.ndarray:
         gaps = np.isnan(cells)
         z = np.where(gaps, 0, (cells.clip(low, high) - middle) / scale)
-        return np.column_stack(
-            [z, *[gaps] * has_gaps, *([curves(z)] if curves else []), cells[:, None] == spikes]
-        )
+        bends = curves(z) if curves else np.zeros((len(z), 0))
+        return np.column_stack([z, *[gaps] * has_gaps, bends, cells[:, None] == spikes])
 
     def reaches(cells: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(cells), has_gaps, (low <= cells) & (cells <= high))

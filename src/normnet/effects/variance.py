@@ -55,20 +55,15 @@ def robust_width(
     The second is the sandwich with each unit's residual restored for its leverage (HC2, and about CR2 for
     groups). Its degrees of freedom are a lower bound on Bell and McCaffrey's.
     """
-    curvature, weights, centred = (
-        point.curvature[:, None],
-        objective.weights[:, None],
-        point.centred(direction),
-    )
+    curvature, weights = point.curvature[:, None], objective.weights[:, None]
+    centred = point.centred(direction)
     influence, shares = point.influence(direction), curvature * np.square(centred)
     variances, fitted = weights * shares, leverage[0][:, None]
     noise, freedom = 1.0, np.inf
     if objective.family.has_dispersion:
         left = (1 - leverage[0]).clip(0)
-        noise, freedom = (
-            point.gradient @ point.gradient / (left @ (weights * curvature)[:, 0] + _TINY),
-            left.sum(),
-        )
+        noise = point.gradient @ point.gradient / (left @ (weights * curvature)[:, 0] + _TINY)
+        freedom = left.sum()
     pooled = critical(level, freedom) * np.sqrt(noise * variances.sum(axis=0) + _TINY)
     if members is not None:
         total = members @ shares + _TINY

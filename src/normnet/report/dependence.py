@@ -61,6 +61,10 @@ class Dependence:
         chosen, self.weights = sample_rows(weights, most)
         self.values, self.offset = dense(values[chosen]), offset[chosen]
         self.scores = scores_without_offset(predictor, self.values) + self.offset
+        self._is_rate = predictor.has_offset and predictor.family.link.takes_exposure
+        if self._is_rate:  # effects are drawn per unit of exposure, so each row counts by its own
+            sizes = self.weights * np.exp(self.offset[:, 0])
+            self.weights, self.offset = sizes / sizes.sum(), self.offset - self.offset[:, :1]
         self._places = {column.name: k for k, column in enumerate(predictor.columns)}
         self._only_gaps, self._study = only_gaps(predictor), None
         if rows.y is not None:
@@ -81,6 +85,8 @@ class Dependence:
         classes = self.predictor.classes
         if self.predictor.family.is_censored:
             return "mean log relative hazard"
+        if self._is_rate:
+            return f"predicted rate of {target}" if target else "predicted rate"
         if classes is None:
             return f"mean predicted {target}" if target else "mean prediction"
         return "mean probability" + (f" of {classes[self.positive]}" if len(classes) == 2 else "")

@@ -62,7 +62,7 @@ def _extent(effect: Effect) -> tuple[float, float]:
     mean, low, high = (x[:, effect.shown] for x in (effect.mean, effect.low, effect.high))
     if np.isnan(low).all():
         return mean.min(), mean.max()
-    reach = np.nanmedian(high - low)
+    reach = 2 * np.nanmedian(high - low)
     ends = np.array([np.nanmin(low), np.nanmax(high)]).clip(mean.min() - reach, mean.max() + reach)
     return min(mean.min(), ends[0]), max(mean.max(), ends[1])
 
@@ -126,7 +126,7 @@ def _draw_scale(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
 def _draw_levels(effect: Effect, colors: Sequence[str], ax: Axes) -> list[Any]:
     n, lines = len(effect.grid), []
     order = np.arange(n)
-    if n > _UNSORTED_LEVELS and not effect.is_cycle:
+    if n > _UNSORTED_LEVELS and not (effect.is_cycle or effect.column.ordered):
         order = np.argsort(effect.mean[:, effect.shown[0]], kind="stable")
     labels = np.array(effect.labels, object)[order]
     if n > NAMED_LEVELS:
