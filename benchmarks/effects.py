@@ -130,7 +130,8 @@ def trial(target, design, kind, seed):
 def coverage(tables=3):
     """The percentages by target, and by design, from so many tables of each target, design and model."""
     found = []
-    for seed, (target, design, kind, _) in enumerate(product(TARGETS, DESIGNS, MODELS, range(tables)), 50_000):
+    cases = product(TARGETS, DESIGNS, MODELS, range(tables))
+    for seed, (target, design, kind, _) in enumerate(cases, 50_000):
         listed, points = trial(target, design, kind, seed)
         found += [(target, design, kind, column, is_held) for column, is_held, _ in listed]
         found += [(target, design, "bands", "", is_held) for is_held in points]

@@ -240,6 +240,8 @@ def _held_values(dependence: Dependence, k: int) -> tuple[np.ndarray, list[str]]
     grid, labels, rug = dependence.grid(k)
     if labels is not None:
         common = np.sort(np.argsort(-rug, kind="stable")[:4])
+        if dependence.dates.periods[k]:  # a cycle's values are equally common, so go round it evenly
+            common = np.unique(np.linspace(0, len(grid) - 1, 4).round().astype(int))
         return grid[common], [label(labels[i], 16) for i in common]
     held = np.unique(np.nanquantile(dependence.values[:, k], _HELD_AT, method="inverted_cdf"))
     if len(held) == 1:
