@@ -59,13 +59,13 @@ plugins:
             show_source: false
 
 nav:
-  - Start:
-      - Home: index.md
-      - Tutorials:
-          - A first model: tutorial.md
-          - A clinical prediction model: tutorial-clinical.md
-          - A motor tariff: tutorial-motor.md
-          - Coming from glmnet: glmnet.md
+  - Home: index.md
+  - Tutorials:
+      - Overview: tutorials.md
+      - A first model: tutorial.md
+      - A motor tariff: tutorial-motor.md
+      - A clinical prediction model: tutorial-clinical.md
+      - Coming from glmnet: glmnet.md
   - Guide:
       - Fitting:
           - estimators.md
