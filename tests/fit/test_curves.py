@@ -54,7 +54,7 @@ def test_large_values_differ_and_stray_ones_move_nothing(fitted, rng):
     doses = np.array([0, 1, 2, 5, 10, 100, 1000])
     X = np.column_stack([rng.choice(doses, 800), rng.normal(size=800)])
     y = np.log1p(X[:, 0]) + X[:, 1] + 0.1 * rng.normal(size=800)
-    X[:3, 1] = [999_999, 999_999, -5000]
+    X[:3, 1] = [999_999, 1e13, -5000]
     new = np.column_stack([doses, np.linspace(-2, 2, 7)])
     np.testing.assert_allclose(fitted(X, y).predict(new), np.log1p(doses) + new[:, 1], atol=0.1)
 

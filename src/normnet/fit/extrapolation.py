@@ -12,6 +12,7 @@ from normnet.solver.additive import AdditiveFit
 from normnet.solver.curve_basis import Curves
 
 _SPANS = 3.0  # a trend goes on for so many spans of its column, at most
+_LOPSIDED = 1.5  # under a link, a tail that is more times longer than the other one gets less of that
 _ERRORS = 2.5  # standard errors within which a slope is no slope, and two slopes are alike
 
 
@@ -44,7 +45,7 @@ def continuation(
     if not has_unit:
         # A long tail's end is soon passed by far, and an error there would be exponentiated.
         sides = np.abs(ends - scaling.center) + 1e-300
-        reach *= np.square(np.minimum(1, 1.5 * sides[::-1] / sides))
+        reach *= np.square(np.minimum(sides, _LOPSIDED * sides[::-1]) / sides)
     side, source = np.nonzero(slopes.any(axis=2))
     end, reach = ends[side, source], reach[side, source]
     low, high = np.where(side, end, end - reach), np.where(side, end + reach, end)

@@ -75,8 +75,8 @@ def _knots(z: np.ndarray, axis: Axis, count: int) -> tuple[np.ndarray, np.ndarra
     inner = inner[(gaps > _NARROWEST) & (inner > axis.scaled[0]) & (inner < axis.scaled[-1])]
     raw, above = (np.interp(x, axis.scaled, axis.raw) for x in (inner, np.nextafter(inner, np.inf)))
     # Digits that storing has made uncertain are dropped, so that a knot at 25 does not read 24.9999999.
-    power = np.ceil(np.log10(1.1 * (above - raw) + 1e-13 * np.ptp(axis.raw)))
-    rounded = np.array([round(x, -int(k)) for x, k in zip(raw.tolist(), power, strict=True)])
+    power = np.ceil(np.log10(1.1 * (above - raw) + 1e-14 * np.abs(raw) + 1e-300))
+    rounded = [round(x, k) for x, k in zip(raw.tolist(), (-power).astype(int).tolist(), strict=True)]
     knots = np.union1d(inner, axis.scaled)
     tidy = np.union1d(rounded, axis.raw)
     return knots, tidy if len(tidy) == len(knots) else np.interp(knots, axis.scaled, axis.raw)

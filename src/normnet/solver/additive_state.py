@@ -38,7 +38,9 @@ class AdditiveState:
         self.starts, self.term = np.flatnonzero(is_first), is_first.cumsum() - 1
 
         self._matrix = InputMatrix(rows, n_folds * m)
-        self._direct = rows.direct()[:, : self.n_direct - 1]
+        self._direct = rows.direct()
+        if len(rows.picked) >= self.n_direct:  # sparse rows hold their ramps too
+            self._direct = self._direct[:, : self.n_direct - 1]
         self._targets = np.repeat(problem.targets, n_folds, axis=0)
         self.weights = weights[:, :, None].astype(problem.dtype)
         self.theta = np.zeros((1 + rows.n_inputs, n_folds, m))
@@ -188,7 +190,7 @@ class AdditiveState:
         for f, ridge in enumerate(self.ridges):
             freedom = ridge.set_prior(relative[1 : self.n_direct, f], of_lines[f] / self.dispersion[f])
             self.freedom[1 : self.n_direct, f] = np.maximum(freedom, 0)
-        if self.curve_prior is not None:
+        if self.curve_prior is not None and not self.curve_prior.is_settled:
             self.curve_prior.learn(self._of_curves(self.z_scores()), self._components, self._given or {})
             self._given = None
 

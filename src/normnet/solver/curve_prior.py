@@ -21,6 +21,7 @@ _POOLING = 3.0  # the count of curves that these chances are worth, beside those
 _STEPS = 4  # in one curve at most; more make a random walk
 _FIRST_STEP = 2  # the first update that looks for steps; until then other columns' curves could pass for one
 _STEP_PRICE = 3.5  # in log likelihood, beyond the choice of its place
+_SETTLED = 0.05  # the relative change in degrees of freedom at which the prior is learnt
 _LEAST = 1e-5  # variance of a component, over its noise's, so that the prior has an inverse
 
 
@@ -35,11 +36,10 @@ class CurvePrior:
         self._grid = np.pad(grid.reshape(n_curves, -1, size), [(0, 0), (1, 0), (0, 0)])  # first, no curve
         self._kept = self._grid / (1 + self._grid)
         self._prices = n_scores / 2 * np.log1p(self._grid).sum(axis=2)[:, None]
-        self._splines = np.append(0, 1 + _SPLINE * len(SIZES) + np.arange(len(SIZES)))
         self._posterior = np.zeros((n_curves, n_folds, self._grid.shape[1]))
         self._steps = np.zeros((n_curves, n_folds, size, _STEPS))  # times their standard deviations
         self._variance, self._root, self._turn = np.zeros((n_curves, n_folds, size)), np.ones(1), 0
-        self.freedom = np.zeros(n_folds)  # the curves' degrees of freedom
+        self._freedom, self._look_again, self.is_settled = np.zeros(allowed.shape), True, False
 
     def learn(self, z: np.ndarray, information: np.ndarray, given: dict[int, np.ndarray]) -> None:
         """Fit the prior to the components' z-scores, whose noise has the variance 1 / `information`.
@@ -49,7 +49,10 @@ class CurvePrior:
         chances, root = self._log_chances(), np.sqrt(information)[..., None]
         self._steps *= root / self._root
         before = self._variance + np.square(self._steps).sum(axis=3)
+        n_steps = np.count_nonzero(self._steps.any(axis=2))
         rest = self._without_steps(z, information, chances) if self._turn >= _FIRST_STEP else z
+        # A step that was found may have hidden a smaller one, in any curve.
+        self._look_again = self._turn < _FIRST_STEP or np.count_nonzero(self._steps.any(axis=2)) > n_steps
         self._posterior = softmax(chances + self._likelihoods(rest), axis=2) * (self._allowed[:, :, :1] > 0)
         kept = self._posterior @ self._kept
         variance = kept / np.maximum(1 - kept, 1 / SIZES[-1])
@@ -60,7 +63,15 @@ class CurvePrior:
             variance[curve] = own
         self._variance, self._root, self._turn = variance * self._allowed + _LEAST, root, self._turn + 1
         self._prior, self._marginal = (_Inverse(self._variance + x, self._steps) for x in (0, 1))
-        self.freedom = (1 - self._marginal.diagonal()).sum(axis=(0, 2))
+        freedom = (1 - self._marginal.diagonal()).sum(axis=2)
+        moved = np.abs(freedom - self._freedom).sum(axis=0) / (freedom.sum(axis=0) + len(freedom))
+        self.is_settled = moved.max() < _SETTLED and not self._look_again
+        self._freedom = freedom
+
+    @property
+    def freedom(self) -> np.ndarray:
+        """The curves' degrees of freedom in each fold."""
+        return self._freedom.sum(axis=0)
 
     def precision_times(self, theta: np.ndarray) -> np.ndarray:
         return self._root * self._prior.times(self._root * theta)
@@ -89,28 +100,28 @@ class CurvePrior:
 
         The step is chosen together with the smoothness, since a wiggly curve would hide it.
         """
-        slot, atoms, m = self._turn % _STEPS, self.basis.steps, self._n_scores
-        heights = self._steps.mT @ _Inverse(self._variance + 1, self._steps).times(z)
+        slot, m, had_step = self._turn % _STEPS, self._n_scores, self._steps.any(axis=(2, 3))
+        heights = self._steps.mT @ self._marginal.times(z)
         self._steps[..., slot] = 0
-        z, root = z - self._steps @ heights, np.sqrt(information)
-        smooth = chances + self._likelihoods(z)
-        left = 1 - self._kept[:, None, self._splines]
-
-        def along_steps(vectors: np.ndarray, atoms: np.ndarray) -> np.ndarray:
-            return (vectors.reshape(len(z), -1, z.shape[2]) @ atoms.mT).reshape(vectors.shape)
-
-        seen = along_steps(left[:, :, :, None] * (z.mT * root[:, :, None])[:, :, None], atoms)
-        noise = along_steps(left * information[:, :, None], np.square(atoms)) + 1e-300
-        ratios = np.square(seen).sum(axis=3) / noise
-        ratio = np.maximum(ratios.max(axis=3) / m, 1)
-        price = _STEP_PRICE + np.log((self.basis.curves.places > 0).sum(axis=1))[:, None, None]
-        stepped = smooth[:, :, self._splines] + m / 2 * (ratio - 1 - np.log(ratio)) - price
-        t, f = np.nonzero((stepped.max(axis=2) > smooth.max(axis=2)) & (self._allowed[:, :, 0] > 0))
-        g = stepped[t, f].argmax(axis=1)
-        k = ratios[t, f, g].argmax(axis=1)
-        atom, ratio, noise = atoms[t, k] * root[t, f], ratio[t, f, g, None], noise[t, f, g, k, None]
-        self._steps[t, f, :, slot] = atom * np.sqrt((ratio - 1) / noise)
-        z[t, f] -= atom[:, :, None] * (seen[t, f, g, :, k] / noise * (1 - 1 / ratio))[:, None]
+        z = z - self._steps @ heights
+        t, f = np.nonzero((had_step | self._look_again) & (self._allowed[:, :, 0] > 0))
+        n_sizes = np.searchsorted(SIZES, np.square(z[t, f]).sum(axis=(1, 2)).max(initial=0)) + 1
+        splines = np.append(0, 1 + _SPLINE * len(SIZES) + np.arange(len(SIZES))[:n_sizes])
+        smooth, left = (chances + self._likelihoods(z))[t, f], 1 - self._kept[t[:, None], splines]
+        atoms = self.basis.steps[t].mT * np.sqrt(information[t, f])[:, :, None]
+        # For each spline and each ramp: the estimate of a step there, times its precision, and that precision.
+        seen = (left[:, None] * z[t, f].mT[:, :, None]) @ atoms[:, None]
+        precision = left @ np.square(atoms) + 1e-300
+        ratios = np.maximum(np.square(seen).sum(axis=1) / precision / m, 1)
+        best = ratios.max(axis=2)
+        price = _STEP_PRICE + np.log(np.count_nonzero(self.basis.curves.places[t], axis=1, keepdims=True))
+        stepped = smooth[:, splines] + m / 2 * (best - 1 - np.log(best)) - price
+        i = np.flatnonzero(stepped.max(axis=1) > smooth.max(axis=1))
+        g = stepped[i].argmax(axis=1)
+        k = ratios[i, g].argmax(axis=1)
+        atom, ratio, precision = atoms[i, :, k], best[i, g, None], precision[i, g, k, None]
+        self._steps[t[i], f[i], :, slot] = atom * np.sqrt((ratio - 1) / precision)
+        z[t[i], f[i]] -= atom[:, :, None] * (seen[i, :, g, k] / precision * (1 - 1 / ratio))[:, None]
         return z
 
 
@@ -120,13 +131,17 @@ class _Inverse:
     def __init__(self, variance: np.ndarray, steps: np.ndarray) -> None:
         self._inverse, self._stepped = 1 / variance[..., None], np.nonzero(steps.any(axis=(2, 3)))
         steps, inverse = steps[self._stepped], self._inverse[self._stepped]
+        self._factor = steps
+        if not len(steps):
+            return
         # An orthogonal factorisation, since the steps may be a million times larger than the rest.
         both = np.concatenate([steps * np.sqrt(inverse), np.tile(np.eye(_STEPS), (len(steps), 1, 1))], axis=1)
         self._factor = np.linalg.qr(both).Q[:, :-_STEPS] * np.sqrt(inverse)
 
     def times(self, vectors: np.ndarray) -> np.ndarray:
         product = self._inverse * vectors
-        product[self._stepped] -= self._factor @ (self._factor.mT @ vectors[self._stepped])
+        if len(self._factor):
+            product[self._stepped] -= self._factor @ (self._factor.mT @ vectors[self._stepped])
         return product
 
     def diagonal(self) -> np.ndarray:

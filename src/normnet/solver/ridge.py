@@ -15,8 +15,8 @@ _BLOCK = 1024  # columns of a wide matrix that are centred at a time
 class Ridge:
     """Solves (X' diag(curvature) X + diag(1 / variance)) u = g, for prior variances that change.
 
-    It factorises whichever of X'X and XX' is smaller. If that is large, or X is sparse and wide, it uses the
-    diagonal alone, and conjugate gradients do the rest. The intercept is X's implicit first column.
+    It factorises whichever of X'X and XX' is smaller. If that is large, or larger than a sparse X, it uses
+    the diagonal alone, and conjugate gradients do the rest. The intercept is X's implicit first column.
     """
 
     def __init__(self, X: Any, curvature: np.ndarray) -> None:
@@ -24,7 +24,7 @@ class Ridge:
         self._gram = self._wide = None
         self._mean = np.zeros(X.shape[1])
         is_sparse = hasattr(X, "tocsr")
-        if min(len(rows), X.shape[1]) > _LARGEST or (is_sparse and X.shape[1] > min(len(rows), _LARGEST)):
+        if min(len(rows), X.shape[1]) > _LARGEST or (is_sparse and X.shape[1] ** 2 > X.nnz):
             self.diagonal = curvature @ (X * X)
         elif is_sparse:
             self._mean = curvature @ X / self._total
