@@ -19,8 +19,8 @@ activation : {"relu", "leaky_relu", "tanh"} or list of these, default "relu"
     The hidden units' activation, or one for each hidden layer. The leaky slope is 0.01. Under the
     "connection" and "node" penalties, tanh stays nearly linear on standardised inputs.
 standardize : bool, default True
-    Whether to centre and scale the numeric columns and a regression's target, and to set wild
-    values apart.
+    Whether to centre and scale the numeric columns and a regression's target, and to give far
+    values pieces of their own.
 knots : "auto", int or False, default "auto"
     The number of piecewise-linear pieces for each numeric column, up to 1,000.
 selection : bool, "all" or list of columns, default True
@@ -36,7 +36,7 @@ penalty_factor : array-like or dict, optional
     A multiplier of each column's penalty. 0 forces the column in, and infinity keeps it out.
 monotonic_cst : array-like or dict, optional
     For each column, 1 if the score may never fall as the column rises, -1 for the reverse, or 0. It
-    holds for every row, and needs a model with one score. Categories cannot be constrained.
+    holds for every row, and needs one target or two classes. A category must be ordered, or yes and no.
 alphas : array-like, optional
     The values to validate for alpha="cv", in any order. By default the grid follows the estimated noise.
 cv : int, splitter or list of splits, optional

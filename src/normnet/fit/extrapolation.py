@@ -46,11 +46,12 @@ def continuation(
         # A long tail's end is soon passed by far, and an error there would be exponentiated.
         sides = np.abs(ends - scaling.center) + 1e-300
         reach *= np.square(np.minimum(sides, _LOPSIDED * sides[::-1]) / sides)
-    side, source = np.nonzero(slopes.any(axis=2))
-    end, reach = ends[side, source], reach[side, source]
-    low, high = np.where(side, end, end - reach), np.where(side, end + reach, end)
+    goes_on = slopes.any(axis=2) & (ends + reach > ends)  # an input without a width would be a flag
+    is_top, source = np.nonzero(goes_on)
+    end, reach = ends[goes_on], reach[goes_on]
+    low, high = np.where(is_top, end, end - reach), np.where(is_top, end + reach, end)
     features = Features.of(source, low=low, high=high, center=end, scale=span[source])
-    return features, slopes[side, source] * span[source, None]
+    return features, slopes[goes_on] * span[source, None]
 
 
 def _first_slope(x: np.ndarray, heights: np.ndarray, precision: np.ndarray) -> np.ndarray:

@@ -99,8 +99,8 @@ def _without_zeros(problem: Problem) -> Problem:
     if not problem.family.link.takes_exposure or y.all() or not y.any():
         return problem
     exposure = np.ones_like(y) if problem.offsets is None else np.exp(problem.offsets)
-    event = np.quantile(y[y > 0], 0.25, method="lower")
-    filled = np.where(y > 0, y, _UNSEEN * event * exposure / exposure.sum(axis=0))
+    least, small = np.quantile(y[y > 0], [0, 0.25], method="lower")
+    filled = np.where(y > 0, y, np.minimum(_UNSEEN * small * exposure / exposure.sum(axis=0), least / 2))
     filled *= (problem.weights @ y) / (problem.weights @ filled)
     return replace(problem, targets=filled.astype(y.dtype))
 
@@ -109,11 +109,8 @@ class _Prior:
     """The variances (1 + inputs, folds) of lines and levels, as `relative` times `shared[kind]`."""
 
     def __init__(self, state: AdditiveState, given: np.ndarray) -> None:
-        self.kind, self._term, self._starts = (
-            np.where(state.is_level, _LEVEL, _LINE),
-            state.term,
-            state.starts,
-        )
+        self.kind = np.where(state.is_level, _LEVEL, _LINE)
+        self._term, self._starts = state.term, state.starts
         is_counted = ~state.is_ramp & (state.term > 0)  # the intercept is free
         self._in_kind = 1.0 * np.array([is_counted & ~state.is_level, state.is_level])
         # A forced input has a wide prior of its own, and a penalty factor narrows the prior.

@@ -57,7 +57,8 @@ class AdditiveState:
     def _differentiate(self) -> None:
         both = self.problem.family.derivatives(self._targets, self.scores.reshape(self._targets.shape))
         self.slopes, self.curvature = (self.weights * x.reshape(self.scores.shape) for x in both)
-        self._derivatives, self._gradient = both, None
+        self._derivatives = both
+        self._gradient: np.ndarray | None = None
 
     def sums(self, vectors: np.ndarray) -> np.ndarray:
         """Each input's inner products with `vectors` (rows, ...), after their plain sums."""
@@ -135,7 +136,8 @@ class AdditiveState:
 
         A quantile needs that, since smoothing its loss moves it outwards, and fitting its rows inwards.
         """
-        pulls = np.divide(*self._derivatives).reshape(self.scores.shape) * (1 / self._left - 1)[:, None]
+        leverage = np.minimum(1 / self._left - 1, 1)  # beyond which the approximation fails
+        pulls = np.divide(*self._derivatives).reshape(self.scores.shape) * leverage[:, None]
         for f, left_out in enumerate((self.scores + pulls).swapaxes(0, 1)):
             shift = self.problem.family.best_constant(self.problem.targets, self.weights[:, f, 0], left_out)
             self.theta[0, f] += shift
@@ -208,7 +210,7 @@ class AdditiveState:
     def solve(self, gradient: np.ndarray) -> np.ndarray:
         """The preconditioner: the inverse Hessian within the direct inputs, each curve and each level."""
         solved = np.zeros_like(gradient)
-        if gradient.shape == self.theta.shape:
+        if gradient.shape == self.theta.shape:  # otherwise it is a constraint's, which has no levels
             solved[self.is_level] = self._level_gain * gradient[self.is_level]
         for f, ridge in enumerate(self.ridges):
             solved[: self.n_direct, f] = ridge.solve(gradient[: self.n_direct, f])

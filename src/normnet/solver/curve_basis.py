@@ -124,7 +124,7 @@ def _overlaps(curves: Curves, rows: Rows, weights: np.ndarray) -> np.ndarray:
         return overlaps
     for k, source in enumerate(rows.tables[: len(overlaps), SOURCE]):
         along, cell = np.modf(rows.positions[:, source])
-        sums = np.bincount(cell.astype(np.intp), weights * along * (1 - along), overlaps.shape[1] + 1)
+        sums = np.bincount(cell.astype(np.intp), weights * along * (1 - along), curves.knots.shape[1])
         overlaps[k] = sums[:-1]
     return overlaps
 

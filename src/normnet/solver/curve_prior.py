@@ -49,24 +49,28 @@ class CurvePrior:
         chances, root = self._log_chances(), np.sqrt(information)[..., None]
         self._steps *= root / self._root
         before = self._variance + np.square(self._steps).sum(axis=3)
-        n_steps = np.count_nonzero(self._steps.any(axis=2))
+        n_steps = self._n_steps
         rest = self._without_steps(z, information, chances) if self._turn >= _FIRST_STEP else z
         # A step that was found may have hidden a smaller one, in any curve.
-        self._look_again = self._turn < _FIRST_STEP or np.count_nonzero(self._steps.any(axis=2)) > n_steps
+        self._look_again = self._turn < _FIRST_STEP or self._n_steps > n_steps
         self._posterior = softmax(chances + self._likelihoods(rest), axis=2) * (self._allowed[:, :, :1] > 0)
         kept = self._posterior @ self._kept
-        variance = kept / np.maximum(1 - kept, 1 / SIZES[-1])
+        variance = self._allowed * kept / np.maximum(1 - kept, 1 / SIZES[-1])
         # Correlated curves all see the same residual and would overreact in turn, so each goes half way.
         before = np.maximum(before - np.square(self._steps).sum(axis=3), self._variance)
         variance = np.sqrt((1 + before) * (1 + variance)) - 1
         for curve, own in given.items():
-            variance[curve] = own
-        self._variance, self._root, self._turn = variance * self._allowed + _LEAST, root, self._turn + 1
+            variance[curve] = own * self._allowed[curve]
+        self._variance, self._root, self._turn = variance * (self._allowed > 0) + _LEAST, root, self._turn + 1
         self._prior, self._marginal = (_Inverse(self._variance + x, self._steps) for x in (0, 1))
         freedom = (1 - self._marginal.diagonal()).sum(axis=2)
         moved = np.abs(freedom - self._freedom).sum(axis=0) / (freedom.sum(axis=0) + len(freedom))
         self.is_settled = moved.max() < _SETTLED and not self._look_again
         self._freedom = freedom
+
+    @property
+    def _n_steps(self) -> int:
+        return int(self._steps.any(axis=2).sum())
 
     @property
     def freedom(self) -> np.ndarray:
@@ -109,7 +113,7 @@ class CurvePrior:
         splines = np.append(0, 1 + _SPLINE * len(SIZES) + np.arange(len(SIZES))[:n_sizes])
         smooth, left = (chances + self._likelihoods(z))[t, f], 1 - self._kept[t[:, None], splines]
         atoms = self.basis.steps[t].mT * np.sqrt(information[t, f])[:, :, None]
-        # For each spline and each ramp: the estimate of a step there, times its precision, and that precision.
+        # For each spline and each ramp: a step's estimate times its precision, and that precision.
         seen = (left[:, None] * z[t, f].mT[:, :, None]) @ atoms[:, None]
         precision = left @ np.square(atoms) + 1e-300
         ratios = np.maximum(np.square(seen).sum(axis=1) / precision / m, 1)

@@ -125,8 +125,9 @@ def learn_levels(
     if [len(members) for members in alike] != [np.count_nonzero(totals)]:
         merge(alike)
     common = sorted(np.flatnonzero(totals >= 2 - 1e-9).tolist(), key=labels.__getitem__)
-    if {keys[i] for i in common} in _NO_AND_YES:
-        common.sort(key=keys.__getitem__)
+    for answers in (common, np.flatnonzero(totals).tolist()):  # yes is a level even if it is seen once
+        if common and len(answers) == 2 and {keys[i] for i in answers} in _NO_AND_YES:
+            common = sorted(answers, key=keys.__getitem__)
     if len(common) > MAX_LEVELS:
         common = [common[i] for i in np.sort(np.argsort(-totals[common], kind="stable")[:MAX_LEVELS])]
     levels, known = tuple(str(labels[i]) for i in common), {keys[i] for i in common}
