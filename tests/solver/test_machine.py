@@ -149,6 +149,15 @@ def test_the_cache_is_loaded_and_a_damaged_file_is_replaced(monkeypatch, tmp_pat
         assert [cache_hits(), cache_hits()] == [0, 1]
 
 
+@pytest.mark.parametrize("options", [{}, {"standardize": False}, {"knots": False, "selection": False}])
+def test_a_fit_needs_the_kernel_in_one_float_type(monkeypatch, options):
+    run, types = kernel.run, set()
+    monkeypatch.setattr(kernel, "run", lambda *given: types.add(given[2].theta.dtype) or run(*given))
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    normnet.NormNetRegressor(0, loss="tweedie", hidden=(), **options).fit(X, np.exp(X[:, 0]).round())
+    assert len(types) <= 1 and len(run.signatures) <= 2
+
+
 def test_a_thread_can_fit_after_the_main_thread_has_returned():
     program = """
 import threading, normnet

@@ -133,10 +133,10 @@ def prepare(task: LabelledRows, settings: Settings) -> Data:
         )
         return View(encoding, target)
 
-    fitted = view(
-        settings.standardize, np.float32 if settings.standardize and not settings.exact else np.float64
-    )
-    scaled = fitted if settings.standardize else view(True, np.float32)
+    # One type for the whole fit, since the kernel is compiled for each.
+    dtype = np.float32 if settings.standardize and not settings.exact else np.float64
+    fitted = view(settings.standardize, dtype)
+    scaled = fitted if settings.standardize else view(True, dtype)
     flat = y.ndim == 1 and (classes is not None or fitted.target.values.shape[1] == 1)
     output = {"by_name": table.names is not None, "flat": flat, "has_offset": offsets is not None}
     return Data(
