@@ -27,6 +27,7 @@ PARTS = {
     "discovery-times": ("discovery", "times", 0),
     "families": ("families", "measure", 0),
     "monotone": ("families", "monotone", 0),
+    "smoothness": ("smoothness", "measure", 0),
     "survival": ("survival", "accuracy", 0),
     "survival-large": ("survival", "large", 0),
     "step": ("step", "measure", 0),
