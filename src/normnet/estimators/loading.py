@@ -44,6 +44,8 @@ def load(file: FilePath) -> NormNetRegressor | NormNetClassifier | NormNetSurviv
     state = {name: getattr(saved, field) for name, field in SAVED_AS.items()}
     if saved.feature_names is not None:
         state["feature_names_in_"] = np.array(saved.feature_names, dtype=object)
+    if saved.predictor.classes is None:
+        del state["positive_index_"]
     state |= {"n_features_in_": saved.predictor.n_columns, "notes_": saved.notes or None}
     model.__dict__.update({name: value for name, value in state.items() if value is not None})
     return model
