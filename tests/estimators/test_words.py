@@ -171,10 +171,13 @@ def test_the_target_picks_words_only_where_noise_could_not():
     assert word in words_of(offered(table, np.array(y, float)))
 
 
-def test_parameters_name_the_text_and_best_params_replay(model):
+def test_parameters_name_the_text_and_best_params_replay():
     table, y = reviews(200)
     excluded = NormNetRegressor(hidden=(), penalty_factor={"review": np.inf}).fit(table, y)
     assert excluded.left_out_["review"] == "excluded"
+    one = NormNetRegressor(hidden=(), max_features=1, random_state=0).fit(table, y)
+    assert one.get_support().tolist() == [True, False, False]
+    assert {"superb", "awful"} <= set(words_of(one.predictor_.columns))
     only = NormNetRegressor(hidden=(), selection=[0], scoring="r2").fit(table.to_numpy(), y)
     assert only.get_support().tolist() == [True, False, False]
     again = clone(only).set_params(scoring=None, **only.best_params_).fit(table.to_numpy(), y)

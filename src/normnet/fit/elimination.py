@@ -14,7 +14,7 @@ _SAMPLE = 256  # rows that the columns' effects are measured on, if they are den
 
 def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     """At most `count` of these columns, ranked under a ridge penalty, which suits many weak ones."""
-    if len(columns) <= count:
+    if _n_counted(data, columns) <= count:
         return columns
     design = smooth_design(data, columns)
     # Far fewer rows than columns can support no more than a linear ranking.
@@ -22,11 +22,16 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     noise = trainer.problem.residuals().std() / np.sqrt(data.n)
     trainer.set_penalty(1e-4 + (_ALPHA * noise if trainer.shape.hidden else 0), ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
-    while len(columns) > count:
+    while (left := _n_counted(data, columns)) > count:
         source = design.features.source[trainer.inputs]
-        columns = keep_strongest(data, trainer, source, max(count, int(_KEPT * len(columns))))
+        columns = keep_strongest(data, trainer, source, max(count, int(_KEPT * left)))
         trainer.train(int(np.clip(data.n // 10, 40, 500)), learning_rate(trainer), 128)
     return columns
+
+
+def _n_counted(data: Data, columns: np.ndarray) -> int:
+    """How many of the table's own columns these are: a text and its words count as one."""
+    return len(np.unique(data.settings.parent[columns]))
 
 
 def keep_strongest(
@@ -40,13 +45,13 @@ def keep_strongest(
     variances = np.zeros(len(data.columns)) if least is None else least * trainer.sizes[-1]
     read, column = np.unique(source, return_inverse=True)
     columns = np.union1d(read, np.flatnonzero(variances))
-    if len(columns) <= count:
+    if _n_counted(data, columns) <= count:
         return columns
     if len(read):
         variances[read] = np.maximum(variances[read], _effect_variances(trainer, column, count))
     group, factor = data.settings.group, data.settings.factor[columns]
     power = np.where(factor > 0, variances[columns] / np.maximum(factor, 1e-12) ** 2, np.inf)
-    present, sizes = np.unique(group[columns]), np.bincount(group)
+    present, sizes = np.unique(group[columns]), np.bincount(group[np.unique(data.settings.parent)])
     ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]
     ranked = ranked[sizes[ranked] <= count]
     kept = np.isin(group, ranked[np.cumsum(sizes[ranked]) <= count])
