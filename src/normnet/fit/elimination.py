@@ -49,7 +49,7 @@ def keep_strongest(
         return columns
     if len(read):
         variances[read] = np.maximum(variances[read], _effect_variances(trainer, column, count))
-    group, factor = data.settings.group, data.settings.factor[columns]
+    group, factor = data.settings.group[data.settings.parent], data.settings.factor[columns]
     power = np.where(factor > 0, variances[columns] / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group[np.unique(data.settings.parent)])
     ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]

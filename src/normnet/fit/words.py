@@ -12,7 +12,7 @@ from normnet.model import LabelledRows, Path, Predictor
 
 
 class WordColumns:
-    """Gives the learner one more column for each word, after the table's own and in its parent's group.
+    """Gives the learner one more column for each word, after the table's own.
 
     The rows must be typed. The columns at the positions `excluded` offer no words.
 
@@ -32,19 +32,34 @@ class WordColumns:
             self.rows = replace(rows, table=rows.table.widened(numbered, self._parent))
 
     def settings(self, settings: Settings) -> Settings:
-        """With each word following its parent. A forced text's words are penalised, or they would overfit."""
-        parent = self._parent
-        factor = settings.factor[parent]
-        factor[self._n_own :][factor[self._n_own :] == 0] = 1
-        group, direction = (
-            settings.group[parent],
-            settings.direction[parent] * (parent == np.arange(len(parent))),
-        )
-        score = settings.scorer
-        scorer = score and (lambda fitted, rows: score(self.predictor(fitted), rows))
+        """With each word following its parent, but selected by itself unless that is in a feature group."""
+        parent, index = self._parent, np.arange(len(self._parent))
+        if len(parent) == self._n_own:
+            return settings
+        is_word, factor, group = index != parent, settings.factor[parent], settings.group[parent]
+        factor[is_word & (factor == 0)] = 1  # unpenalised words would memorise the rows
+        is_free = is_word & (np.bincount(settings.group)[group] == 1)
+        group[is_free] = group.max() + 1 + np.arange(is_free.sum())
+        columns, score = settings.columns, settings.scorer
+        if columns is not None:
+            is_offered = np.isin(parent, columns)
+            if (names := settings.training.get("words")) is not None:
+                is_offered &= ~self._is_text | np.isin([x.name for x in self._columns], names)
+            columns = np.flatnonzero(is_offered)
         return replace(
-            settings, parent=parent, group=group, factor=factor, direction=direction, scorer=scorer
+            settings,
+            parent=parent,
+            group=group,
+            factor=factor,
+            direction=settings.direction[parent] * ~is_word,
+            columns=columns,
+            scorer=score and (lambda fitted, rows: score(self.predictor(fitted), rows)),
         )
+
+    @property
+    def _is_text(self) -> np.ndarray:
+        """Flags for the words, and for the columns that they come from."""
+        return np.isin(self._parent, self._parent[self._n_own :])
 
     def predictor(self, fitted: Predictor, importances: np.ndarray | None = None) -> Predictor:
         """For the table's own columns, with only the words in use, and the most important of them first."""
@@ -76,7 +91,10 @@ class WordColumns:
         )
 
     def parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """`best_params_`, with the selection in the table's own columns."""
-        if not isinstance(selection := parameters.get("selection"), tuple):
+        """`best_params_`, with `selection` in the table's own columns, and what it takes of each text."""
+        if len(self._parent) == self._n_own or not isinstance(parameters["selection"], tuple):
             return parameters
-        return {**parameters, "selection": tuple(np.unique(self._parent[list(selection)]).tolist())}
+        chosen = np.array(parameters["selection"], np.int64)
+        names = tuple(self._columns[j].name for j in chosen[self._is_text[chosen]])
+        selection = tuple(np.unique(self._parent[chosen]).tolist())
+        return {**parameters, "selection": selection, "training": {**parameters["training"], "words": names}}
