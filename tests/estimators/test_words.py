@@ -180,8 +180,16 @@ def test_parameters_name_the_text_and_best_params_replay():
     assert {"superb", "awful"} <= set(words_of(one.predictor_.columns))
     only = NormNetRegressor(hidden=(), selection=[0], scoring="r2").fit(table.to_numpy(), y)
     assert only.get_support().tolist() == [True, False, False]
-    again = clone(only).set_params(scoring=None, **only.best_params_).fit(table.to_numpy(), y)
-    np.testing.assert_allclose(again.predict(table), only.predict(table))
+    tuned = NormNetRegressor(hidden=(), random_state=0).fit(table, y)
+    again = clone(tuned).set_params(**tuned.best_params_).fit(table, y)
+    assert "review has 'superb'" in tuned.best_params_["training"]["words"]
+    np.testing.assert_allclose(again.predict(table), tuned.predict(table))
+
+
+def test_a_text_that_says_nothing_is_left_out():
+    table = reviews(400)[0]
+    model = NormNetRegressor(hidden=(), random_state=0).fit(table, table.x + np.sin(np.arange(400)))
+    assert model.get_feature_names_out().tolist() == ["x"]
 
 
 def test_occams_stand_in_keeps_the_words():
