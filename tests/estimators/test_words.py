@@ -112,7 +112,7 @@ def test_explanations_reasons_and_the_formula_name_words(model):
     assert reasons["reason_1_column"][0] == "review"
     assert "has(review, 'superb')" in model.formula()
     effects = {(x.column, x.value): x.effect for x in model.effects(*reviews(200, seed=3)).rows}
-    assert effects["review has 'awful'", 1] == pytest.approx(-2, abs=0.2)
+    assert effects["review has 'awful'", "yes"] == pytest.approx(-2, abs=0.2)
 
 
 def test_a_saved_model_holds_nothing_rare_and_needs_only_numpy(model, tmp_path):

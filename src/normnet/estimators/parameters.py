@@ -150,7 +150,7 @@ def _check_members(s: Settings) -> None:
         "hidden": s.hidden is not None and any(x.hidden != s.hidden for x in networks),
         "knots": s.knots is not None and any(x.knots not in (s.knots, 0) for x in networks),
         "selection": not s.selects,
-        "the other keys of training": bool(s.training),
+        "the other keys of training": bool(s.training.keys() - {"words"}),
         "a network that cannot be a sum": is_sum and not s.can_sum,
         "standardize=False": not s.standardize and any(x.kind != "network" for x in s.members),
     }
@@ -206,7 +206,7 @@ def _grid(values: Any) -> np.ndarray | None:
 
 def _training(value: Any) -> dict[str, Any]:
     given = _fields(
-        "training", value, ["steps", "ridge", "temperature", "size", "relaxed", "seed", "members"]
+        "training", value, ["steps", "ridge", "temperature", "size", "relaxed", "seed", "members", "words"]
     )
     if "members" in given:
         if not isinstance(given["members"], list | tuple) or not given["members"]:
