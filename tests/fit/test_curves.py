@@ -8,7 +8,9 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from normnet.fit.additive import Additive
-from normnet.fit.parts import as_predictor, weighted_sum
+from normnet.fit.parts import Part, as_predictor
+from normnet.model import Features
+from normnet.network import PlainNetwork
 
 
 @pytest.fixture
@@ -24,8 +26,9 @@ def solved(prepared):
 def fitted(solved):
     def fit(X, y, **options):
         additive = solved(X, y, **options)
-        terms = [(additive.part(0), 1.0), (additive.beyond(0), 1.0)]
-        return as_predictor(additive.data, weighted_sum(terms, 0 * additive.data.intercept))
+        features, (within, beyond) = zip(additive.part(0), additive.beyond(0), strict=True)
+        network = PlainNetwork([np.hstack([within.weights[0], beyond.weights[0]])], within.biases)
+        return as_predictor(additive.data, Part(Features.join(features), network))
 
     return fit
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.interpolate import make_interp_spline
 
-from normnet.fit.parts import Part, weighted_sum
+from normnet.fit.parts import Part, joined
 from normnet.model import dense
 from normnet.network import PlainNetwork
 
@@ -82,10 +82,8 @@ def test_parts_on_unlike_inputs_sum_to_one_network(data, rng):
     def scores(part):
         return part.network(part.features(training_rows(data)))
 
-    terms = [(part([0, 1], 0, [4, 3]), 0.5), (part([0, 3], 5, [6]), 0.8), (part([0, 1, 4], 5, []), 0.1)]
-    center = np.array([2.0])
-    expected = center + sum(weight * (scores(x) - center) for x, weight in terms)
-    total = weighted_sum([*terms, (part([2], 0, [3]), 0.0)], center)
-    np.testing.assert_allclose(scores(total), expected, atol=1e-9)
-    assert 2 not in total.features.source
-    assert len(total.features) < sum(len(x.features) for x, _ in terms)  # shared inputs are kept once
+    linear, deep = part([0, 1, 4], 5, []), part([0, 3], 5, [4, 3])
+    total = joined(linear, deep)
+    np.testing.assert_allclose(scores(total), scores(linear) + scores(deep), atol=1e-9)
+    assert len(total.features) < len(linear.features) + len(deep.features)  # shared inputs are kept once
+    assert total.network.n_weights == linear.network.n_weights + deep.network.n_weights + 2

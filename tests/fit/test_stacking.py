@@ -18,7 +18,7 @@ def test_least_squares_weights_are_non_negative_least_squares(rng):
     y[counts > 2] += scores[counts > 2, :, 1]  # so that the rows' weights matter
     root = np.sqrt(counts)[:, None]
     expected = nnls(root * scores[:, 0], (root * (y - base))[:, 0])[0]
-    found = stack(Squared(), y, base, base[:, :, None] + scores, counts, True)
+    found = stack(Squared(), y, base, base[:, :, None] + scores, counts)
     assert found == pytest.approx(expected, abs=0.01)
     assert found[2] == 0
 
@@ -34,35 +34,25 @@ def test_weights_under_a_link_maximise_the_likelihood(rng, family):
         "softmax": lambda: (rng.multinomial(1, softmax(truth, axis=1)), lambda z: y * log_softmax(z, axis=1)),
     }[family.name]()
     expected = minimize(lambda w: -log_likelihood(base + moves @ w).mean(), [0.5, 0.5]).x
-    found = stack(family, 1.0 * y, base, base[:, :, None] + moves, np.ones(N), True)
+    found = stack(family, 1.0 * y, base, base[:, :, None] + moves, np.ones(N))
     assert found == pytest.approx(expected, abs=0.01)
-
-
-def test_a_fixed_sum_gives_the_best_average(rng):
-    y = rng.normal(size=(N, 1))
-    scores = y[:, :, None] + rng.normal(size=(N, 1, 2)) * [1, 2]
-    found = stack(Squared(), y, 0 * y, scores, np.ones(N), False)
-    assert found.sum() == pytest.approx(1)
-    assert found == pytest.approx([0.8, 0.2], abs=0.01)  # in inverse proportion to the errors' variances
 
 
 def test_equal_members_share_equally(rng):
     signal = rng.normal(size=(500, 1))
     y = signal + rng.normal(size=(500, 1))
-    first, second = stack(Squared(), y, 0 * y, np.dstack([signal, signal]), np.ones(500), True)
+    first, second = stack(Squared(), y, 0 * y, np.dstack([signal, signal]), np.ones(500))
     assert first == pytest.approx(second) and first > 0.4
 
 
 def test_a_timid_member_is_scaled_up(rng):
     signal = rng.normal(size=(N, 1))
     y = signal + rng.normal(size=(N, 1))
-    assert stack(Squared(), y, 0 * y, signal[:, :, None] / 5, np.ones(N), True) == pytest.approx(
-        [5], rel=0.03
-    )
+    assert stack(Squared(), y, 0 * y, signal[:, :, None] / 5, np.ones(N)) == pytest.approx([5], rel=0.03)
 
 
 def test_the_targets_unit_changes_nothing(rng):
     scores = rng.normal(size=(200, 1, 3))
     y = scores @ [0.5, 0.3, 0.2] + rng.normal(size=(200, 1))
-    small, large = (stack(Squared(), c * y, 0 * y, c * scores, np.ones(200), True) for c in (1e-3, 1e3))
+    small, large = (stack(Squared(), c * y, 0 * y, c * scores, np.ones(200)) for c in (1e-3, 1e3))
     assert small == pytest.approx(large, rel=1e-6)

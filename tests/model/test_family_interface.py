@@ -10,7 +10,7 @@ import normnet
 from normnet.model import families, links
 
 SOURCE = Path(normnet.__file__).parent
-OWNERS = ("model/families.py", "model/links.py", "fit/")
+OWNERS = ("model/families.py", "model/links.py")
 CLASSES = {
     name
     for module in (families, links)

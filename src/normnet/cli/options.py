@@ -75,6 +75,9 @@ class Learning:
     additive: Annotated[bool, Option("--additive", help="A curve per column, and no interactions.")] = False
     max_features: Annotated[int | None, takes("N", "Use at most N columns.", min=1)] = None
     max_weights: Annotated[int | None, takes("N", "Use at most N weights.", min=1)] = None
+    effort: Annotated[float, takes("X", "Scales the work: 0.25 is faster, and 4 a little more accurate.")] = (
+        1.0
+    )
     seed: Annotated[int, takes("N", "The same seed gives the same result.", min=0, max=2**32 - 1)] = 0
     jobs: Annotated[int | None, takes("N", "Threads. Default: one per core.", min=1)] = None
 
@@ -83,6 +86,7 @@ class Learning:
             "hidden": () if self.additive else "auto",
             "max_features": self.max_features,
             "max_weights": self.max_weights,
+            "effort": self.effort,
             "random_state": self.seed,
             "n_jobs": self.jobs or -1,
         }

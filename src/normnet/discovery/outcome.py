@@ -41,7 +41,7 @@ class _Network:
 
     @classmethod
     def fit(cls, train: Data, rows: np.ndarray, columns: np.ndarray, noise: float, seed: int) -> "_Network":
-        design, rng = smooth_design(train, columns), train.settings.rng(20, seed)
+        design, rng = smooth_design(train, columns), train.settings.rng("discovery", seed)
         problem = train.problem(design, scaled=True)
         trainer = Trainer(problem, _SHAPE, _SHAPE.draw(problem, rng), rng)
         alpha = _ALPHA * noise / np.sqrt(train.n) * _SHAPE.relative_alpha

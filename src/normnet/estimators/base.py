@@ -186,7 +186,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         other = copy(self)
         other._stand_at(index)
         if other.predictor_ is not self.predictor_:
-            other.best_params_ = {"alpha": other.alpha_, "selection": tuple(other.get_support(True).tolist())}
+            training = {**self.best_params_.get("training", {}), "point": int(index) % len(self.path_)}
+            other.best_params_ = {**self.best_params_, "training": training}
         other._forget_guarantees()
         return other
 

@@ -2,30 +2,39 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
 from normnet import checks
 from normnet.estimators.columns import Names, read_directions, read_factors, read_groups, read_selection
+from normnet.fit.members import KINDS
+from normnet.fit.plan import Term
 from normnet.fit.policy import hidden_for
-from normnet.fit.settings import Member, Settings
+from normnet.fit.settings import Settings
 from normnet.model import Table
 from normnet.model.families import REGRESSION_LOSSES, Family, Quantile, Tweedie
 
 _MOST_KNOTS = 1000
-# The least value of each number in `training`. Where it is an int, the number must be whole.
-_LEAST = {
-    "steps": 1,
-    "size": 1,
-    "seed": 0,
-    "copies": 1,
-    "ridge": 0.0,
-    "temperature": 1e-3,
-    "weight": 0.0,
-    "alpha_ratio": 0.0,
-}
+# The least value of each number in `training` and in a member. Where it is an int, the number must be whole.
+_LEAST = {"steps": 1, "size": 1, "seed": 0, "point": 0, "copies": 1, "knots": 0}
+_LEAST_REAL = {"ridge": 0.0, "temperature": 1e-3, "price": 0.0, "tolerance": 0.0, "weight": 0.0, "alpha": 0.0}
+_TRAINING = [
+    "steps",
+    "ridge",
+    "temperature",
+    "size",
+    "relaxed",
+    "seed",
+    "sparse",
+    "teacher",
+    "price",
+    "tolerance",
+    "shift",
+    "point",
+    "words",
+]
 
 
 def read_family(p: dict[str, Any]) -> Family:
@@ -63,12 +72,8 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
     names = Names(table)
     selects, columns = read_selection(p["selection"], names)
     training, max_weights = _training(p["training"]), _limit("max_weights", p["max_weights"], n_outputs)
-    if max_weights is not None and "size" in training:
-        training["size"] = min(training["size"], max_weights)
-    if max_weights is not None and "members" in training:
-        training["members"] = tuple(
-            replace(x, size=min(x.size or max_weights, max_weights)) for x in training["members"]
-        )
+    if "size" in training:
+        max_weights = min(max(training["size"], n_outputs), max_weights or np.inf)
     if isinstance(alpha, str) and alpha != "cv" and not (p["cv"] is None and p["scoring"] is None):
         raise ValueError(f"alpha={alpha!r} validates nothing, so cv and scoring must be None")
     settings = Settings(
@@ -91,7 +96,8 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
             p["monotonic_cst"], names, n_outputs if family is None else family.n_targets(n_outputs)
         ),
         parent=np.arange(names.count),
-        members=training.pop("members", ()),
+        teacher=training.pop("teacher", None),
+        effort=_effort(p["effort"]),
         false_alarm=float(p["false_alarm"]),
         noise_level=p.get("noise_level"),
         seed=training.pop("seed") if "seed" in training else checks.draw_seed(p["random_state"]),
@@ -103,7 +109,7 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
     if not isinstance(settings.activation, str | list | tuple):
         raise ValueError(f"activation must be a name or a list of names, not {settings.activation!r}")
     settings.shape(hidden_for(settings, (1,)))
-    if alpha == 0 and settings.hidden == () and columns is None and not settings.members:
+    if alpha == 0 and settings.hidden == () and columns is None and settings.teacher is None:
         # A linear model without a penalty has nothing to select columns or to smooth knots with.
         textbook = replace(settings, knots=settings.knots or 0, selects=False)
         settings = textbook if textbook.exact else settings
@@ -119,8 +125,8 @@ def _check_together(s: Settings) -> None:
         )
     if s.max_features is not None and (largest := np.bincount(s.group).max()) > s.max_features:
         raise ValueError(f"a feature group has {largest} columns, more than max_features={s.max_features}")
-    if s.members:
-        _check_members(s)
+    if s.teacher is not None:
+        _check_teacher(s)
     if s.alpha != "theory":
         if s.noise_level is not None:
             raise ValueError("noise_level is used only with alpha='theory'; alpha='noise' estimates it")
@@ -141,29 +147,25 @@ def _check_together(s: Settings) -> None:
         )
 
 
-def _check_members(s: Settings) -> None:
-    """Refuse a plan from `best_params_` that the other parameters contradict."""
-    networks = [x for x in s.members if x.kind != "additive"]
-    is_sum = len(s.members) > 1 or s.members[0].copies > 1
+def _check_teacher(s: Settings) -> None:
+    """Refuse a teacher from `best_params_` that the other parameters contradict."""
     conflicts = {
         "alpha, which must be a number": isinstance(s.alpha, str),
-        "hidden": s.hidden is not None and any(x.hidden != s.hidden for x in networks),
-        "knots": s.knots is not None and any(x.knots not in (s.knots, 0) for x in networks),
-        "selection": not s.selects,
-        "the other keys of training": bool(s.training.keys() - {"words"}),
-        "a network that cannot be a sum": is_sum and not s.can_sum,
-        "standardize=False": not s.standardize and any(x.kind != "network" for x in s.members),
+        "alphas": s.alphas is not None,
+        "standardize=False": not s.standardize,
+        "an exact solution, without selection and knots": s.exact,
     }
     for name, conflict in conflicts.items():
         if conflict:
             raise ValueError(
-                f"training['members'] is a whole plan, and conflicts with {name}: remove one of them"
+                f"training['teacher'] is a whole plan, and conflicts with {name}: remove one of them"
             )
-    for member in s.members:
-        if (last := max(member.columns or [0])) >= len(s.factor):
-            raise ValueError(f"a member reads column {last}, but X has {len(s.factor)} columns")
-        if member.temperature != 1 and s.family is not None:
-            raise ValueError("only a classifier's member takes a temperature")
+
+
+def _effort(value: Any) -> float:
+    if not checks.check_number("effort", value) > 0:
+        raise ValueError(f"effort must be a positive number, not {value!r}")
+    return float(value)
 
 
 def _is_auto(value: Any) -> bool:
@@ -205,39 +207,44 @@ def _grid(values: Any) -> np.ndarray | None:
 
 
 def _training(value: Any) -> dict[str, Any]:
-    given = _fields(
-        "training", value, ["steps", "ridge", "temperature", "size", "relaxed", "seed", "members", "words"]
-    )
-    if "members" in given:
-        if not isinstance(given["members"], list | tuple) or not given["members"]:
-            raise ValueError("training['members'] must be a list of dicts, as `best_params_` gives it")
-        given["members"] = tuple(
-            Member(**_fields("a member", x, list(vars(Member())))) for x in given["members"]
+    if isinstance(value, Mapping) and (old := {"members", "twins"} & set(value)):
+        raise ValueError(
+            f"training no longer takes {old.pop()!r}, which `best_params_` held before normnet 0.3: fit again "
+            "without those parameters to tune anew, and keep `selection` if you want the same columns"
         )
-        if given["members"][0].kind != "network":
-            raise ValueError("the first of training['members'] must be a network")
+    given = _entries("training", value, _TRAINING)
+    if "teacher" in given:
+        if not isinstance(given["teacher"], list | tuple):
+            raise ValueError("training['teacher'] must be a list of dicts, as `best_params_` gives it")
+        given["teacher"] = tuple(map(_term, given["teacher"]))
     return given
 
 
-def _fields(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
-    """The entries of a dict that fixes fields of a `Member`, checked, without those that are None."""
+def _term(value: Any) -> Term:
+    kind = value.get("kind") if isinstance(value, Mapping) else None
+    checks.check_choice("the 'kind' in each dict of training['teacher']", kind, tuple(KINDS))
+    given = _entries("a member", value, ["kind", "columns", *(field.name for field in fields(KINDS[kind]))])
+    kind, columns = given.pop("kind"), given.pop("columns", None)
+    return Term(KINDS[kind](**given), columns)
+
+
+def _entries(name: str, value: Any, keys: list[str]) -> dict[str, Any]:
+    """The entries of a dict, checked, without those that are None."""
     if value is not None and not (isinstance(value, Mapping) and set(value) <= set(keys)):
         raise ValueError(f"{name} must be a dict with keys among {keys}, not {value!r}")
     given = {key: entry for key, entry in (value or {}).items() if entry is not None}
     for key, entry in given.items():
         label = f"{name}[{key!r}]"
-        if key == "knots" and checks.check_number(label, entry, whole=True) > _MOST_KNOTS:
-            raise ValueError(f"{label} must be at most {_MOST_KNOTS}, not {entry}")
-        if key in _LEAST:
-            checks.check_number(label, entry, _LEAST[key], whole=isinstance(_LEAST[key], int))
-        elif key in ("relaxed", "sparse", "beside_additive"):
+        if key in _LEAST | _LEAST_REAL:
+            checks.check_number(label, entry, (_LEAST | _LEAST_REAL)[key], whole=key in _LEAST)
+        elif key in ("relaxed", "sparse", "boosted"):
             _flag(label, entry)
-        elif key == "kind":
-            checks.check_choice(label, entry, ("network", "additive", "boosted"))
         elif key == "hidden":
             given[key] = checks.check_hidden(entry)
         elif key == "columns":
-            if np.ndim(entry) != 1:
-                raise ValueError(f"{label} must be a list of column numbers, not {entry!r}")
-            given[key] = tuple(checks.check_number(label, j, whole=True) for j in entry)
+            given[key] = tuple(checks.check_number(label, j, whole=True) for j in np.ravel(entry).tolist())
+        elif key == "shift":
+            given[key] = tuple(checks.check_finite(label, entry).ravel().tolist())
+    if given.get("knots", 0) > _MOST_KNOTS:
+        raise ValueError(f"{name}['knots'] must be at most {_MOST_KNOTS}, not {given['knots']}")
     return given

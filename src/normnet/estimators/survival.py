@@ -103,6 +103,7 @@ class NormNetSurvival(NormNet):
         cv: Any = None,
         scoring: Any = None,
         false_alarm: float = 0.05,
+        effort: float = 1.0,
         training: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         verbose: Any = "auto",

@@ -1,7 +1,7 @@
 """The additive member: a line and a curve for each number, and an effect for each level."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -78,24 +78,6 @@ class Additive:
         # The mean over all the non-empty sets of its terms, of the product of their Bayes factors.
         with np.errstate(divide="ignore"):
             return either + np.log(-np.expm1(-either)) - np.log(np.maximum(2.0**count - 1, 1))
-
-    def only(self, columns: Sequence[np.ndarray]) -> "Additive":
-        """With the effects of each fold's given columns, and no others. They are not fitted again."""
-        kept = np.column_stack(
-            [np.append(True, np.isin(self.design.features.source, own)) for own in columns]
-        )
-        less = self._with(self.fit.coefficients * kept[:, :, None])
-        # A sparse matrix's columns are not centred, so the intercept takes the mean of what was dropped.
-        shift = (self.fit.scores - less.fit.scores).mean(axis=0)
-        less.fit.coefficients[0] += shift
-        less.fit.scores[:] += shift
-        return less
-
-    def _with(self, coefficients: np.ndarray) -> "Additive":
-        change = _scores(self.design, coefficients - self.fit.coefficients)
-        return replace(
-            self, fit=self.fit._replace(coefficients=coefficients, scores=self.fit.scores + change)
-        )
 
     def variances(self, fold: int) -> np.ndarray:
         """Roughly the variance of each of the table's columns' effect."""

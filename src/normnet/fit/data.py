@@ -9,8 +9,9 @@ import numpy as np
 from normnet.fit.design import Design, Encoding, learn_encoding
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target, learn_target
-from normnet.model import Column, LabelledRows
+from normnet.model import Column, LabelledRows, Predictor
 from normnet.model.kinds import learn_columns
+from normnet.solver import inference
 from normnet.solver.canonical import Canonical, canonical
 from normnet.solver.problem import Problem
 
@@ -76,6 +77,12 @@ class Data:
         )
 
     @property
+    def is_constant(self) -> bool:
+        """Whether the best constant fits every row."""
+        target = self.fitted.target
+        return target.offsets is None and not np.ptp(target.values, axis=0).any()
+
+    @property
     def classifies(self) -> bool:
         return "classes" in self.scaled.target.output
 
@@ -88,6 +95,18 @@ class Data:
     def with_groups(self, columns: Any = ()) -> np.ndarray:
         """The usable ones among these columns, the rest of their groups, and the forced columns."""
         return self.usable[self.settings.with_groups(columns)[self.usable]]
+
+    def outputs(self, predictor: Predictor) -> np.ndarray:
+        """The outputs of the predictor's network for these rows, before any scaling, limit or offset."""
+        values = self.values[:, [column.position for column in predictor.columns]]
+        if isinstance(values, np.ndarray) and inference.is_faster(predictor):
+            return inference.network_outputs(predictor, values)[self.rows.source]
+        bare = replace(predictor, y_center=0.0, y_scale=1.0, y_low=-np.inf, y_high=np.inf, has_offset=False)
+        return bare.scores(values)[self.rows.source]
+
+    def alone(self) -> Self:
+        """A fold's training rows as a table of their own. Only survival data needs a change."""
+        return self
 
     def given_only(self, columns: np.ndarray) -> Self:
         """The rows for testing whether any other column matters. Only survival data needs a change."""

@@ -3,7 +3,8 @@
 import numpy as np
 
 from normnet.fit.data import Data
-from normnet.fit.training import learning_rate, one_layer, smooth_design
+from normnet.fit.selection import one_layer, smooth_design
+from normnet.fit.training import learning_rate
 from normnet.solver.trainer import Trainer
 
 _KEPT = 0.7  # the share of the columns that each round keeps
@@ -13,44 +14,40 @@ _SAMPLE = 256  # rows that the columns' effects are measured on, if they are den
 
 
 def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of these columns, ranked under a ridge penalty, which suits many weak ones."""
-    if _n_counted(data, columns) <= count:
+    """At most `count` of the user's columns among these, ranked under a ridge penalty, which suits weak ones."""
+    if _counted(data, columns) <= count:
         return columns
     design = smooth_design(data, columns)
     # Far fewer rows than columns can support no more than a linear ranking.
-    trainer = one_layer(data, design, 0 if len(columns) > 4 * data.n else 32, data.settings.rng(2))
+    trainer = one_layer(
+        data, design, 0 if len(columns) > 4 * data.n else 32, data.settings.rng("elimination")
+    )
     noise = trainer.problem.residuals().std() / np.sqrt(data.n)
     trainer.set_penalty(1e-4 + (_ALPHA * noise if trainer.shape.hidden else 0), ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
-    while (left := _n_counted(data, columns)) > count:
+    while (left := _counted(data, columns)) > count:
         source = design.features.source[trainer.inputs]
-        columns = keep_strongest(data, trainer, source, max(count, int(_KEPT * left)))
+        columns = _keep_strongest(data, trainer, source, max(count, int(_KEPT * left)))
         trainer.train(int(np.clip(data.n // 10, 40, 500)), learning_rate(trainer), 128)
     return columns
 
 
-def _n_counted(data: Data, columns: np.ndarray) -> int:
-    """How many of the table's own columns these are: a text and its words count as one."""
+def _counted(data: Data, columns: np.ndarray) -> int:
+    """A text and its words count as one column."""
     return len(np.unique(data.settings.parent[columns]))
 
 
-def keep_strongest(
-    data: Data, trainer: Trainer, source: np.ndarray, count: int, least: np.ndarray | None = None
-) -> np.ndarray:
+def _keep_strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int) -> np.ndarray:
     """Remove all but `count` columns from the trainer, in whole groups, and return those kept.
 
-    `source` is the column of each of the trainer's inputs. `least` is the variance of each of the table's
-    columns' effect in another part of the model, whose columns are ranked too.
+    `source` is the column of each of the trainer's inputs.
     """
-    variances = np.zeros(len(data.columns)) if least is None else least * trainer.sizes[-1]
-    read, column = np.unique(source, return_inverse=True)
-    columns = np.union1d(read, np.flatnonzero(variances))
-    if _n_counted(data, columns) <= count:
+    columns, column = np.unique(source, return_inverse=True)
+    if _counted(data, columns) <= count:
         return columns
-    if len(read):
-        variances[read] = np.maximum(variances[read], _effect_variances(trainer, column, count))
-    group, factor = data.settings.group[data.settings.parent], data.settings.factor[columns]
-    power = np.where(factor > 0, variances[columns] / np.maximum(factor, 1e-12) ** 2, np.inf)
+    group, factor = data.settings.group, data.settings.factor[columns]
+    variances = _effect_variances(trainer, column, count)
+    power = np.where(factor > 0, variances / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group[np.unique(data.settings.parent)])
     ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]
     ranked = ranked[sizes[ranked] <= count]

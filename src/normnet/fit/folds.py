@@ -56,7 +56,7 @@ def _given_folds(data: Data, splits: list[tuple[np.ndarray, np.ndarray]]) -> lis
 
 def _deal(data: Data, parts: int) -> np.ndarray:
     """Each row's part. Rows or groups are sorted by their target and dealt, so that the parts are alike."""
-    rng, targets = data.settings.rng(0), data.scaled.target.values
+    rng, targets = data.settings.rng("folds"), data.scaled.target.values
     unit = data.units()
     key = np.bincount(unit, targets @ np.arange(1.0, targets.shape[1] + 1)) / np.bincount(unit)
     order = np.lexsort((rng.random(len(key)), key))

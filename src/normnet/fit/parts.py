@@ -1,14 +1,13 @@
 """A model as a sum of parts: joining them into one network, and turning that into a predictor."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from normnet.fit import policy
 from normnet.fit.data import Data
 from normnet.fit.ranks import as_levels
-from normnet.fit.settings import Member
 from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork
 from normnet.network.sums import add_networks
@@ -20,46 +19,60 @@ class Part(NamedTuple):
     features: Features
     network: Network
 
+    @property
+    def size(self) -> int:
+        """Its weights and knots, with every intercept, which may yet be moved off 0."""
+        return self.network.n_weights + self.features.n_knots() + int(np.sum(self.network.biases[-1] == 0))
+
 
 def constant_part(intercept: np.ndarray) -> Part:
     return Part(Features.of([]), PlainNetwork([np.zeros((len(intercept), 0))], [intercept]))
 
 
-def _affine(part: Part, factor: float, shift: np.ndarray) -> Part:
-    """The part times `factor`, plus `shift`."""
-    weights, biases = part.network.weights, part.network.biases
-    weights[-1], biases[-1] = factor * weights[-1], factor * biases[-1] + shift
-    return Part(part.features, part.network.with_parameters(weights, biases))
+def with_margins(data: Data, part: Part, continued: Any) -> Part:
+    """With each straight line going on a little past the training range, as new rows do.
 
-
-def shifted(part: Part, shift: np.ndarray) -> Part:
-    return _affine(part, 1.0, shift)
-
-
-def as_term(part: Part, member: Member, center: np.ndarray) -> Part:
-    """A member's network as a term of `weighted_sum`. A boosted one's outputs lie about 0, not `center`."""
-    return shifted(part, center) if member.kind == "boosted" else part
-
-
-def weighted_sum(terms: Sequence[tuple[Part, float]], center: np.ndarray) -> Part:
-    """One part that computes center + the sum of weight * (part - center). Equal inputs are kept once."""
-    parts, weights = [part for part, weight in terms if weight], [weight for _, weight in terms if weight]
-    if not parts:
-        return constant_part(center)
-    if len(parts) == 1:
-        return _affine(parts[0], weights[0], (1 - weights[0]) * center)
-    parts.append(constant_part(center))
-    joined = Features.join([part.features for part in parts])
-    _, first, place = np.unique(
-        np.column_stack(list(joined.arrays().values())), axis=0, return_index=True, return_inverse=True
+    A column with pieces levels off, since its line is only part of its slope. So do the `continued` columns,
+    whose trend something else carries.
+    """
+    features, scaling = part.features, data.scaled.encoding.scaling
+    source = features.source
+    is_line = (
+        (features.level < 0) & ~features.is_flag & ~np.isin(source, [*source[features.is_knot], *continued])
     )
-    networks, start = [], 0
-    for features, network in parts:
-        weight = np.zeros((len(network.weights[0]), len(first)))
-        weight[:, place.ravel()[start : start + len(features)]] = network.weights[0]
-        networks.append(PlainNetwork([weight, *network.weights[1:]], network.biases, network.activation))
-        start += len(features)
-    return Part(joined.take(first), add_networks(networks, [*weights, 1 - sum(weights)]))
+    margin = policy.MARGIN * scaling.scale[source] * is_line
+    low = features.low - margin * (features.low == scaling.below[source, -1])
+    high = features.high + margin * (features.high == scaling.above[source, -1])
+    return Part(replace(features, low=low, high=high), part.network)
+
+
+def joined(linear: Part, deep: Part) -> Part:
+    """One part that is the sum of a linear one and one with hidden layers. Equal inputs are kept once."""
+    features = Features.join([linear.features, deep.features])
+    table = np.column_stack(list(features.arrays().values()))
+    _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    networks, places = [], np.split(place.ravel(), [len(linear.features)])
+    for network, own in zip((_carried(linear, deep.network), deep.network), places, strict=True):
+        weight = np.zeros((len(first), len(network.weights[0])))
+        np.add.at(weight, own, network.weights[0].T)
+        networks.append(PlainNetwork([weight.T, *network.weights[1:]], network.biases, network.activation))
+    return Part(features.take(first), add_networks(networks))
+
+
+def _carried(linear: Part, like: Network) -> Network:
+    """A linear part as a network of that depth, with one unit in each layer for each output that varies.
+
+    The inputs are bounded, so a bias keeps these units on their linear side, and each weight is needed once.
+    """
+    (slopes,), (intercept,) = linear.network.weights, linear.network.biases
+    used, bounds = slopes.any(axis=1), linear.features.bounds
+    least = np.minimum(slopes * bounds[0], slopes * bounds[1]).sum(axis=1)
+    lift = 1.01 * np.abs(least) + 0.01  # the margin allows for rounding in single precision
+    relays = [np.eye(used.sum())] * (len(like.hidden) - 1)
+    weights = [slopes[used], *relays, np.eye(len(used))[:, used]]
+    return PlainNetwork(
+        weights, [lift[used], *[None] * len(relays), intercept - lift * used], like.activation
+    )
 
 
 def as_predictor(data: Data, part: Part, temperature: float = 1.0) -> Predictor:
@@ -78,26 +91,43 @@ def as_predictor(data: Data, part: Part, temperature: float = 1.0) -> Predictor:
     return Predictor(tuple(data.columns[j] for j in listed), features, network, len(data.columns), **output)
 
 
-def recentred(data: Data, predictor: Predictor) -> Predictor:
-    """With the intercept at which the predictions add up to the training targets, under a link.
-
-    Pruning and stacking move it a little, and a class's rate or a portfolio's total should be right.
-    """
-    target, link = data.fitted.target, predictor.family.link
-    if link.has_unit or predictor.family.is_censored:
+def limited(data: Data, predictor: Predictor) -> Predictor:
+    """With log odds no more extreme than the rows can show. An additive model stays a plain sum."""
+    if not (predictor.family.link.is_log_odds and data.settings.teaches and data.settings.hidden != ()):
         return predictor
-    bare = replace(predictor, y_center=0.0, has_offset=False)
-    scores = bare.scores(data.values[:, [column.position for column in predictor.columns]])[data.rows.source]
+    most = np.log(policy.ODDS_PER_ROW * data.n)
+    return replace(predictor, y_low=-most, y_high=most)
+
+
+def recentred(data: Data, predictor: Predictor) -> Predictor:
+    """With the intercept at which the predictions are at their level on the training rows.
+
+    Pruning and stacking move it a little, and a class's rate or a portfolio's total should be right. A
+    quantile only ever moves outwards, since new rows pass it at least as often as the training rows do.
+    """
+    target, family = data.fitted.target, predictor.family
+    if family.is_censored or (family.link.has_unit and not family.quantiles):
+        return predictor
+    scores = data.outputs(predictor) * (predictor.y_scale if family.has_labels else 1)
     if target.offsets is not None:
         scores += target.offsets
-    observed, shift = data.weights @ target.values, np.zeros(scores.shape[1])
+    if family.quantiles:
+        shift = family.best_constant(target.values, data.weights, scores)
+        shift *= shift * (np.array(family.quantiles) - 0.5) >= 0
+    else:
+        shift = _shift_to_total(data, predictor, scores) / predictor.y_scale
+    network = predictor.network
+    biases = [*network.biases[:-1], network.biases[-1] + shift]
+    return replace(predictor, network=network.with_parameters(network.weights, biases))
+
+
+def _shift_to_total(data: Data, predictor: Predictor, scores: np.ndarray) -> np.ndarray:
+    link, observed = predictor.family.link, data.weights @ data.fitted.target.values
     # Labels that the model separates say nothing about its intercept, so there near is enough.
-    tolerance = 0.003 if target.family.has_labels else 1e-9
+    shift, tolerance = np.zeros(scores.shape[1]), 0.003 if data.classifies else 1e-9
     for _ in range(30):
         expected = link.mean(scores + shift)
         if np.all(np.abs(observed - data.weights @ expected) <= tolerance * observed):
             break
         shift += link.step_to_total(observed, expected, data.weights)
-    network = predictor.network
-    biases = [*network.biases[:-1], network.biases[-1] + shift / predictor.y_scale]
-    return replace(predictor, network=network.with_parameters(network.weights, biases))
+    return shift

@@ -1,157 +1,96 @@
-"""What tuning decided, and its execution on all rows."""
+"""What tuning decided. With the seed, it fixes the model."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import delayed
 
-from normnet.fit import policy
-from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.design import Design
-from normnet.fit.parts import as_predictor, as_term, recentred, shifted, weighted_sum
-from normnet.fit.settings import Member
-from normnet.fit.training import Fit, design_for, shape_for
-from normnet.fit.validation import Point, Validation
-from normnet.model import Predictor
-from normnet.solver.minimise import minimise
-from normnet.solver.parallel import run_jobs
-
-_LEAD_ONLY = 0.4  # of its steps, for a leading network that is not in the model and only starts the path
+from normnet.fit.members import AdditiveMember, Member, NetworkMember
+from normnet.fit.validation import Validation
 
 
 class Validated(NamedTuple):
-    """What validation leaves for the path."""
+    """What validation leaves for the path: the scores of the held-out rows."""
 
     validation: Validation
-    error: tuple[float, float]  # the model's, and its standard error
-    points: Sequence[Sequence[Point]]  # the leading member's, for each alpha reached and each fold
-    best: int  # among those alphas
-    additive: Additive  # the one with the largest share of the model
+    scores: np.ndarray  # the teacher's, or the one network's
+    along_grid: list[np.ndarray]  # that network's at each alpha
+
+
+class Term(NamedTuple):
+    """A member, and the plan's columns that it reads if those are not all."""
+
+    member: Member
+    columns: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The model's columns and members. The first member is a network at `alpha`, and leads the path."""
+    """The columns, and either a teacher's members or one network that is trained on the real targets."""
 
     columns: np.ndarray
-    members: tuple[Member, ...]
-    alpha: float
+    terms: tuple[Term, ...]
+    alpha: float  # the student's at the start, or that one network's
+    price: float = 0.0  # the loss that a student's weight must be worth
+    tolerance: float = 0.0  # the most loss that the model may give up for being smaller than the best student
+    shift: tuple[float, ...] = (0.0,)  # added to a teacher's scores
     validated: Validated | None = None
 
-    def columns_of(self, member: Member) -> np.ndarray:
-        return self.columns if member.columns is None else np.intersect1d(self.columns, member.columns)
+    @classmethod
+    def of_network(
+        cls, columns: np.ndarray, network: NetworkMember, validated: Validated | None = None
+    ) -> "Plan":
+        return cls(columns, (Term(network),), network.alpha, validated=validated)
 
-    def parameters(self, data: Data) -> dict[str, Any]:
-        """The estimator's parameters that repeat this plan."""
-        settings, lead = data.settings, self.members[0]
+    @property
+    def members(self) -> list[Member]:
+        return [term.member for term in self.terms]
+
+    @property
+    def network(self) -> NetworkMember:
+        (network,) = self.members
+        assert isinstance(network, NetworkMember)
+        return network
+
+    @property
+    def is_additive(self) -> bool:
+        return all(isinstance(x, AdditiveMember) for x in self.members)
+
+    @property
+    def additive_share(self) -> float:
+        """The additive model's weight in the teacher, by itself and under boosted networks."""
+        return sum(
+            x.weight for x in self.members if isinstance(x, AdditiveMember) or getattr(x, "boosted", False)
+        )
+
+    def parameters(self, data: Data, point: int) -> dict[str, Any]:
+        """The estimator's parameters that repeat this plan, and choose this point of its path."""
+        settings = data.settings
         alpha = "theory" if settings.alpha == "theory" else self.alpha  # it also stands for a scaling
-        if settings.exact:
-            training = {**settings.training, "seed": settings.seed}
-            return {
-                "alpha": alpha,
-                "hidden": lead.hidden,
-                "knots": 0,
-                "selection": False,
-                "training": training,
+        training = {**settings.training, "seed": settings.seed}
+        selection = "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist())
+        if settings.teaches:
+            teacher = [{"kind": x.kind, **asdict(x), "columns": own} for x, own in self.terms]  # type: ignore[call-overload]
+            training |= {
+                "teacher": teacher,
+                "price": self.price,
+                "tolerance": self.tolerance,
+                "shift": self.shift,
+                "point": point,
             }
-        usual = asdict(Member())
-        members = [
-            {key: x for key, x in asdict(member).items() if x != usual[key]} for member in self.members
-        ]
-        is_single = len(members) == 1 and lead.copies == 1
+            hidden, knots = ("auto" if x is None else x for x in (settings.hidden, settings.knots))
+        else:
+            hidden, knots = self.network.hidden, self.network.knots
+            if not settings.exact:
+                training |= {"steps": self.network.steps, "sparse": self.network.sparse}
+            if point and settings.alphas is None:
+                training["point"] = point
+        selection = False if settings.exact else selection  # type: ignore[assignment]
         return {
             "alpha": alpha,
-            "hidden": lead.hidden if is_single else "auto" if settings.hidden is None else settings.hidden,
-            "knots": lead.knots if is_single else "auto" if settings.knots is None else settings.knots,
-            "selection": "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist()),
-            "training": {"members": members, "seed": settings.seed},
+            "hidden": hidden,
+            "knots": knots,
+            "selection": selection,
+            "training": training,
         }
-
-
-class Fitted(NamedTuple):
-    predictor: Predictor
-    lead: Fit  # the first member's network
-    stationarity: float | None = None  # where the model was solved to convergence
-    additive: Additive | None = None  # the model's main additive part, if it has one
-
-
-def network_columns(columns: np.ndarray, additive: Additive, fold: int) -> np.ndarray:
-    """The columns that a network reads: of very many, the forced ones and the largest additive effects."""
-    if len(columns) <= policy.NETWORK_COLUMNS or additive.data.settings.hidden == ():
-        return columns
-    strongest = columns[
-        np.argsort(-additive.variances(fold)[columns], kind="stable")[: policy.NETWORK_COLUMNS]
-    ]
-    return np.intersect1d(additive.data.with_groups(strongest), columns)
-
-
-def execute(data: Data, plan: Plan) -> Fitted:
-    """Fit the plan's members to all rows, and sum them. It reads nothing but the plan and the seed."""
-    if data.settings.exact:
-        return _solved(data, plan)
-    members, n_jobs = plan.members, data.settings.n_jobs
-    needed = [x for x in members if x.kind != "network" or len(plan.columns_of(x)) > policy.NETWORK_COLUMNS]
-    supports = {x.columns: plan.columns_of(x) for x in needed}
-    jobs = [
-        delayed(Additive.of)([data], [own], policy.additive_knots(data, own)) for own in supports.values()
-    ]
-    additives = dict(zip(supports, run_jobs(jobs, n_jobs), strict=True))
-    copies = [(k, copy) for k, x in enumerate(members) if x.kind != "additive" for copy in range(x.copies)]
-    inputs = {k: inputs_of(data, plan, k, additives.get(members[k].columns)) for k in dict(copies)}
-    jobs = [delayed(trained)(data, plan, k, copy, *inputs[k]) for k, copy in copies]
-    fits = run_jobs(jobs, n_jobs, [members[k].cost for k, _ in copies])
-
-    center = data.intercept
-    terms = [
-        (as_term(fit.part(), members[k], center), members[k].weight / members[k].copies)
-        for (k, _), fit in zip(copies, fits, strict=True)
-    ]
-    shares = {
-        key: sum(x.weight for x in members if x.kind != "network" and x.columns == key) for key in additives
-    }
-    main = None
-    for key, share in shares.items():
-        if share:
-            terms.append((additives[key].part(0, share), share))
-        if share and key == max(shares, key=shares.__getitem__):
-            main, rest = additives[key], sum(x.weight for x in members)
-            terms.append((shifted(main.beyond(0), center), rest))
-    predictor = as_predictor(data, weighted_sum(terms, center), members[0].temperature)
-    return Fitted(recentred(data, predictor), fits[0], additive=main)
-
-
-def inputs_of(data: Data, plan: Plan, k: int, additive: Additive | None) -> tuple[Design, np.ndarray | None]:
-    """The design that the copies of the plan's member k share, and their offsets if it is boosted."""
-    member, columns, offsets = plan.members[k], plan.columns_of(plan.members[k]), None
-    if additive is not None:
-        columns = network_columns(columns, additive, 0)
-        offsets = additive.fit.scores[:, 0] if member.kind == "boosted" else None
-    return design_for(data, columns, member), offsets
-
-
-def trained(data: Data, plan: Plan, k: int, copy: int, design: Design, offsets: np.ndarray | None) -> Fit:
-    """One copy of the plan's member k, which is a network."""
-    member = plan.members[k]
-    fit = Fit.start(data, design, member, data.settings.rng(6, k, copy), offsets=offsets)
-    if not member.weight:
-        fit.member = replace(member, steps=max(1, round(_LEAD_ONLY * member.steps)))
-    fit.converge(plan.alpha * member.alpha_ratio)
-    fit.finish(member.weight / member.copies if member.weight else 1.0)
-    fit.member = member
-    return fit
-
-
-def _solved(data: Data, plan: Plan) -> Fitted:
-    settings, member = data.settings, plan.members[0]
-    design = design_for(data, plan.columns, member)
-    problem, shape, steps = (
-        data.problem(design),
-        shape_for(data, design, member),
-        settings.training.get("steps"),
-    )
-    found = minimise(problem, shape, plan.alpha, settings.seed, steps=steps, n_jobs=settings.n_jobs)
-    fit = Fit.start(data, design, member, settings.rng(6), found.network)
-    return Fitted(fit.predictor(), fit, found.stationarity)

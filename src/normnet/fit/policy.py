@@ -1,95 +1,149 @@
-"""What is tried on a table, and how much work it gets.
+"""The policy: what is tried on a table, and how much work it gets.
 
-Effort follows the table's size in small steps, and the same members are tried at every size.
-The constants were chosen on the tables that docs/benchmarks.md names.
+Work follows the table's size and the user's `effort` in small steps, and the same members are tried at every
+size. The constants were chosen on the development tables that docs/benchmarks.md names.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
 from normnet.fit.data import Data
-from normnet.fit.settings import Member, Settings
-from normnet.model.families import Events
+from normnet.fit.settings import Settings
 
 # Validation. A fold's standard error falls with its rows, so a larger table uses fewer of the folds.
 FOLDS = 5
 ONE_FOLD_ROWS = 12_000  # a table of n rows validates on sqrt(this / n) folds, rounded up
 MOST_VALIDATION_ROWS = 30_000  # in a fold; more would not change a choice
-FIRST_ALPHA = 0.4  # the share of a member's steps that a fold takes at the first alpha of the grid
-NEXT_ALPHA = 0.13  # and at each later one, from a warm start
+OUTLIER_LOSS = 100.0  # a row counts less once every model's loss on it is so many times the usual
+WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
+FIRST_ALPHA_STEPS = 0.4  # the share of a network's steps that a fold takes at the first alpha of the grid
+NEXT_ALPHA_STEPS = 0.13  # and at each later one, from a warm start
 TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
-# Fewer columns win if they lose under so many standard errors, kept between these shares of the loss.
-ALIKE_ERRORS, ALIKE, MOST_ALIKE = 1.5, (0.002, 0.008), 0.03
-EMPTY_ERRORS = 1.0  # any model must beat the constant by so many standard errors
-SURVIVAL_ALIKE = 0.02  # most of the events' loss is chance, so there the limit is a share of the model's gain
-# A support gets no network if its additive model is so many standard errors behind that on all columns.
-CLEAR_LOSS_ERRORS = 3.0
-CLOSE_CALL = 1 / 3  # a support with at least this share of the columns must win again with a better member
-NO_LOG_LOSS, NO_LOSS = 0.005, 1e-10  # smaller losses (or shares of the constant's) are all as good as none
-LEAST_WEIGHT = 0.08  # a member with a smaller share of the stack is left out
 
-# Alpha, in units of noise / sqrt(rows). Labels are always noisy, so they skip the grid's first value.
-ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+# The support.
+SELECTION_COLUMNS = 50  # with fewer columns selection takes fewer steps,
+LEAST_SELECTION = 0.5  # down to this share
+CLEAR_EVIDENCE = 3.0  # the log Bayes factor, beyond log(columns), at which a column is sure to be offered
+FEWER_COLUMNS = 0.75  # a set is worth a trial if it has at most this share of the next one's columns
+ALIKE_ERRORS = 1.0  # fewer columns win unless more validate better by so many standard errors,
+ALIKE_GAIN = 0.012  # or by this share of the geometric mean of the loss and the gain over a constant
+EMPTY_ERRORS = 2.0  # a model must beat the constant by so many standard errors,
+EMPTY_EVIDENCE = 5.0  # or by this log likelihood of the held-out rows
+NO_LOSS = 1e-10  # smaller shares of the constant's loss are all as good as none
+
+# Stacking.
+EQUAL_WEIGHTS = 10.0  # the prior's precision of each member's weight about an equal share,
+UNIT_SUM = 40.0  # and of their sum about 1
+LEAST_WEIGHT = 0.08  # a member with a smaller share of the teacher is left out
+
+# Alpha, in units of noise / sqrt(rows).
+ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # labels are always noisy, so they skip the first
 LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
-NOISY_ALPHA = 0.4  # a member that validates best below this is limited more by its training than by noise
-LOWER = 0.6  # on all rows and in a sum, such a member gets down to this share of its alpha
-LONGER, LONGER_POWER = 3.0, 0.2  # and up to so many times its steps, as this power of its distance below
+NOISY_ALPHA = 0.4  # a network that validates best below this is limited more by its training than by noise
+LEAST_ALPHA_SHARE = 0.6  # on all rows and in a teacher, such a network gets down to this share of its alpha,
+MOST_EXTRA_STEPS = 3.0  # and up to so many times its steps
+RELAXED_ALPHA = 0.1  # the share of alpha that a network is refitted with, once it is pruned on real targets
 
-# Inputs. The pieces of all columns share a budget, so that a step's cost is bounded.
-NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT = 48, 900, 55
-ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT = 40, 3000, 12
-FEW_KNOTS, ROWS_PER_FIRST_KNOT = 12, 15  # the first knots gain most, so they need fewer rows
+# Inputs.
+NETWORK_KNOTS = 48  # for each number, at most
+NETWORK_PIECES = 900  # for all numbers together, so that a step's cost is bounded
+ROWS_PER_NETWORK_KNOT = 55
+ADDITIVE_KNOTS = 40
+ADDITIVE_PIECES = 3000
+ROWS_PER_ADDITIVE_KNOT = 12
+FIRST_KNOTS = 12  # gain most,
+ROWS_PER_FIRST_KNOT = 15  # so they need fewer rows
 SKEWED_KNOTS = 4  # selection needs a few where a straight line would see only the outliers
+ADDITIVE_PRUNING = 0.002  # the share of the loss that dropping an additive model's spare knots may cost
 FENCE = 1.0  # beside knots, a network's line stops so many interquartile ranges beyond the quartiles
+MARGIN = 1.0  # without knots, it goes on for so many standard deviations past the training range
 NETWORK_COLUMNS = 1000  # of a wider table a network reads those with the largest additive effects
-NETWORK_LEVELS, ROWS_PER_LEVEL = 64, 60  # a category's commonest levels interact; the rest are only additive
+NETWORK_LEVELS = 64  # a category's commonest levels interact, and the rest are only additive
+ROWS_PER_LEVEL = 60  # that interacts
 
-# Training.
+# Networks.
 VISITS = 1450  # a network sees so many rows times sqrt(rows): more rows support a finer fit in fewer passes
 STEADY_ROWS = 5000  # from about here on the passes fall more slowly, since fine structure begins to show
 MOST_STEPS = 25_000  # beyond which a network of these widths gains little
-RATE = 0.036
-RIDGE, WIDE = 10.0, 5.0  # the ridge term times the rows, which it reaches at so many columns per row
-COPIES = 5  # networks in the final sum, shared out by the members' weights
+RATE = 0.036  # Adam's, at most
+RIDGE = 10.0  # the ridge term times the rows,
+WIDE = 5.0  # which it reaches at so many columns per row
+COPIES = 4  # networks in the teacher, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
-SELECTION_COLUMNS, LEAST_SELECTION = 50, 0.5  # with fewer columns selection takes fewer steps, to this share
-MAJORITY = 0.6  # of the folds, beyond which their choice of a column holds for the model too
 
-# The sparse member, for tables where few columns matter.
+# The sparse network.
+FEW_COLUMNS = 0.5  # it is tried on a set that has at most this share of the columns
 SPARSE_ALPHA = 0.2
-SPARSE_RATE = 0.6  # of another member's learning rate, at which units can die before they find their column
-SPARSE_STEPS = (2.5, 14.0)  # its least and most steps, in those of another member
-PRICE_OF_A_WEIGHT = 3.0  # in deviance: above Akaike's 2, since the weights were searched for
+SPARSE_RATE = 0.6  # of another network's learning rate, at which units can die before they find their column
+SPARSE_STEPS = (2.5, 14.0)  # its least and most steps, in those of another network
+SPARSE_PRICE = 3.0  # of a weight, in deviance: above Akaike's 2, since the weights were searched for
+SPARSE_PATIENCE = 20.0  # how much worse that criterion may get before pruning stops
 
-# Pruning may cost about these shares of the loss, before training mends most of it.
-NETWORK_PRUNING = 0.012
-PRECISE_ROWS, LEAST_PRUNING = 40_000, 0.25  # from about so many rows that share falls, to this part of it
-ADDITIVE_PRUNING = 0.002
+# Trees and the kernel.
+LOCAL_CELLS = 1 << 20  # rows times coordinates that these members are fitted to, at most
+BLOCK_ROWS = 2048  # that they score at a time
+LOCAL_SHRINKAGE = 0.01  # towards the constant, which keeps their probabilities and rates off zero
+TREES = 16  # in one forest
+FORESTS = 8  # in the teacher, shared out by weight
+LEAF_ROWS = 4  # a node with more informative rows than this is split
+TRIED_INPUTS = 0.5  # the share of the coordinates that a node chooses among
+KERNEL_CENTRES = 150  # for each unit of effort above 1: with fewer than some hundreds it adds nothing
+MOST_CENTRES = 2000  # since their cost is cubic
+ROWS_PER_CENTRE = 10  # that the kernel is fitted to
+KERNEL_RIDGES = (0.02, 0.1, 0.5, 2.5)  # in units of one row's weight
+METRIC_ROUNDS = 2  # of learning the kernel's metric
 
-# The path. Each point has a share of the columns of the one before it, and a multiple of its alpha.
-PATH_POINTS, PATH_ALPHA = 6, 1.7
-PATH_STEPS = 0.05  # of a member's steps, for each point
-PATH_SHARES = (1.0, 0.0, 0.5)  # of the additive part in a point, from the smallest model to the largest
-PATH_ALIKE = 0.02  # the first of them wins whose loss exceeds the least by at most this share
+# The lesson.
+LESSON_ROWS = 220  # times sqrt(rows): real and synthetic rows together
+LESSON_CELLS = 1 << 24  # rows times columns, at most, which bounds the memory
+CHECKED_ROWS = (
+    2000  # synthetic rows that the student never sees, where its distance from the teacher is found
+)
+NEIGHBOURS = 20  # a synthetic row crosses a row with one of about so many nearest to it,
+MOST_CANDIDATES = 400  # which is the nearest of at most so many random rows,
+STRAY_CELLS = 0.02  # and takes this share of its cells from any row
+
+# The student.
+STUDENT_STEPS = 3.0  # in those of a teacher's network
+STUDENT_ALPHA = 0.005  # small, since the teacher's scores have no noise
+LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
+ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
+
+# Pruning.
+TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights at once may cost
+KEPT = 0.65  # the share of its weights that a round keeps
+ALPHA_GROWTH = 0.2  # alpha rises as this power of the fall in size
+PARALLEL = 0.99  # the cosine above which two units do the same job
+MENDING_STEPS = 0.1  # the share of a network's steps that it takes again after each round
+REAL_RATE = 0.4  # of the learning rate, for those steps on real targets, which are noisy
+SURGERY_WEIGHTS = 600  # up to so many, the others are refitted as each one is removed, at a cubic cost
+SURGERY_ROWS = (1500, 4000)  # that the Hessian is measured on: the least and the most,
+ROWS_PER_WEIGHT = 10  # and between those
+DESCENT_ROWS = 3  # times as many give the gradient of the Newton step
+DAMPING = 0.2  # of a network's weights, in which the loss is far from quadratic
+LINEAR_DAMPING = 1e-4
+LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever the sample gives
+
+# The path.
+PRICE_OF_A_WEIGHT = 0.02  # in log likelihood: the model keeps the weights that are worth more,
+ALIKE_LOSS = 0.015  # but it gives up at most this share of the loss
+PATH_RATIO = 0.55  # each point has at most this share of the weights of the one before it
+PATH_END = 12  # down to about so many
+
+
+def scaled(data: Data, amount: float, power: float = 0.5) -> float:
+    """An amount of work at the user's effort. Two that multiply, such as copies and steps, share it."""
+    return amount * data.settings.effort**power
 
 
 def n_folds(data: Data) -> tuple[int, int]:
     """Into how many parts the rows are split, and on how many of them the members are validated."""
     parts = min(data.n_independent, max(FOLDS, data.n // MOST_VALIDATION_ROWS))
-    return parts, min(parts, int(np.ceil(np.sqrt(ONE_FOLD_ROWS / data.n_informative))))
+    return parts, min(parts, int(np.ceil(scaled(data, np.sqrt(ONE_FOLD_ROWS / data.n_informative)))))
 
 
-def alike(data: Data, errors: np.ndarray, best: float, constant: float) -> np.ndarray:
-    """How much more loss than the `best` counts as no more, for differences with these standard errors.
-
-    Where the best leaves little of the `constant` model's loss, a larger share of that little is immaterial.
-    """
-    most = min(ALIKE[1] * np.sqrt(constant / max(best, 1e-300)), MOST_ALIKE)
-    if isinstance(data.fitted.target.family, Events) and constant - best > most * best:
-        most = min(most, SURVIVAL_ALIKE * (constant - best) / best)
-    allowed = np.clip(ALIKE_ERRORS * errors, ALIKE[0] * best, max(most, ALIKE[0]) * best)
-    return np.maximum(allowed, (NO_LOG_LOSS if data.classifies else NO_LOSS * constant) - best)
+def selection_effort(data: Data) -> float:
+    """The share of its full steps that selection takes. It needs all to find pairs among many columns."""
+    return float(np.clip(len(data.usable) / SELECTION_COLUMNS, min(scaled(data, LEAST_SELECTION), 1), 1))
 
 
 def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
@@ -98,20 +152,18 @@ def batch_size(n: int, n_inputs: int, reads_per_row: float) -> int:
     return 8 * round(size / 8)
 
 
-def steps(data: Data) -> int:
-    """Minibatch steps for one network."""
+def steps(data: Data, times: float = 1.0) -> int:
+    """Minibatch steps for one network, or so many `times` that, unless the user fixed them."""
     fine = min(1 + (data.n / STEADY_ROWS) ** 2, 200) ** 0.25
-    return _levelled(VISITS * np.sqrt(max(data.n, 100)) * fine / batch_size(data.n, 1, 1))
+    count = times * VISITS * np.sqrt(max(data.n, 100)) * fine / batch_size(data.n, 1, 1)
+    return data.settings.training.get("steps") or max(
+        1, round(scaled(data, count / np.hypot(1, count / MOST_STEPS)))
+    )
 
 
-def _levelled(count: float) -> int:
-    """About `count` steps if they are few, and never more than MOST_STEPS."""
-    return round(count / np.hypot(1, count / MOST_STEPS))
-
-
-def selection_effort(data: Data) -> float:
-    """The share of its full steps that selection takes. It needs all to find pairs among many columns."""
-    return float(np.clip(len(data.usable) / SELECTION_COLUMNS, LEAST_SELECTION, 1))
+def copies(data: Data, total: int, weight: float) -> int:
+    """A member's share of so many fits."""
+    return max(1, round(scaled(data, total) * weight))
 
 
 def learning_rate(n: int, n_inputs: float) -> float:
@@ -119,46 +171,18 @@ def learning_rate(n: int, n_inputs: float) -> float:
     return RATE * min(1.0, 10 / np.sqrt(max(n_inputs, 1))) * min(1.0, (6000 / n) ** 0.25)
 
 
-def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_knot: int) -> int:
-    n_numbers = np.isin(data.scaled.encoding.numbers, columns).sum()
-    count = min(
-        most,
-        max(data.n // rows_per_knot, min(FEW_KNOTS, data.n // ROWS_PER_FIRST_KNOT)),
-        pieces // max(n_numbers, 1),
-    )
-    return int(count) if count > 1 else 0
+def ridge(data: Data, n_columns: int) -> float:
+    """A teacher's network's ridge term, which grows with its columns per row.
 
-
-def additive_knots(data: Data, columns: np.ndarray) -> int:
-    fixed = data.settings.knots
-    return (
-        _knots(data, columns, ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT)
-        if fixed is None
-        else fixed
-    )
-
-
-def additive_rows(n_inputs: int) -> int:
-    """The most rows that an additive model is fitted to in validation. More would not change a choice."""
-    return 100_000 + 50 * n_inputs
-
-
-def network_knots(data: Data, columns: np.ndarray) -> int:
-    return _knots(data, columns, NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT)
-
-
-def skewed_knots(data: Data, skewed: np.ndarray) -> int:
-    return _knots(data, skewed, SKEWED_KNOTS, NETWORK_PIECES, 2)
-
-
-def network_levels(data: Data) -> int:
-    """The dummies of one category that a network reads, where the additive part reads them all."""
-    return int(np.clip(data.n // ROWS_PER_LEVEL, 12, NETWORK_LEVELS))
+    Near one column per row a network fits its rows exactly. It would then go on getting sparser for as long
+    as it is trained, and so differ from the one that was validated.
+    """
+    return RIDGE * min(min(n_columns, NETWORK_COLUMNS) / data.n / WIDE, 1) ** 2 / data.n
 
 
 def widths(data: Data) -> tuple[int, int]:
     """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows."""
-    first = 16 * int(np.clip(round(0.36 * data.n**0.25), 2, 6))
+    first = 16 * int(np.clip(round(scaled(data, 0.36 * data.n**0.25, 0.2)), 2, 6))
     return first, max(32, 16 * (first // 32))
 
 
@@ -173,100 +197,57 @@ def hidden_for(settings: Settings, suggested: tuple[int, ...]) -> tuple[int, ...
     return (16,) * 2 * max(1, len(suggested)) if settings.architecture == "residual" else suggested
 
 
-def constrained(data: Data, member: Member) -> Member:
-    """The network member with whatever the user fixed put in its place."""
-    settings = data.settings
-    knots = member.knots if settings.knots is None else settings.knots
-    member = replace(
-        member,
-        hidden=hidden_for(settings, member.hidden),
-        knots=knots,
-        beside_additive=settings.has_additive_part,
-        size=settings.max_weights,
-    )
-    return replace(member, **settings.training)
-
-
-def smooth_member(data: Data) -> Member:
-    """The network that every candidate set of columns gets: two layers on the columns as they are."""
-    return constrained(data, Member(widths(data), 0, steps(data)))
-
-
-def pruning_allowance(data: Data) -> float:
-    """The share of the loss that pruning a network may cost. Many rows leave less error to hide it in."""
-    return NETWORK_PRUNING * max(LEAST_PRUNING, 1 / float(np.hypot(1, data.n / PRECISE_ROWS)))
-
-
-def sparse_member(data: Data, n_columns: int) -> Member:
-    """One wide layer, pruned hard: where few columns matter, a few units may be all there is to find."""
-    longer = np.clip((n_columns / 7) ** 2, *SPARSE_STEPS)  # many interacting columns take long to learn
-    return Member((64,), 0, _levelled(longer * steps(data)), sparse=True)
-
-
-def further_members(data: Data, columns: np.ndarray, few_matter: bool) -> list[Member]:
-    """The networks that the most promising set of columns gets as well."""
-    settings, smooth = data.settings, Member(widths(data), 0, steps(data))
-    knots = network_knots(data, columns)
-    members = [replace(smooth, knots=knots)]
-    if settings.has_additive_part:
-        members.append(replace(smooth, knots=knots, kind="boosted"))
-    else:  # a linear model stands in for the additive part
-        members.append(replace(smooth, hidden=(), steps=smooth.steps // 2))
-    if few_matter and settings.alpha == "cv" and settings.alphas is None and not settings.exact:
-        members.append(sparse_member(data, len(columns)))
-    if settings.max_weights is not None:  # few weights go further in one layer
-        members += [replace(smooth, hidden=(48,)), replace(smooth, hidden=(48,), knots=min(knots, 4))]
-    allowed = dict.fromkeys(constrained(data, member) for member in members)
-    return [x for x in allowed if x != smooth_member(data) and (x.hidden or x.kind != "boosted")]
-
-
-def with_ridge(data: Data, member: Member, n_columns: int) -> Member:
-    """The member with a ridge term that grows with its columns per row, if it stands beside an additive part.
-
-    Near one column per row a network fits its rows exactly. It would then go on getting sparser for as long
-    as it is trained, and so differ from the one that was validated.
-    """
-    if not data.settings.has_additive_part or member.sparse or "ridge" in data.settings.training:
-        return member
-    return replace(
-        member, ridge=RIDGE * min(min(n_columns, NETWORK_COLUMNS) / data.n / WIDE, 1) ** 2 / data.n
+def additive_knots(data: Data, columns: np.ndarray) -> int:
+    fixed = data.settings.knots
+    return (
+        _knots(data, columns, ADDITIVE_KNOTS, ADDITIVE_PIECES, ROWS_PER_ADDITIVE_KNOT)
+        if fixed is None
+        else fixed
     )
 
 
-def alpha_grid(data: Data, member: Member, noise: float) -> np.ndarray:
-    """The values of alpha to validate, increasing, where the residuals have the size `noise`."""
-    settings = data.settings
-    if not isinstance(settings.alpha, str):
-        return np.array([settings.alpha])
-    if settings.alphas is not None:
-        return settings.alphas
-    grid = np.array(ALPHAS if data.scaled.target.family.has_dispersion else ALPHAS[1:])
-    if member.sparse:
-        grid = np.array([SPARSE_ALPHA])
-    elif settings.max_weights is not None:
-        grid = grid[1::2]  # each point is pruned, which costs more and matters more than alpha
-    return grid * noise / np.sqrt(data.n) * alpha_unit(data, member)
+def network_knots(data: Data, columns: np.ndarray) -> int:
+    fixed = data.settings.knots
+    return (
+        _knots(data, columns, NETWORK_KNOTS, NETWORK_PIECES, ROWS_PER_NETWORK_KNOT)
+        if fixed is None
+        else fixed
+    )
 
 
-def alpha_unit(data: Data, member: Member) -> float:
-    """Roughly the alpha that shrinks this member as much as 1 does under the path norm, when standardised."""
-    unit = data.settings.shape(member.hidden).relative_alpha
-    if data.settings.standardize or not len(data.usable):
-        return unit
-    y_size = np.mean(data.scaled.target.output.get("y_scale", 1.0))
-    return float(unit * y_size * np.median(data.scaled.encoding.stored.scale))
+def skewed_knots(data: Data, skewed: np.ndarray) -> int:
+    return _knots(data, skewed, SKEWED_KNOTS, NETWORK_PIECES, 2)
 
 
-def for_all_rows(
-    data: Data, member: Member, alpha: float, noise: float, share: float
-) -> tuple[Member, float]:
-    """A validated network and its alpha as they are finally fitted. `share` is its part of the stack."""
-    settings = data.settings
-    room = NOISY_ALPHA * noise / np.sqrt(data.n) * alpha_unit(data, member) / max(alpha, 1e-300)
-    if settings.has_additive_part and not member.sparse:
-        alpha *= float(np.clip(room**-0.3, LOWER, 1))
-    copies = max(1, round(COPIES * share)) if settings.can_sum and member.hidden else 1
-    longer = float(np.clip(room**LONGER_POWER, 1, LONGER))
-    return replace(
-        member, **{"steps": _levelled(longer * member.steps), "copies": copies, **settings.training}
-    ), alpha
+def _knots(data: Data, columns: np.ndarray, most: int, pieces: int, rows_per_knot: int) -> int:
+    numbers = np.intersect1d(data.scaled.encoding.numbers, columns)
+    n_numbers = sum(not data.columns[j].word for j in numbers)
+    by_rows = max(data.n // rows_per_knot, min(FIRST_KNOTS, data.n // ROWS_PER_FIRST_KNOT))
+    count = min(most, by_rows, pieces // max(n_numbers, 1))
+    return int(count) if count > 1 else 0
+
+
+def network_levels(data: Data) -> int:
+    """The dummies of one category that a network reads, where an additive part reads them all."""
+    return int(np.clip(data.n // ROWS_PER_LEVEL, 12, NETWORK_LEVELS))
+
+
+def additive_rows(n_inputs: int) -> int:
+    """The most rows that an additive model is fitted to in validation. More would not change a choice."""
+    return 100_000 + 50 * n_inputs
+
+
+def kernel_centres(data: Data) -> int:
+    return int(np.clip(KERNEL_CENTRES * (data.settings.effort - 1), 0, MOST_CENTRES))
+
+
+def lesson_rows(data: Data, columns: np.ndarray) -> tuple[int, int]:
+    """How many real rows the lesson has, and how many synthetic ones."""
+    rows = data.scaled.encoding.rows
+    room = int(LESSON_CELLS / max(rows.reads_per_row if rows.is_sparse else len(columns), 16))
+    wanted = min(int(scaled(data, LESSON_ROWS * np.sqrt(data.n))), room)
+    return min(data.n, room), max(wanted - data.n, 0) + min(CHECKED_ROWS, room // 4)
+
+
+def surgery_rows(n_weights: int) -> int:
+    return int(np.clip(ROWS_PER_WEIGHT * n_weights, *SURGERY_ROWS))

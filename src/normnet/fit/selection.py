@@ -1,15 +1,15 @@
 """Selection by a concave penalty at the noise level: for a few columns that matter, found exactly."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.fit import screening
+from normnet.fit import policy, screening
 from normnet.fit.data import Data
 from normnet.fit.design import Design
-from normnet.fit.training import one_layer, smooth_design
-from normnet.solver.problem import Problem
+from normnet.solver.problem import Problem, make_shape
+from normnet.solver.trainer import Trainer
 
 # The concave term's strength rises through these shares of its threshold: a steeper rise drops columns
 # before their interactions are learnt. From _TRUSTED on, the threshold follows the residuals.
@@ -24,6 +24,23 @@ _MOST_ROWS = 30_000  # that a threshold is computed for: minibatch noise hides a
 _MOST_INPUTS = 500  # more are screened first, and return if the residuals ask for them
 _FEW = 16  # columns, that can all be given knots when they are fitted again
 _STEPS = 120
+
+
+def one_layer(data: Data, design: Design, width: int, rng: np.random.Generator) -> Trainer:
+    """A fresh network to select columns with. It is linear at width 0, or if the user's model is."""
+    problem, settings = data.problem(design, scaled=True), data.settings
+    linear = width == 0 or (settings.hidden == () and settings.architecture == "plain")
+    shape = make_shape(() if linear else (width,), "path", "plain", "relu", 1)
+    return Trainer(problem, shape, shape.draw(problem, rng), rng)
+
+
+def smooth_design(data: Data, columns: np.ndarray, curved: Any = (), knots: int = 0) -> Design:
+    """Standardised inputs for selecting: a few ramps for each skewed column, and `knots` for the `curved`."""
+    encoding, counts = data.scaled.encoding, np.zeros(len(data.columns), np.int64)
+    skewed = columns[encoding.scaling.skewed[columns]]
+    counts[skewed] = policy.skewed_knots(data, skewed)
+    counts[np.asarray(curved, np.int64)] = knots
+    return encoding.design(columns, counts, policy.NETWORK_LEVELS)
 
 
 def universal_threshold(data: Data, rows: float | None = None) -> float:
@@ -48,7 +65,7 @@ class Selected(NamedTuple):
 
 def concave_selection(data: Data, threshold: float, effort: float = 1.0) -> Selected:
     """`threshold` is the concave term's strength if the noise had size 1. `effort` scales the steps."""
-    rng, columns = data.settings.rng(1), data.usable
+    rng, columns = data.settings.rng("selection"), data.usable
     everything = smooth_design(data, columns)
     whole, source = data.problem(everything, scaled=True), everything.features.source
     residuals = whole.residuals()

@@ -1,38 +1,14 @@
-"""What the user fixed, and the members that a model is the sum of."""
+"""What the user fixed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from normnet.model.families import Family
 from normnet.solver.problem import Shape, make_shape
-
-
-@dataclass(frozen=True)
-class Member:
-    """One term of the model, and how to fit it. With alpha, the columns and a seed, it fixes that term."""
-
-    hidden: tuple[int, ...] = ()
-    knots: int = 0
-    steps: int = 1000
-    kind: str = "network"  # or "additive", solved exactly; or "boosted": that and a network on its residuals
-    weight: float = 1.0  # multiplies its scores' distance from the best constant
-    alpha_ratio: float = 1.0  # its alpha over the model's
-    columns: tuple[int, ...] | None = None  # those of the model's columns that it reads; None is all
-    copies: int = 1  # networks from different random starts, which are averaged
-    beside_additive: bool = False  # it leaves rare levels and long tails to an additive part
-    ridge: float = 0.0
-    relaxed: bool = False  # refit the weights that the penalty kept, with little shrinkage
-    sparse: bool = False  # prune for as long as an information criterion improves, relaxed
-    temperature: float = 1.0  # divides a classifier's scores
-    size: int | None = None  # prune to at most this many weights, relaxed
-
-    @property
-    def cost(self) -> float:
-        """Roughly the time that one copy takes to train, in steps of a network without knots."""
-        return self.steps * (1.5 if self.knots else 1.0) * (2.0 if self.sparse else 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +34,9 @@ class Settings:
     parent: np.ndarray  # per column: the table's column that it is, or is a word of
     false_alarm: float
     noise_level: float | None
-    training: dict[str, Any] = field(default_factory=dict)  # fields of `Member` that are fixed
-    members: tuple[Member, ...] = ()  # a whole plan, from `best_params_`
+    training: dict[str, Any] = field(default_factory=dict)  # the checked entries of that parameter
+    teacher: tuple[Any, ...] | None = None  # its members, if `best_params_` gave them
+    effort: float = 1.0
     seed: int = 0
     n_jobs: int | None = None
     splits: list[tuple[np.ndarray, np.ndarray]] | int | None = None  # the caller's rows, or a count of folds
@@ -72,19 +49,17 @@ class Settings:
         return not self.selects and self.knots == 0 and not budgeted and not self.direction.any()
 
     @property
-    def can_sum(self) -> bool:
-        """Whether a sum of members is still a network of the kind, shape and size that was asked for."""
-        if self.exact or self.architecture != "plain" or self.max_weights is not None:
-            return False
-        if self.training.keys() & {"size", "relaxed", "temperature"}:
-            return False
-        is_open = self.penalty in ("path", "weighted_path") and self.activation in ("relu", "leaky_relu")
-        return self.hidden == () or (self.hidden is None and is_open)
+    def teaches(self) -> bool:
+        """Whether the model is distilled from a teacher, and not trained on the real targets alone."""
+        is_open = self.alpha == "cv" and self.alphas is None and not self.training.get("relaxed")
+        return self.teacher is not None or (is_open and self.standardize and not self.exact)
 
     @property
     def has_additive_part(self) -> bool:
-        """The additive part learns its own penalties, so it has no place where the user gives alpha."""
-        return self.can_sum and self.standardize and self.alpha == "cv" and self.alphas is None
+        """Whether a student with an additive part is still a network of the kind and shape that was asked for."""
+        is_open = self.penalty in ("path", "weighted_path") and self.activation in ("relu", "leaky_relu")
+        is_free = self.hidden == () or (self.hidden is None and is_open)
+        return self.teaches and self.architecture == "plain" and is_free
 
     def with_groups(self, columns: Any = ()) -> np.ndarray:
         """A mask of these columns and the forced ones, with the rest of their groups but for any kept out."""
@@ -94,6 +69,6 @@ class Settings:
     def shape(self, hidden: tuple[int, ...], skip_width: int = 1) -> Shape:
         return make_shape(hidden, self.penalty, self.architecture, self.activation, skip_width)
 
-    def rng(self, *purpose: int) -> np.random.Generator:
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         """A random stream of its own for each purpose, so that no result depends on the order of the jobs."""
-        return np.random.default_rng([self.seed, *purpose])
+        return np.random.default_rng([self.seed, crc32(purpose.encode()), *numbers])

@@ -6,24 +6,20 @@ from scipy.optimize import nnls
 from normnet.fit import policy
 from normnet.model.families import Family
 
-# The prior's precisions: of each weight about an equal share, and of their sum about 1.
-_EACH, _SUM, _EXACT_SUM = 10.0, 40.0, 1e7
 _GAIN, _CLEARLY = 0.01, 2.5  # the precision of a member's own gain, and the standard errors that it must pass
 _STEPS = 8
 
 
 def stack(
-    family: Family, y: np.ndarray, base: np.ndarray, scores: np.ndarray, weights: np.ndarray, free_sum: bool
+    family: Family, y: np.ndarray, base: np.ndarray, scores: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The weights w >= 0 at which base + (scores - base) @ w has the least loss, with small ones set to 0.
 
     `y` and `base`, the best constant's scores, are (rows, outputs), and `scores` (rows, outputs, members).
-    `weights` count rows. With `free_sum` the w need not add up to 1, which calibrates the sum.
+    `weights` count rows. The w need not add up to 1, which calibrates the sum.
     """
     moves, kept = scores - base[:, :, None], np.ones(scores.shape[2], bool)
-    gains = np.ones(len(kept))
-    if free_sum:
-        gains[:] = [_gain(family, y, base, moves[:, :, [k]], weights) for k in range(len(kept))]
+    gains = np.array([_gain(family, y, base, moves[:, :, [k]], weights) for k in range(len(kept))])
     moves *= gains
     while True:
         found = np.zeros(len(kept))
@@ -33,11 +29,11 @@ def stack(
             base,
             moves[:, :, kept],
             weights,
-            _EACH * np.eye(kept.sum()) + (_SUM if free_sum else _EXACT_SUM),
+            policy.EQUAL_WEIGHTS * np.eye(kept.sum()) + policy.UNIT_SUM,
         )[0]
         small = kept & (found < policy.LEAST_WEIGHT * found.sum())
         if not small.any():
-            return gains * found if free_sum or not found.any() else found / found.sum()
+            return gains * found
         kept &= found > found[small].min()
 
 

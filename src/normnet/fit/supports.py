@@ -1,12 +1,14 @@
 """The candidate sets of columns, from the fewest to all of them."""
 
 import numpy as np
+from scipy.special import gammaln
 
+from normnet.fit import policy
+from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.elimination import eliminate
 from normnet.fit.selection import concave_selection, universal_threshold
-
-SELECTED, WITH_RUNNERS_UP, ALL = range(3)
+from normnet.fit.validation import Validation, dispersion
 
 
 def offered(data: Data) -> np.ndarray:
@@ -21,10 +23,75 @@ def within_limit(data: Data, columns: np.ndarray) -> np.ndarray:
     return columns if limit is None else eliminate(data, columns, limit)
 
 
-def find_supports(data: Data, wanted: set[int], effort: float = 1.0) -> dict[int, np.ndarray]:
-    """The columns of each wanted support, found from the data's own rows alone."""
-    found = {ALL: offered(data)}
-    if wanted - {ALL}:
-        selected = concave_selection(data, universal_threshold(data), effort)
-        found |= {SELECTED: selected.columns, WITH_RUNNERS_UP: selected.with_runners_up}
-    return {support: within_limit(data, found[support]) for support in sorted(wanted)}
+def selected(data: Data) -> list[np.ndarray]:
+    """The columns that a concave penalty keeps, and those with their runners-up; none if selection is off."""
+    if not data.settings.selects or data.settings.columns is not None:
+        return []
+    found = concave_selection(data, universal_threshold(data), policy.selection_effort(data))
+    return [found.columns, found.with_runners_up]
+
+
+def evident(validation: Validation, additive: Additive) -> np.ndarray:
+    """The forced columns, and those for which the folds' additive models have clear evidence.
+
+    Held-out losses are a blunt test of a weak effect. The evidence is discounted by how much smaller the
+    noise looks in a model's own rows than in the held-out ones.
+    """
+    target, evidence = validation.data.scaled.target, []
+    for k, fold in enumerate(validation.folds):
+        rows = np.flatnonzero(fold.train.weights)[: policy.MOST_VALIDATION_ROWS]
+        own, new = (
+            dispersion(target.family, target.values[x], additive.fit.scores[x, k], weights)
+            for x, weights in ((rows, fold.train.weights[rows]), (fold.held_out, fold.weights))
+        )
+        evidence.append(additive.evidence(k) * np.clip(own / max(new, 1e-300), 1e-300, 1))
+    mean = np.mean(evidence, axis=0)
+    return validation.data.with_groups(
+        np.flatnonzero(mean > np.log(np.isfinite(mean).sum()) + policy.CLEAR_EVIDENCE)
+    )
+
+
+def fewer_columns(
+    data: Data, sets: list[np.ndarray], sure: np.ndarray, every: np.ndarray
+) -> list[np.ndarray]:
+    """Those of the nested sets that, with the `sure` columns, leave out enough of `every` to be worth a trial."""
+    supports = [every]
+    for columns in reversed(sets):
+        columns = within_limit(data, data.with_groups(np.union1d(columns, sure)))
+        is_smaller = len(columns) <= policy.FEWER_COLUMNS * len(supports[0])
+        if (
+            len(columns)
+            and (is_smaller or data.settings.max_features)
+            and not np.array_equal(columns, supports[0])
+        ):
+            supports.insert(0, columns)
+    return supports[:-1]
+
+
+def first_alike(
+    data: Data, validation: Validation, scores: list[np.ndarray], sizes: list[int], n_sure: int
+) -> int:
+    """The one rule for the support: the first of these models that validates about as well as the best.
+
+    They read ever more columns. Each rests on a choice of `sizes[i]` columns that saw the held-out rows too,
+    so it pays the log likelihood of naming that set among all of its size, which is about the most that
+    choosing gains by chance. A constant, of size 0, wins unless the rows are clearly likelier without it.
+    """
+    (losses, share), d, k = (
+        validation.compared([*scores, validation.constant]),
+        len(offered(data)),
+        np.array(sizes),
+    )
+    means, constant = losses[:-1] @ share, losses[-1] @ share
+    unit = (
+        validation.dispersion(scores[int(means.argmin())]) / data.n_effective
+    )  # the loss of one log likelihood
+    d, free = d - n_sure, np.maximum(k - n_sure, 0)  # the sure columns would be in any set
+    means += unit * (gammaln(d + 1) - gammaln(free + 1) - gammaln(d - free + 1))
+    best = int(means.argmin())
+    errors = np.array([validation.standard_error(own - losses[best], share) for own in losses[:-1]])
+    material = policy.ALIKE_GAIN * np.sqrt(means[best] * max(constant - means[best], 0))
+    allowed = np.minimum(policy.ALIKE_ERRORS * errors, material)
+    repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
+    allowed[k == 0] = np.minimum(policy.EMPTY_ERRORS * errors[k == 0], policy.EMPTY_EVIDENCE * unit * repeats)
+    return int(np.argmax(means <= means[best] + np.maximum(allowed, policy.NO_LOSS * constant)))

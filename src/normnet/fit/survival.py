@@ -8,32 +8,31 @@ alternates between the network and the exposure.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
 from normnet.fit import data as plain
-from normnet.fit import plan as planned
 from normnet.fit import policy, screening
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.design import Design
-from normnet.fit.plan import Fitted, Plan
 from normnet.fit.settings import Settings
 from normnet.fit.target import Target
-from normnet.fit.training import Fit, design_for
-from normnet.model import LabelledRows, Path, Predictor
+from normnet.fit.training import Training
+from normnet.model import LabelledRows, Predictor
 from normnet.model.families import Cox, Derivatives, Events, Squared
 from normnet.model.kinds import as_counts
 from normnet.model.survival import Baseline, Outcomes, RiskSets, Strata
-from normnet.solver import inference
 from normnet.solver.linear import InputMatrix
 from normnet.solver.minimise import TOLERANCE
 from normnet.solver.polish import polish, stationarity
 from normnet.solver.problem import Problem
 from normnet.solver.trainer import Trainer
+
+Model = TypeVar("Model")
 
 _ROUNDS = 3  # of fitting the model and finding its exposure, at most
 _SETTLED = 0.1  # the relative change in the scores' scale below which another round gains nothing
@@ -73,6 +72,9 @@ class SurvivalData(Data):
             for view in (self.scaled, self.fitted)
         )
         return replace(self, scaled=scaled, fitted=fitted)
+
+    def alone(self) -> Self:
+        return replace(self, risk_sets=RiskSets(self.y, self.weights))
 
     def given_only(self, columns: np.ndarray) -> Self:
         """The same rows at the exposure of an additive Cox model of these columns. It may have none."""
@@ -118,13 +120,6 @@ class SurvivalData(Data):
     def baseline(self, outputs: np.ndarray, risk_sets: RiskSets, steps: int = _STEPS) -> Baseline:
         """The baseline that goes with these outputs of a model."""
         return replace(risk_sets.baseline(outputs + self.given).thinned(steps), strata=self.strata)
-
-    def outputs(self, predictor: Predictor) -> np.ndarray:
-        """The predictor's scores for the canonical rows, without their offsets."""
-        values = self.values[:, [column.position for column in predictor.columns]]
-        if isinstance(values, np.ndarray) and inference.is_faster(predictor):
-            return inference.network_outputs(predictor, values)[self.rows.source, 0]
-        return replace(predictor, has_offset=False).scores(values)[self.rows.source, 0]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -181,49 +176,29 @@ def prepare(task: LabelledRows, settings: Settings) -> SurvivalData:
     given = np.zeros(len(y)) if task.offset is None else task.offset[rows.source, 0]
     risk_sets = RiskSets(y, data.weights, np.maximum(counts, 1))
     ready = SurvivalData(**state, y=y, risk_sets=risk_sets, given=given, strata=task.strata)
-    if settings.scorer is not None:
-        ready = replace(ready, settings=replace(settings, scorer=_with_baselines(ready, settings.scorer)))
     return ready.given_only(ready.usable)
 
 
-def _with_baselines(data: SurvivalData, scorer: Callable[..., float]) -> Callable[[Any, np.ndarray], float]:
-    """The scorer, for a fold's model with a baseline from the rows that it is not scored on."""
-
-    def score(predictor: Predictor, rows: np.ndarray) -> float:
-        others = data.rows.weights(1 - np.bincount(rows, minlength=data.values.shape[0]).clip(max=1))
-        baseline = data.baseline(data.outputs(predictor), RiskSets(data.y, others))
-        return scorer(replace(predictor, baseline=baseline), rows)
-
-    return score
-
-
-def execute(data: SurvivalData, plan: Plan) -> tuple[SurvivalData, Fitted]:
-    """Fit the plan until its exposure has settled. Returns the data at the last exposure that it used."""
-    settings, lead = data.settings, plan.members[0]
-    if (
-        settings.exact and settings.architecture == "plain" and not lead.hidden
-    ):  # convex, so any start will do
-        return data, _solved(data, _linear_start(data, plan), plan.alpha)
+def settled(
+    data: SurvivalData, fit: Callable[[Data], tuple[Model, np.ndarray]]
+) -> tuple[SurvivalData, Model]:
+    """Fit until the exposure has settled. `fit` returns a model and its outputs (rows, 1) for the rows."""
     for rounds_left in reversed(range(_ROUNDS)):
-        fitted = planned.execute(data, plan)
-        outputs = data.outputs(fitted.predictor)
-        stretch = data.stretch(outputs)
+        model, outputs = fit(data)
+        stretch = data.stretch(outputs[:, 0].astype(np.float64))
         if abs(stretch - 1) < _SETTLED or not rounds_left:
             break
-        data = data.exposed_by(stretch * outputs)
-    if settings.exact:
-        return data, _solved(data, fitted.lead, plan.alpha)
-    return data, fitted._replace(predictor=_finished(data, fitted.predictor, outputs, stretch))
+        data = data.exposed_by(stretch * outputs[:, 0].astype(np.float64))
+    return data, model
 
 
-def _linear_start(data: SurvivalData, plan: Plan) -> Fit:
-    """Zero coefficients, whose steps are scaled by their inputs' spreads, since no mean moves Cox's loss."""
-    design = design_for(data, plan.columns, plan.members[0])
-    fit = Fit.start(data, design, plan.members[0], data.settings.rng(6))
-    X = design.rows.matrix(screening.rows_of(fit.trainer.problem))
-    spread = np.sqrt((X * X).mean(axis=0)) if design.rows.is_sparse else X.std(axis=0)
-    fit.trainer.blocks(fit.trainer.state.rate_scale)[0][1:, 0] = 1 / np.where(spread > 0, spread, 1)
-    return fit
+def with_spreads(linear: Training) -> Training:
+    """With each coefficient's steps scaled by its input's spread, since no mean moves Cox's loss."""
+    rows, trainer = linear.design.rows, linear.trainer
+    X = rows.matrix(screening.rows_of(trainer.problem))
+    spread = np.sqrt((X * X).mean(axis=0)) if rows.is_sparse else X.std(axis=0)
+    trainer.blocks(trainer.state.rate_scale)[0][1:, 0] = 1 / np.where(spread > 0, spread, 1)
+    return linear
 
 
 class _CoxTrainer(Trainer):
@@ -236,16 +211,16 @@ class _CoxTrainer(Trainer):
         offsets = self.problem.offsets
         assert offsets is not None
         offsets[:] = 0
-        outputs = self.scores()[:, 0]
+        outputs = self.scores(np.arange(len(offsets)))[:, 0]
         offsets[:] = self.data.offsets_at(outputs)
         return self.data.risk_sets.loss(outputs + self.data.given) + self.shift, super().evaluate(gradient)[1]
 
 
-def _solved(data: SurvivalData, fit: Fit, alpha: float) -> Fitted:
+def solved(data: SurvivalData, fit: Training, alpha: float) -> tuple[Training, float]:
     """Descend on the partial likelihood from a nearby network, and measure the distance from stationary."""
     problem, start = fit.trainer.problem, fit.trainer.network
     problem = replace(problem, offsets=np.zeros_like(problem.targets))
-    trainer = _CoxTrainer(problem, fit.trainer.shape, start, data.settings.rng(8))
+    trainer = _CoxTrainer(problem, fit.trainer.shape, start, data.settings.rng("polish"))
     trainer.data, size = data, float(np.average(data.y[:, 1], weights=data.weights))
     trainer.shift = size - trainer.evaluate()[0]
     trainer.set_penalty(alpha)
@@ -253,28 +228,16 @@ def _solved(data: SurvivalData, fit: Fit, alpha: float) -> Fitted:
     trainer.blocks(trainer.state.rate_scale)[-1][0] = 0  # the partial likelihood has no intercept
     polish(trainer, _POLISH_STEPS[len(start.layers) > 1])
     distance = stationarity(trainer, size, TOLERANCE / 10)
-    lead = Fit.start(data, fit.design, fit.member, data.settings.rng(6), trainer.network)
-    predictor = lead.predictor()
-    return Fitted(_finished(data, predictor, data.outputs(predictor), 1.0, _SOLVED_STEPS), lead, distance)
+    fit.trainer.state.theta[:] = trainer.state.theta
+    return fit, distance
 
 
-def _finished(
-    data: SurvivalData, predictor: Predictor, outputs: np.ndarray, stretch: float, steps: int = _STEPS
-) -> Predictor:
-    """The predictor stretched, with a mean of 0 on the training rows, and with its baseline."""
-    mean = np.average(outputs, weights=data.weights)
+def finished(data: SurvivalData, predictor: Predictor) -> Predictor:
+    """The predictor with a mean of 0 on the training rows and with its baseline. Unless exact, it is stretched."""
+    outputs, exact = data.outputs(predictor)[:, 0], data.settings.exact
+    mean, stretch = np.average(outputs, weights=data.weights), 1.0 if exact else data.stretch(outputs)
     weights, biases = predictor.network.weights, predictor.network.biases
     weights[-1] = stretch * weights[-1]
     biases[-1] = stretch * (biases[-1] - mean) if len(predictor.features) else np.zeros(1)
-    baseline = data.baseline(stretch * (outputs - mean), data.risk_sets, steps)
+    baseline = data.baseline(stretch * (outputs - mean), data.risk_sets, _SOLVED_STEPS if exact else _STEPS)
     return replace(predictor, network=predictor.network.with_parameters(weights, biases), baseline=baseline)
-
-
-def finish_path(data: SurvivalData, path: Path) -> Path:
-    """The path with each of the other models stretched and centred too, and given its own baseline."""
-    predictors = list(path.predictors)
-    for i, predictor in enumerate(predictors):
-        if predictor.baseline is None:
-            outputs = data.outputs(predictor)
-            predictors[i] = _finished(data, predictor, outputs, data.stretch(outputs))
-    return replace(path, predictors=tuple(predictors))

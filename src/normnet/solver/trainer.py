@@ -156,7 +156,7 @@ class Trainer:
             order, tasks = self._order, tasks | SAMPLE
             size = per_step = min(batch, len(order))
         stride = max(1, int(_PRODUCTS_PER_CALL / (len(self.state.theta) * (16 + per_step))))
-        sample = self._sample(self.problem, order)
+        sample = self.sample(order)
         for start in range(0, len(rates), stride):
             self.run(tasks, rates[start : start + stride], sample, size)
         self.age += len(rates)
@@ -183,15 +183,16 @@ class Trainer:
     def pass_over(self, order: np.ndarray, tasks: int) -> tuple[np.ndarray, float]:
         """One pass over these rows. Returns their scores if `tasks` has FORWARD, and the penalty."""
         scores = np.empty((len(order) if tasks & FORWARD else 0, self.table[-1, FAN_OUT]), self.problem.dtype)
-        sample = self._sample(self.problem, order)._replace(scores=scores)
+        sample = self.sample(order)._replace(scores=scores)
         return scores, self.run(tasks, _ONE_STEP, sample, _chunk(len(order)))
 
     def apply(self, tasks: int) -> float:
         """Do parts of a step that read no rows. Returns the penalty if it was linearised."""
-        return self.run(tasks, _ONE_STEP, self._sample(self.problem, self._order), 1)
+        return self.run(tasks, _ONE_STEP, self.sample(self._order), 1)
 
-    def _sample(self, problem: Problem, order: np.ndarray) -> Sample:
-        nothing = np.empty((0, 0), problem.dtype)
+    def sample(self, order: np.ndarray) -> Sample:
+        """These rows as the kernel takes them."""
+        problem, nothing = self.problem, np.empty((0, 0), self.problem.dtype)
         offsets = nothing if problem.offsets is None else problem.offsets
         return Sample(order, problem.unit_weights, problem.targets, offsets, self._random_state, nothing)
 

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from normnet.fit import screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
-from normnet.fit.training import one_layer, smooth_design
+from normnet.fit.selection import one_layer, smooth_design
 from normnet.solver.problem import make_shape
 from normnet.solver.search import with_constant
 
@@ -37,7 +37,7 @@ def permutation_test(data: Data, columns: np.ndarray, given: np.ndarray) -> Verd
     does too. There y must also stand out among random changes of its residuals' signs, which keep the sizes.
     """
     data = data.given_only(given)
-    rng = data.settings.rng(4)
+    rng = data.settings.rng("permutations")
     problem = data.problem(smooth_design(data, columns), scaled=True)
     rows = screening.rows_of(problem)
     scores = problem.intercept + np.zeros(problem.targets[problem.order].shape)

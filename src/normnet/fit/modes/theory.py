@@ -7,8 +7,8 @@ import numpy as np
 from normnet import bounds
 from normnet.fit import policy
 from normnet.fit.data import Data, View
+from normnet.fit.members import NetworkMember
 from normnet.fit.plan import Plan
-from normnet.fit.settings import Member
 from normnet.fit.supports import offered
 from normnet.fit.target import Target
 from normnet.model.families import Capped, Squared
@@ -52,13 +52,13 @@ def _unit_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def by_theory(data: Data) -> Plan:
     """The plan at the strength that the papers' theorems ask for."""
     settings, columns = data.settings, offered(data)
-    member = policy.constrained(data, Member((32,)))
+    member = NetworkMember(policy.hidden_for(settings, (32,)))
     problem, n = data.problem(data.fitted.encoding.design(columns)), len(data.rows.row)
     if settings.architecture == "residual":
         r = bounds.penalty_strength(
             n=n, d=problem.rows.n_inputs + 1, cap=getattr(problem.family, "width", 1.0)
         )
-        return Plan(columns, (member,), r / 2)
+        return Plan.of_network(columns, replace(member, alpha=r / 2))
     X = problem.rows.matrix() * np.sqrt(data.weights * (n / data.weights.sum()))[:, None]
     r = bounds.effective_noise_bound(
         X.tocsr() if problem.rows.is_sparse else X,
@@ -70,4 +70,4 @@ def by_theory(data: Data) -> Plan:
         bias=True,
         intercept=True,
     )
-    return Plan(columns, (member,), r / (2 * n))
+    return Plan.of_network(columns, replace(member, alpha=r / (2 * n)))

@@ -1,0 +1,1 @@
+"""The modes that train one network on the real targets: a given alpha, "noise", "theory" and exact solutions."""

@@ -1,0 +1,1 @@
+"""The student: one sparse network that learns the teacher's scores, and is pruned step by step."""

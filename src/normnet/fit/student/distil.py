@@ -1,0 +1,85 @@
+"""From a teacher to ever smaller students."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from normnet.fit import policy
+from normnet.fit.parts import Part
+from normnet.fit.plan import Plan
+from normnet.fit.student.additive import additive_student
+from normnet.fit.student.lesson import Lesson
+from normnet.fit.student.pruning import shrinking, trim
+from normnet.fit.student.student import Student
+from normnet.fit.teacher import Teacher
+from normnet.fit.training import Training, requested_shape
+
+
+class Step(NamedTuple):
+    """A model on the way down, and how much more loss than the teacher it has."""
+
+    part: Part
+    alpha: float
+    divergence: float
+
+
+def distil(teacher: Teacher, plan: Plan) -> list[Step]:
+    """One student, trained on the teacher's scores of real and synthetic rows, at each size that it passes."""
+    data = teacher.inputs.data
+    blend = teacher.synthetic_rows()
+    lesson = Lesson.of(data, blend, teacher.outputs(blend))
+    student = _first_student(teacher, plan, lesson)
+    if network := student.network:
+        student.focus(network, network.trainer.problem.order)
+        network.converge(plan.alpha)
+        network.settle()
+    trim(student, plan.alpha, policy.TRIMMED * plan.tolerance)
+    return list(steps_of(student, plan.alpha))
+
+
+def steps_of(student: Student, alpha: float) -> Iterator[Step]:
+    """The student at each size within the user's limit, for as long as it can keep the forced columns."""
+    settings = student.lesson.data.settings
+    limit, n_forced = settings.max_weights or np.inf, 0
+    for own in shrinking(student, alpha, limit):
+        if (part := student.part()).size <= limit:
+            before, n_forced = n_forced, np.count_nonzero(settings.factor[student.columns] == 0)
+            if n_forced < before:
+                return
+            yield Step(part, own, student.divergence())
+
+
+def _first_student(teacher: Teacher, plan: Plan, lesson: Lesson) -> Student:
+    """An additive part and a network, or as much of that as the teacher needs and the user allows."""
+    additive = teacher.inputs.additive
+    if additive is None or not lesson.data.settings.has_additive_part:
+        return Student(lesson, None, _network(teacher, plan, lesson))
+    student = additive_student(lesson, additive, max(plan.additive_share, policy.LEAST_SHARE))
+    return student if plan.is_additive else replace(student, network=_network(teacher, plan, lesson))
+
+
+def _network(teacher: Teacher, plan: Plan, lesson: Lesson) -> Training:
+    """A network of the user's shape and penalty, under the user's constraints.
+
+    If the teacher is mostly its sparse network, the student starts from that, since its few units were hard
+    to find. Otherwise a random start does better.
+    """
+    data, settings, lead = lesson.data, lesson.data.settings, teacher.sparse_lead
+    assert lesson.blend is not None
+    if lead is not None and settings.has_additive_part and settings.activation == "relu":
+        design, start = lesson.blend.design(lead.design).take(lead.inputs), lead.network
+    else:
+        design, start = (
+            lesson.blend.design(teacher.inputs.design(policy.network_knots(data, plan.columns))),
+            None,
+        )
+    shape = requested_shape(
+        data, design, start.hidden if start else policy.hidden_for(settings, policy.widths(data))
+    )
+    steps = policy.steps(data, policy.STUDENT_STEPS)
+    network = Training.start(design, lesson.problem(design), shape, steps, settings.rng("student"), start)
+    network.ridge = settings.training.get("ridge", 0.0)
+    network.constrain(settings.direction, is_warm=start is not None)
+    return network

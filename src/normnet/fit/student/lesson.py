@@ -1,0 +1,90 @@
+"""What a student is fitted to, and how far it is from its teacher."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from normnet.fit import policy
+from normnet.fit.data import Data
+from normnet.fit.design import Design
+from normnet.fit.synthetic import Blend
+from normnet.model.families import Family, Squared
+from normnet.solver.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Rows with a teacher's scores. The student is not trained on the last few, which are its `checked` rows."""
+
+    data: Data
+    blend: Blend | None  # None stands for the real rows, where the student learns their real targets
+    scores: np.ndarray  # with the offsets
+    offsets: np.ndarray
+    weights: np.ndarray
+    checked: np.ndarray
+
+    @classmethod
+    def of(cls, data: Data, blend: Blend, outputs: np.ndarray) -> Self:
+        """The lesson in which a teacher gives the blend's rows these outputs."""
+        target, stems = data.fitted.target, blend.donors[0]
+        offsets = np.zeros_like(outputs) if target.offsets is None else target.offsets[stems]
+        if target.family.link.takes_exposure:
+            # A cross gets the expected count of its stem, or one with an unlikely rate would outweigh the rest.
+            offsets = offsets + outputs[np.searchsorted(stems[: blend.n_real], stems)] - outputs
+        checked = np.arange(len(blend) - min(policy.CHECKED_ROWS, len(blend) - blend.n_real), len(blend))
+        return cls(data, blend, outputs + offsets, offsets, data.weights[stems], checked)
+
+    @classmethod
+    def real(cls, data: Data, scores: np.ndarray) -> Self:
+        """The real rows and targets. Distances are from these scores, which a model of them gave."""
+        offsets = data.fitted.target.offsets
+        checked = np.flatnonzero(data.weights)[: policy.CHECKED_ROWS]
+        return cls(
+            data, None, scores, np.zeros_like(scores) if offsets is None else offsets, data.weights, checked
+        )
+
+    @cached_property
+    def _expected(self) -> tuple[Family, np.ndarray, float]:
+        """A family, targets and a factor, whose loss is the real loss's excess if the teacher is right."""
+        target = self.data.fitted.target
+        if not target.family.is_robust:
+            mean = target.family.link.mean(self.scores).astype(self.scores.dtype)
+            return target.family, mean, 1.0
+        y = target.values if self.blend is None else target.values[self.blend.donors[0, : self.blend.n_real]]
+        curvature = target.family.derivatives(y, self.scores[: len(y)])[1]
+        return Squared(), self.scores, float(curvature.mean())
+
+    def problem(self, design: Design) -> Problem:
+        """The task of learning the lesson from a design of its rows. Its offsets are the caller's to change."""
+        problem = replace(self.data.problem(design), offsets=self.offsets.copy())
+        if self.blend is None:
+            return problem
+        (family, targets, _), weights = self._expected, self.weights.copy()
+        weights[self.checked] = 0
+        return replace(problem, family=family, targets=np.ascontiguousarray(targets), weights=weights)
+
+    @property
+    def unit(self) -> float:
+        """The real loss that one unit of the problem's loss stands for."""
+        return 1.0 if self.blend is None else self._expected[2]
+
+    def divergence(self, scores: np.ndarray) -> float:
+        """How much more loss than the teacher these scores of the checked rows have, if the teacher is right."""
+        (family, targets, unit), rows = self._expected, self.checked
+        y = targets[rows].astype(np.float64)
+        own, least = (family.loss(y, x.astype(np.float64)) for x in (scores, self.scores[rows]))
+        return unit * float(np.average(own - least, weights=self.weights[rows]))
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        """A random vector for each row, whose covariance is the Hessian of its loss in the scores."""
+        family, targets, unit = self._expected
+        derivatives = family.derivatives(targets, self.scores)
+        signs = self.data.settings.rng("probes").choice(
+            np.array([-1, 1], self.scores.dtype), self.scores.shape
+        )
+        diagonal = targets if family.link.is_relative else derivatives[1]
+        probes = family.hessian_times(targets, derivatives, signs / np.sqrt(diagonal + 1e-20))
+        return np.ascontiguousarray(probes * np.sqrt(unit / self.unit), self.scores.dtype)

@@ -1,0 +1,221 @@
+"""Make a student smaller, round by round: remove the weights that matter least, and mend the rest."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import lapack
+
+from normnet.fit import policy
+from normnet.fit.data import Data
+from normnet.fit.student import curvature
+from normnet.fit.student.student import Student
+from normnet.fit.training import Training
+from normnet.network import is_homogeneous
+from normnet.solver.surgeon import remove_weights
+from normnet.solver.trainer import Trainer
+
+_LAST = 1e-30  # a price at which every other weight goes first
+
+
+def shrinking(student: Student, alpha: float, limit: float = np.inf) -> Iterator[float]:
+    """Prune the student in place, down to a constant, and yield its alpha at each size.
+
+    The sizes pass through the `limit`.
+    """
+    student.tidy()
+    while True:
+        if student.network is not None:
+            _merge_parallel_units(student.network.trainer)
+            student.tidy()
+        surgery, size = _Surgery.of(student), student.size
+        yield alpha
+        target = int(max(policy.KEPT * size, limit if size > limit else 0))
+        if not _cut(student, surgery, size - target):
+            return
+        alpha *= (size / student.size) ** policy.ALPHA_GROWTH
+        _mend(student, alpha)
+
+
+def prune_by_criterion(data: Data, training: Training) -> Training:
+    """The network at the size with the least `criterion`, among those that keep all its columns."""
+    training.settle()
+    student = Student.of_real_targets(data, training)
+    best, least, n_columns = training, np.inf, 0
+    for _ in shrinking(student, policy.RELAXED_ALPHA * training.trainer.alpha):
+        score = criterion(data, training)
+        if len(student.columns) < n_columns or score > least + policy.SPARSE_PATIENCE:
+            break
+        n_columns = len(student.columns)
+        if score < least:
+            best, least = training.copy(), score
+    return best
+
+
+def trim(student: Student, alpha: float, allowed: float) -> None:
+    """Drop the many weights that only the noise of minibatches keeps alive, for at most the `allowed` loss."""
+    student.tidy()
+    lesson, theta = student.lesson, student.theta
+    prices = _prices(student)[1]
+    order, losses = _cheapest_first(student, prices * (prices > _LAST * len(theta)))
+    count, before = np.count_nonzero(lesson.unit * losses.cumsum() < allowed), student.divergence()
+    while count:  # many small weights can pull together, and then cost more than their sum
+        student.assign(np.where(np.isin(np.arange(len(theta)), order[:count]), 0, theta))
+        if student.divergence() - before <= allowed:
+            break
+        count //= 2
+        student.assign(theta)
+    student.tidy()
+    _mend(student, alpha)
+
+
+def criterion(data: Data, training: Training) -> float:
+    """The deviance on the real rows, plus a price for each weight. A heuristic."""
+    trainer = training.trainer
+    size = np.count_nonzero(trainer.state.theta) + training.design.features.n_knots(trainer.inputs)
+    n, loss = data.n * trainer.sizes[-1], trainer.evaluate()[0]
+    deviance = n * np.log(loss + 1e-12) if trainer.problem.family.has_dispersion else 2 * data.n * loss
+    return deviance + policy.SPARSE_PRICE * size * n / max(n - size - 1, 1)
+
+
+def _mend(student: Student, alpha: float) -> None:
+    if network := student.network:
+        student.focus(network, network.trainer.problem.order)
+        network.train(
+            alpha,
+            policy.MENDING_STEPS,
+            hold=0.2,
+            rate=policy.REAL_RATE if student.lesson.blend is None else 1.0,
+        )
+        student.tidy()
+
+
+class _Surgery:
+    """The inverse Hessian of a small student. If it learns from a teacher, it has taken a Newton step."""
+
+    def __init__(self, student: Student, free: np.ndarray) -> None:
+        order = student.terms[0].trainer.problem.order
+        rows = order[:: -(-len(order) // policy.surgery_rows(free.sum()))].copy()
+        matrix, self.free = curvature.hessian(student, free, rows), free
+        is_linear = np.concatenate(
+            [np.full(len(x.trainer.state.theta), not x.trainer.shape.hidden) for x in student.terms]
+        )
+        damping = np.where(is_linear[free], policy.LINEAR_DAMPING, policy.DAMPING)
+        matrix[np.diag_indices(len(matrix))] = (1 + damping) * matrix.diagonal() + 1e-12
+        inverse = lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
+        self.inverse = inverse + np.tril(inverse, -1).T
+        if student.lesson.blend is not None:
+            self._descend(student, order[:: max(1, len(order) // (policy.DESCENT_ROWS * len(rows)))].copy())
+
+    @classmethod
+    def of(cls, student: Student) -> "_Surgery | None":
+        """None if the student has too many weights."""
+        free = _variables(student)
+        return (
+            cls(student, free)
+            if 0 < free.sum() <= policy.scaled(student.lesson.data, policy.SURGERY_WEIGHTS, 1 / 3)
+            else None
+        )
+
+    def _descend(self, student: Student, rows: np.ndarray) -> None:
+        problem, start = student.terms[0].trainer.problem, student.theta
+        step = np.zeros(len(start))
+        step[self.free] = self.inverse @ curvature.gradient(student, rows)[self.free]
+        before = problem.family.mean_loss(problem.targets[rows], student.scores(rows), problem.weights[rows])
+        for length in (1.0, 0.3, 0.0):
+            student.assign(start - length * step)
+            if (
+                not length
+                or problem.family.mean_loss(
+                    problem.targets[rows], student.scores(rows), problem.weights[rows]
+                )
+                < before
+            ):
+                return
+
+
+def _variables(student: Student) -> np.ndarray:
+    """The weights that surgery may move. Each unit's largest stays, or rescaling would make its outputs free."""
+    free, theta = student.theta != 0, np.abs(student.theta)
+    for term, own, sizes in zip(student.terms, student.split(free), student.split(theta), strict=True):
+        blocks = term.trainer.blocks(own)
+        for block, weights in zip(blocks[:-1], term.trainer.blocks(sizes), strict=False):
+            if block[1:].size:
+                block[1 + weights[1:].argmax(axis=0), np.arange(block.shape[1])] = False
+        blocks[-1][0] = term is student.terms[0]
+    return free
+
+
+def _cut(student: Student, surgery: _Surgery | None, surplus: int) -> bool:
+    """Remove about `surplus` weights and knots. Returns whether any could go."""
+    theta, before = student.theta, student.size
+    sizes, prices = _prices(student)
+    if surgery is not None and prices[surgery.free].any():
+        own = surgery.free
+        theta[own] = remove_weights(theta[own], surgery.inverse, sizes[own], prices[own], surplus)
+    else:
+        order = _cheapest_first(student, prices)[0]
+        theta[order[np.cumsum(sizes[order]) - sizes[order] < surplus]] = 0
+    student.assign(theta)
+    student.tidy()
+    return student.size < before
+
+
+def _cheapest_first(student: Student, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights that may go, in order, and the rise in the loss if each one alone did."""
+    theta = student.theta
+    alive = np.flatnonzero(prices * theta)
+    losses = np.square(theta[alive]) * curvature.diagonal(student)[alive] / 2
+    order = np.argsort(losses / prices[alive], kind="stable")
+    return alive[order], losses[order]
+
+
+def _prices(student: Student) -> tuple[np.ndarray, np.ndarray]:
+    """For each weight, its share of what would go with it, and that times its column's penalty factor.
+
+    An intercept has price 0, so it stays. One path from each forced column goes last of all.
+    """
+    theta, settings = np.abs(student.theta), student.lesson.data.settings
+    sizes, factors = np.ones(len(theta)), np.ones(len(theta))
+    users = np.bincount(1 + np.hstack(student.knots()).ravel(), minlength=1)
+    forced = set(student.columns[settings.factor[student.columns] == 0].tolist())
+    vectors = (student.split(vector) for vector in (theta, sizes, factors))
+    for term, knots, *own in zip(student.terms, student.knots(), *vectors, strict=True):
+        weights, shares, multiples = map(term.trainer.blocks, own)
+        upstream = ((knots >= 0) / users[1 + knots]).sum(axis=0)
+        for block, share in zip(weights, shares, strict=True):
+            share[1:] += (upstream / np.maximum(np.count_nonzero(block[1:], axis=1), 1))[:, None]
+            upstream = (share * (block > 0)).sum(axis=0)
+        factor = settings.factor[term.source]
+        multiples[0][1:], multiples[-1][0] = np.where(factor > 0, factor, 1)[:, None] ** 2, 0
+        for column in forced & set(term.source.tolist()):
+            forced.remove(column)
+            unit = int(np.argmax(weights[0][1:].max(axis=1, initial=0) * (term.source == column)))
+            for block, multiple in zip(weights, multiples, strict=True):
+                onward = int(block[1 + unit].argmax())
+                multiple[1 + unit, onward], unit = _LAST, onward
+    return sizes * (theta > 0), sizes * factors
+
+
+def _merge_parallel_units(trainer: Trainer) -> None:
+    """Merge units that compute nearly the same. The path norm lets one job spread over many light units."""
+    shape = trainer.shape
+    if shape.architecture != "plain" or not is_homogeneous(shape.activation) or trainer.state.sign.any():
+        return
+    blocks, scales = trainer.blocks(trainer.state.theta), trainer.blocks(trainer.state.rate_scale)
+    for k in range(len(blocks) - 1):
+        # In units of its learning rate, each input counts alike whatever its scale.
+        incoming = blocks[k] / np.maximum(scales[k].max(axis=1, keepdims=True, initial=0), 1e-30)
+        outgoing, scale = blocks[k + 1][1:], scales[k + 1][1:]
+        lengths, products = np.linalg.norm(incoming, axis=0), incoming.T @ incoming
+        is_parallel, free = (
+            products > policy.PARALLEL * np.outer(lengths, lengths),
+            np.ones(len(lengths), bool),
+        )
+        order = np.argsort(-lengths * np.abs(outgoing).sum(axis=1))
+        for unit in order[is_parallel.sum(axis=1)[order] > 1]:
+            if free[unit]:
+                alike = free & is_parallel[unit]
+                merged = products[unit, alike] @ outgoing[alike] / products[unit, unit]
+                scale[unit], outgoing[alike] = scale[alike].max(axis=0), 0
+                outgoing[unit] = merged
+                free &= ~alike

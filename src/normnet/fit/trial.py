@@ -1,0 +1,191 @@
+"""The trial: validate the members on folds, and choose the columns and the members' weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from joblib import delayed
+
+from normnet.fit import policy
+from normnet.fit.additive import Additive
+from normnet.fit.candidates import broad_members, first_members, further_members, networks
+from normnet.fit.data import Data
+from normnet.fit.folds import make_folds
+from normnet.fit.members import AdditiveMember, Inputs, Member
+from normnet.fit.plan import Plan, Term, Validated
+from normnet.fit.stacking import stack
+from normnet.fit.supports import evident, fewer_columns, first_alike, offered, selected, within_limit
+from normnet.fit.validation import Validation
+from normnet.solver.parallel import run_jobs
+
+
+class Result(NamedTuple):
+    """A member's out-of-fold scores and its loss, at each strength of its penalty."""
+
+    member: Member
+    columns: np.ndarray
+    scores: list[np.ndarray]
+    losses: np.ndarray
+    noise: float  # that the strengths were scaled by
+
+    @property
+    def best(self) -> np.ndarray:
+        return self.scores[len(self.losses) - 1 - int(np.argmin(self.losses[::-1]))]
+
+
+@dataclass
+class Trial:
+    """One candidate set of columns, and the members that have been validated on it."""
+
+    validation: Validation
+    inputs: list[Inputs]  # one for each fold
+    results: list[Result] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, validation: Validation, columns: np.ndarray) -> "Trial":
+        return cls(validation, Inputs.of([fold.train for fold in validation.folds], columns, sampled=True))
+
+    @property
+    def columns(self) -> np.ndarray:
+        return self.inputs[0].columns
+
+    @property
+    def additive(self) -> Additive:
+        assert self.inputs[0].additive is not None
+        return self.inputs[0].additive
+
+    def noise(self) -> float:
+        """The size of the least residuals that any model has left so far."""
+        validation, data = self.validation, self.validation.data
+        additive = np.vstack(
+            [x.additive_scores[fold.held_out] for x, fold in zip(self.inputs, validation.folds, strict=True)]
+        )
+        others = [x.best for x in self.results if data.settings.standardize]
+        constant = data.problem(self.additive.design, scaled=True).residuals()
+        least = policy.LEAST_NOISE * np.sqrt(np.square(constant).sum(axis=1).mean())
+        return max(min(map(validation.noise, [additive, *others])), float(least), 1e-9)
+
+
+class Stack(NamedTuple):
+    """A weighted sum of members, with its out-of-fold scores."""
+
+    results: list[Result]
+    weights: np.ndarray
+    scores: np.ndarray
+
+    @classmethod
+    def of(cls, validation: Validation, results: list[Result]) -> "Stack":
+        """The best sum of these members. Without a teacher, the best one stands alone."""
+        data, (losses, share) = validation.data, validation.compared([x.best for x in results])
+        scores = np.stack([x.best for x in results], axis=2).astype(np.float64)
+        weights = np.eye(len(losses))[np.argmin(losses @ share)]
+        if data.settings.teaches:
+            counts = share / (share @ share) * data.n_independent / data.n
+            weights = stack(data.fitted.target.family, validation.y, validation.constant, scores, counts)
+        return cls(results, weights, scores @ weights + (1 - weights.sum()) * validation.constant)
+
+
+def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan:
+    """The plan for alpha="cv", or for a given alpha with other choices left open."""
+    report("choosing columns", 0.05)
+    settings = data.settings
+    every = offered(data)[:0] if settings.teaches and data.is_constant else within_limit(data, offered(data))
+    has_choice = (
+        settings.alpha == "cv"
+        or (settings.selects and settings.columns is None)
+        or further_members(data, every)
+    )
+    folds = make_folds(data) if has_choice and len(every) else []
+    if not folds:
+        return _unvalidated(data, every)
+    validation = Validation(folds)
+    sets, whole = run_jobs([delayed(selected)(data), delayed(Trial.of)(validation, every)], settings.n_jobs)
+    sure = evident(validation, whole.additive)
+    jobs = [delayed(Trial.of)(validation, columns) for columns in fewer_columns(data, sets, sure, every)]
+    trials = [*run_jobs(jobs, settings.n_jobs), whole]
+
+    report("validating the members", 0.2)
+    noise = min(trial.noise() for trial in trials)
+    _validate([(trial, x) for trial in trials for x in first_members(data, trial.columns)], noise)
+    scores = [Stack.of(validation, trial.results).scores for trial in trials]
+    best = trials[first_alike(data, validation, scores, [len(trial.columns) for trial in trials], len(sure))]
+    joins = best is not whole and settings.teaches and settings.max_features is None
+    further = [(best, x) for x in further_members(data, best.columns)]
+    _validate(further + [(whole, x) for x in broad_members(data, every) if joins], noise)
+
+    pools = (
+        [[]] * (settings.teaches and not len(sure)) + [best.results] + [best.results + whole.results] * joins
+    )
+    stacks = [Stack.of(validation, x) if x else Stack([], np.zeros(0), validation.constant) for x in pools]
+    sizes = [len(best.columns) * bool(x) for x in pools]
+    return _plan(
+        data, validation, stacks[first_alike(data, validation, [x.scores for x in stacks], sizes, len(sure))]
+    )
+
+
+def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:
+    """Validate each member on its trial's folds, with its strengths scaled by the noise, and record it there."""
+    if not entries:
+        return
+    validation = entries[0][0].validation
+    folds, count = validation.folds, len(validation.folds)
+    # The sparse network has one alpha, which must suit the least noise that any member has left.
+    noises = [
+        max(trial.noise(), noise / 10) if getattr(x, "sparse", False) else noise for trial, x in entries
+    ]
+    jobs = [
+        delayed(member.validate)(inputs, fold, own)
+        for (trial, member), own in zip(entries, noises, strict=True)
+        for inputs, fold in zip(trial.inputs, folds, strict=True)
+    ]
+    found = run_jobs(jobs, validation.data.settings.n_jobs, [x.cost for _, x in entries for _ in folds])
+    for i, (trial, member) in enumerate(entries):
+        scores = [np.vstack(parts) for parts in zip(*found[i * count : (i + 1) * count], strict=False)]
+        losses, share = validation.compared(scores)
+        trial.results.append(
+            Result(member, trial.columns, scores, np.nan_to_num(losses @ share, nan=np.inf), noises[i])
+        )
+
+
+def _plan(data: Data, validation: Validation, found: Stack) -> Plan:
+    kept = [(x, float(weight)) for x, weight in zip(found.results, found.weights, strict=True) if weight]
+    columns = np.unique(np.concatenate([np.zeros(0, np.int64), *(x.columns for x, _ in kept)]))
+    terms = tuple(
+        Term(
+            x.member.tuned(data, x.losses, x.noise, weight),
+            tuple(x.columns.tolist()) if len(x.columns) < len(columns) else None,
+        )
+        for x, weight in kept
+    )
+    if not data.settings.teaches:
+        plan = Plan(columns, terms, 0.0, validated=Validated(validation, found.scores, kept[0][0].scores))
+        return replace(plan, alpha=plan.network.alpha)
+    family, shift = data.fitted.target.family, np.zeros(1)
+    if (
+        family.is_robust and terms
+    ):  # such a fit draws in towards its own rows, so only new ones show its level
+        shift = family.best_constant(validation.y, validation.weights, found.scores)
+    scores = found.scores + shift
+    (losses,), share = validation.compared([scores])
+    shape = data.settings.shape(policy.hidden_for(data.settings, policy.widths(data)))
+    return Plan(
+        columns,
+        terms,
+        alpha=float(policy.STUDENT_ALPHA * shape.relative_alpha * validation.noise(scores) / np.sqrt(data.n)),
+        price=policy.scaled(data, policy.PRICE_OF_A_WEIGHT, -0.5)
+        * validation.dispersion(scores)
+        / data.n_effective,
+        tolerance=policy.scaled(data, policy.ALIKE_LOSS, -0.5) * float(losses @ share),
+        shift=tuple(shift.tolist()),
+        validated=Validated(validation, scores, []),
+    )
+
+
+def _unvalidated(data: Data, columns: np.ndarray) -> Plan:
+    """The plan where there is nothing to choose, or too few rows to hold any out."""
+    if data.settings.teaches:
+        return Plan(columns, (Term(AdditiveMember()),) if len(columns) else (), 0.0)
+    network = networks(data, columns)[0]
+    alphas = network.alphas(data, 1.0)
+    return Plan.of_network(columns, replace(network, alpha=float(alphas[len(alphas) // 2])))
