@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 
 from normnet.fit import policy
 from normnet.fit.additive import Additive
-from normnet.fit.folds import make_folds
+from normnet.fit.data.folds import make_folds
 from normnet.fit.parts import as_predictor
 from normnet.solver.ridge import Ridge
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from normnet.fit.elimination import eliminate
+from normnet.fit.selection.elimination import eliminate
 
 
 def test_columns_are_kept_by_the_variance_that_they_explain(prepared, rng):

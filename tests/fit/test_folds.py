@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from normnet.fit.folds import make_folds
+from normnet.fit.data.folds import make_folds
 
 
 def with_splits(data, splits):

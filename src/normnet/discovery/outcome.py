@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.folds import make_folds
-from normnet.fit.selection import concave_selection, smooth_design, universal_threshold
+from normnet.fit.data.folds import make_folds
+from normnet.fit.selection.concave import concave_selection, smooth_design, universal_threshold
 from normnet.network import Network
 from normnet.solver.linear import InputMatrix
 from normnet.solver.parallel import run_jobs

@@ -73,7 +73,7 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
     selects, columns = read_selection(p["selection"], names)
     training, max_weights = _training(p["training"]), _limit("max_weights", p["max_weights"], n_outputs)
     if "size" in training:
-        max_weights = min(max(training["size"], n_outputs), max_weights or np.inf)
+        max_weights = int(min(max(training["size"], n_outputs), max_weights or np.inf))
     if isinstance(alpha, str) and alpha != "cv" and not (p["cv"] is None and p["scoring"] is None):
         raise ValueError(f"alpha={alpha!r} validates nothing, so cv and scoring must be None")
     settings = Settings(
@@ -209,8 +209,8 @@ def _grid(values: Any) -> np.ndarray | None:
 def _training(value: Any) -> dict[str, Any]:
     if isinstance(value, Mapping) and (old := {"members", "twins"} & set(value)):
         raise ValueError(
-            f"training no longer takes {old.pop()!r}, which `best_params_` held before normnet 0.3: fit again "
-            "without those parameters to tune anew, and keep `selection` if you want the same columns"
+            f"training no longer takes {old.pop()!r}, which `best_params_` held before normnet 0.3: fit "
+            "again without those parameters to tune anew, and keep `selection` if you want the same columns"
         )
     given = _entries("training", value, _TRAINING)
     if "teacher" in given:
@@ -221,7 +221,7 @@ def _training(value: Any) -> dict[str, Any]:
 
 
 def _term(value: Any) -> Term:
-    kind = value.get("kind") if isinstance(value, Mapping) else None
+    kind = str(value.get("kind")) if isinstance(value, Mapping) else ""
     checks.check_choice("the 'kind' in each dict of training['teacher']", kind, tuple(KINDS))
     given = _entries("a member", value, ["kind", "columns", *(field.name for field in fields(KINDS[kind]))])
     kind, columns = given.pop("kind"), given.pop("columns", None)

@@ -7,14 +7,15 @@ import numpy as np
 from normnet.fit import policy
 from normnet.fit.data import Data
 from normnet.fit.members import AdditiveMember, KernelMember, Member, NetworkMember, TreesMember
-from normnet.fit.supports import offered
+from normnet.fit.selection.supports import offered
 
 
 def first_members(data: Data, columns: np.ndarray) -> list[Member]:
     """The members by which sets of columns are compared."""
     if _is_additive(data):
         return [AdditiveMember()]
-    return [AdditiveMember()] * data.settings.teaches + networks(data, columns)[:1]
+    network = networks(data, columns)[0]
+    return [AdditiveMember(), network] if data.settings.teaches else [network]
 
 
 def further_members(data: Data, columns: np.ndarray) -> list[Member]:
@@ -22,11 +23,11 @@ def further_members(data: Data, columns: np.ndarray) -> list[Member]:
     if _is_additive(data):
         return []
     first, *others = networks(data, columns)
-    if not data.settings.teaches:
-        return [*others]
-    return [*others, replace(first, boosted=True), TreesMember(first.knots)] + [KernelMember(first.knots)] * (
-        policy.kernel_centres(data) > 1
-    )
+    members: list[Member] = [*others]
+    if data.settings.teaches:
+        members += [replace(first, boosted=True), TreesMember(first.knots)]
+        members += [KernelMember(first.knots)] if policy.kernel_centres(data) > 1 else []
+    return members
 
 
 def broad_members(data: Data, columns: np.ndarray) -> list[Member]:
@@ -35,7 +36,7 @@ def broad_members(data: Data, columns: np.ndarray) -> list[Member]:
 
 
 def networks(data: Data, columns: np.ndarray) -> list[NetworkMember]:
-    """One with knots, one without, and a sparse one if few columns matter. Alone, they have the user's shape."""
+    """One with knots, one without, and a sparse one if few columns matter."""
     settings, straight = data.settings, data.settings.knots or 0
     knots = policy.network_knots(data, columns)
     curved = NetworkMember(
@@ -46,13 +47,9 @@ def networks(data: Data, columns: np.ndarray) -> list[NetworkMember]:
     if tunes and len(columns) <= policy.FEW_COLUMNS * len(offered(data)):
         found.append(replace(NetworkMember.for_few_columns(data, len(columns)), knots=straight))
     if not settings.teaches:  # a linear model stands in for the additive member
-        found.append(replace(curved, hidden=(), knots=straight, steps=policy.steps(data, 0.5)))
+        if settings.hidden is None and not policy.hidden_for(settings, ()):
+            found.append(replace(curved, hidden=(), knots=straight, steps=policy.steps(data, 0.5)))
         found = [replace(x, hidden=policy.hidden_for(settings, x.hidden)) for x in found]
-        found = [
-            x
-            for k, x in enumerate(found)
-            if x.sparse or (x.hidden, x.knots) not in [(y.hidden, y.knots) for y in found[:k]]
-        ]
     return list(dict.fromkeys(found))
 
 

@@ -21,16 +21,16 @@ from joblib import delayed
 
 from normnet.fit import policy, survival
 from normnet.fit.data import Data, prepare
-from normnet.fit.folds import Fold
+from normnet.fit.data.folds import Fold
 from normnet.fit.modes.at_noise import at_noise_level
 from normnet.fit.modes.direct import train_directly
 from normnet.fit.modes.theory import by_theory, in_theorems_units
 from normnet.fit.parts import constant_part
 from normnet.fit.path import finished, make_path, scored, thinned
 from normnet.fit.plan import Plan
+from normnet.fit.selection.supports import offered, within_limit
 from normnet.fit.settings import Settings
 from normnet.fit.student.distil import Step, distil
-from normnet.fit.supports import offered, within_limit
 from normnet.fit.teacher import Teacher
 from normnet.fit.trial import plan_by_validation
 from normnet.model import LabelledRows, Path, Table
@@ -104,7 +104,7 @@ def _execute(data: Data, plan: Plan, report: Report) -> tuple[Data, list[Step], 
 
 
 def _user_scores(fold: Fold, plan: Plan) -> tuple[list[int], list[float]]:
-    """The sizes of the models that the plan gives on a fold's training rows, and their scores by `scoring`."""
+    """The sizes of the plan's models on a fold's training rows, and their scores by `scoring`."""
     data, steps, _ = _execute(fold.train.alone(), plan, lambda *_: None)
     scorer, predictors = data.settings.scorer, [finished(data, x.part) for x in thinned(data, plan, steps)[0]]
     assert scorer is not None

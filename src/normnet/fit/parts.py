@@ -7,7 +7,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.ranks import as_levels
+from normnet.fit.data.ranks import as_levels
 from normnet.model import Features, Predictor
 from normnet.network import Network, PlainNetwork
 from normnet.network.sums import add_networks
@@ -69,7 +69,7 @@ def _carried(linear: Part, like: Network) -> Network:
     least = np.minimum(slopes * bounds[0], slopes * bounds[1]).sum(axis=1)
     lift = 1.01 * np.abs(least) + 0.01  # the margin allows for rounding in single precision
     relays = [np.eye(used.sum())] * (len(like.hidden) - 1)
-    weights = [slopes[used], *relays, np.eye(len(used))[:, used]]
+    weights = [slopes[used], *relays, np.eye(len(slopes))[:, used]]
     return PlainNetwork(
         weights, [lift[used], *[None] * len(relays), intercept - lift * used], like.activation
     )

@@ -1,4 +1,4 @@
-"""The path: models from the best one down to a few weights, each with an estimate of its error on new rows."""
+"""The path: models from the best one down to a few weights, each with an estimate of its error."""
 
 from dataclasses import replace
 
@@ -24,18 +24,15 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
     sizes, losses = (
         np.array(x) for x in zip(*((step.part.size, step.divergence) for step in steps), strict=True)
     )
-    best = int(losses.argmin()) if data.settings.teaches else 0
-    chosen = int(
-        np.argmin(np.where(losses <= losses[best] + plan.tolerance, losses + plan.price * sizes, np.inf))
-    )
-    chosen *= data.settings.teaches
+    best = chosen = 0
+    if data.settings.teaches:
+        best = int(losses.argmin())
+        chosen = int(
+            np.where(losses <= losses[best] + plan.tolerance, losses + plan.price * sizes, np.inf).argmin()
+        )
     kept = [chosen]
     for i in range(chosen - 1, best - 1, -1):
-        if (
-            i == best
-            or policy.PATH_RATIO * sizes[i] >= sizes[kept[0]]
-            and policy.PATH_RATIO * sizes[best] >= sizes[i]
-        ):
+        if i == best or sizes[kept[0]] / policy.PATH_RATIO <= sizes[i] <= policy.PATH_RATIO * sizes[best]:
             kept.insert(0, i)
     for i in range(chosen + 1, len(steps)):
         has_room = sizes[kept[-1]] > policy.PATH_END or kept[-1] == chosen

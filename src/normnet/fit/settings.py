@@ -56,7 +56,7 @@ class Settings:
 
     @property
     def has_additive_part(self) -> bool:
-        """Whether a student with an additive part is still a network of the kind and shape that was asked for."""
+        """Whether a student with an additive part is still of the kind and shape that was asked for."""
         is_open = self.penalty in ("path", "weighted_path") and self.activation in ("relu", "leaky_relu")
         is_free = self.hidden == () or (self.hidden is None and is_open)
         return self.teaches and self.architecture == "plain" and is_free

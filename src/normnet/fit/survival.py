@@ -14,13 +14,14 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.sparse import csr_array
 
-from normnet.fit import data as plain
-from normnet.fit import policy, screening
+from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.design import Design
+from normnet.fit.data import prepared as plain
+from normnet.fit.data.design import Design
+from normnet.fit.data.target import Target
+from normnet.fit.selection import screening
 from normnet.fit.settings import Settings
-from normnet.fit.target import Target
 from normnet.fit.training import Training
 from normnet.model import LabelledRows, Predictor
 from normnet.model.families import Cox, Derivatives, Events, Squared
@@ -233,7 +234,7 @@ def solved(data: SurvivalData, fit: Training, alpha: float) -> tuple[Training, f
 
 
 def finished(data: SurvivalData, predictor: Predictor) -> Predictor:
-    """The predictor with a mean of 0 on the training rows and with its baseline. Unless exact, it is stretched."""
+    """With a mean of 0 on the training rows and with its baseline, and stretched unless it is exact."""
     outputs, exact = data.outputs(predictor)[:, 0], data.settings.exact
     mean, stretch = np.average(outputs, weights=data.weights), 1.0 if exact else data.stretch(outputs)
     weights, biases = predictor.network.weights, predictor.network.biases

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from normnet.fit import policy
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.solver.rows import SOURCE, Rows
 
 _PATTERN = 1 << 16  # random choices that all cells look theirs up in, so that no choice need be stored
@@ -29,8 +29,8 @@ class Blend:
         donors = np.hstack([np.tile(real, (3, 1)), crossed])
         stray = policy.STRAY_CELLS
         pattern = rng.choice(3, _PATTERN, p=[(1 - stray) / 2, (1 - stray) / 2, stray]).astype(np.uint8)
-        keys = (rng.integers(_PATTERN, size=size, dtype=np.uint16) for size in (donors.shape[1], n_columns))
-        return cls(donors, len(real), *keys, pattern)
+        keys = rng.integers(_PATTERN, size=[donors.shape[1] + n_columns], dtype=np.uint16)
+        return cls(donors, len(real), keys[n_columns:], keys[:n_columns], pattern)
 
     def __len__(self) -> int:
         return self.donors.shape[1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.fit.parts import Part
 from normnet.network import Network
 from normnet.solver.papers import default_skip_width

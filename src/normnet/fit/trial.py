@@ -11,11 +11,18 @@ from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.candidates import broad_members, first_members, further_members, networks
 from normnet.fit.data import Data
-from normnet.fit.folds import make_folds
+from normnet.fit.data.folds import make_folds
 from normnet.fit.members import AdditiveMember, Inputs, Member
 from normnet.fit.plan import Plan, Term, Validated
+from normnet.fit.selection.supports import (
+    evident,
+    fewer_columns,
+    first_alike,
+    offered,
+    selected,
+    within_limit,
+)
 from normnet.fit.stacking import stack
-from normnet.fit.supports import evident, fewer_columns, first_alike, offered, selected, within_limit
 from normnet.fit.validation import Validation
 from normnet.solver.parallel import run_jobs
 
@@ -114,11 +121,11 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     further = [(best, x) for x in further_members(data, best.columns)]
     _validate(further + [(whole, x) for x in broad_members(data, every) if joins], noise)
 
-    pools = (
-        [[]] * (settings.teaches and not len(sure)) + [best.results] + [best.results + whole.results] * joins
-    )
-    stacks = [Stack.of(validation, x) if x else Stack([], np.zeros(0), validation.constant) for x in pools]
-    sizes = [len(best.columns) * bool(x) for x in pools]
+    stacks = [Stack([], np.zeros(0), validation.constant)] if settings.teaches and not len(sure) else []
+    stacks.append(Stack.of(validation, best.results))
+    if joins:
+        stacks.append(Stack.of(validation, best.results + whole.results))
+    sizes = [len(best.columns) if x.results else 0 for x in stacks]
     return _plan(
         data, validation, stacks[first_alike(data, validation, [x.scores for x in stacks], sizes, len(sure))]
     )
@@ -162,9 +169,7 @@ def _plan(data: Data, validation: Validation, found: Stack) -> Plan:
         plan = Plan(columns, terms, 0.0, validated=Validated(validation, found.scores, kept[0][0].scores))
         return replace(plan, alpha=plan.network.alpha)
     family, shift = data.fitted.target.family, np.zeros(1)
-    if (
-        family.is_robust and terms
-    ):  # such a fit draws in towards its own rows, so only new ones show its level
+    if family.is_robust and terms:  # such a fit clings to its own rows, so only new ones show its level
         shift = family.best_constant(validation.y, validation.weights, found.scores)
     scores = found.scores + shift
     (losses,), share = validation.compared([scores])

@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.folds import Fold
+from normnet.fit.data.folds import Fold
 from normnet.model.families import Family
 
 
@@ -49,7 +49,7 @@ class Validation:
         return np.minimum(losses, policy.WORST_LOG_LOSS) if self.data.classifies else losses
 
     def compared(self, scores: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Several models' losses (models, rows), and the rows' weights, less for those that even a constant misses."""
+        """The models' losses (models, rows), and weights that discount the rows which all of them miss."""
         losses = np.array([self.losses(x) for x in scores])
         return losses, self.robust_weights(np.minimum(losses.min(axis=0), self.losses(self.constant)))
 
@@ -79,7 +79,7 @@ class Validation:
         return dispersion(self.data.fitted.target.family, self.y, scores, self.compared([scores])[1])
 
     def error(self, scores: np.ndarray, excess: float = 0.0) -> tuple[float, float]:
-        """In the user's units, the error of a model with `excess` more loss than these scores, and its standard error."""
+        """The error in the user's units at `excess` more loss than these scores, and its standard error."""
         target, losses = self.data.fitted.target, self.losses(scores) + excess
         if target.family.metric == "RMSE":
             losses /= self.y.shape[1]
@@ -89,7 +89,7 @@ class Validation:
 
 
 def dispersion(family: Family, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
-    """The mean square of the loss's gradient over its mean curvature, or 1 if the family's noise has no scale."""
+    """The mean square of the loss's gradient over its mean curvature, or 1 if the noise has no scale."""
     if not family.has_dispersion:
         return 1.0
     gradient, curvature = family.derivatives(y, scores.astype(np.float64))

@@ -26,7 +26,7 @@ class Tree(NamedTuple):
 def grow_tree(
     Z: np.ndarray, targets: np.ndarray, weights: np.ndarray, leaf: int, share: float, rng: np.random.Generator
 ) -> Tree:
-    """A tree on the rows of positive weight, whose nodes of more than `leaf` rows try a `share` of the inputs."""
+    """A tree on the rows of positive weight. A node of over `leaf` rows tries a `share` of the inputs."""
     rows = np.flatnonzero(weights).astype(np.int32)
     size, sums = 2 * len(rows), np.column_stack([weights, weights[:, None] * targets]).astype(np.float32)
     tree = Tree(
@@ -101,7 +101,7 @@ def _best_split(
     scratch: np.ndarray,
     total: np.ndarray,
 ) -> int:
-    """The input whose threshold, left in `scratch[2]`, lowers the squared error most; or -1 if none varies."""
+    """The input whose threshold, left in `scratch[2]`, lowers the squared error most, or else -1."""
     d, low, high, cut = Z.shape[1], scratch[0], scratch[1], scratch[2]
     for j in range(d):
         low[j] = high[j] = Z[rows[0], j]

@@ -1,4 +1,4 @@
-"""Optimal brain surgeon (Hassibi and Stork, 1993): remove weights one by one, and refit the rest each time."""
+"""Optimal brain surgeon (Hassibi and Stork, 1993): remove weights one by one, refitting the rest."""
 
 import numpy as np
 

@@ -7,7 +7,7 @@ import numpy as np
 from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Inputs:
 
     @classmethod
     def of(cls, folds: list[Data], columns: np.ndarray, sampled: bool = False) -> list["Inputs"]:
-        """The inputs of each fold. Its additive model is fitted to a long table's first rows, if `sampled`."""
+        """The inputs of each fold. If `sampled`, a long table's first rows serve the additive model."""
         additive = Additive.of(
             folds, [columns] * len(folds), policy.additive_knots(folds[0], columns), sampled
         )

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from normnet.fit import policy
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.fit.members.additive import additive_scorer
 from normnet.fit.members.inputs import Inputs, coordinates, local_rows
 from normnet.fit.members.member import Scorer

@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 
 from normnet.fit.data import Data
-from normnet.fit.folds import Fold
+from normnet.fit.data.folds import Fold
 from normnet.fit.members.inputs import Inputs
 from normnet.fit.synthetic import Blend
 

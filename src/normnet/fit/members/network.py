@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.design import Design
-from normnet.fit.folds import Fold
+from normnet.fit.data.design import Design
+from normnet.fit.data.folds import Fold
 from normnet.fit.members.additive import additive_scorer
 from normnet.fit.members.inputs import Inputs
 from normnet.fit.members.member import Scorer
@@ -22,7 +22,8 @@ from normnet.solver.problem import Problem, Shape, make_shape
 from normnet.solver.trainer import Trainer
 
 
-class FittedNetwork(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class FittedNetwork:
     """A teacher's network, which reads these `inputs` of its design, and any model that it is added to."""
 
     design: Design

@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.folds import Fold
+from normnet.fit.data.folds import Fold
 from normnet.fit.members.inputs import Inputs, coordinates
 from normnet.fit.members.local import Smoother, Working
 from normnet.fit.members.member import Scorer

@@ -1,1 +1,1 @@
-"""The modes that train one network on the real targets: a given alpha, "noise", "theory" and exact solutions."""
+"""The modes that train one network on the real targets: a given alpha, "noise" and "theory"."""

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 from joblib import delayed
 
-from normnet.fit import policy, screening
+from normnet.fit import policy
 from normnet.fit.data import Data
 from normnet.fit.members import Inputs, NetworkMember
 from normnet.fit.modes.direct import trained
 from normnet.fit.modes.permutation import permutation_test
 from normnet.fit.noise import critical_strengths
 from normnet.fit.plan import Plan
-from normnet.fit.selection import CONVEX_SHARE, concave_selection, universal_threshold
+from normnet.fit.selection import screening
+from normnet.fit.selection.concave import CONVEX_SHARE, concave_selection, universal_threshold
+from normnet.fit.selection.supports import offered, within_limit
 from normnet.fit.student.pruning import criterion
-from normnet.fit.supports import offered, within_limit
 from normnet.solver.parallel import run_jobs
 from normnet.solver.search import with_constant
 

@@ -15,7 +15,7 @@ from normnet.solver.minimise import minimise
 
 
 def train_directly(data: Data, plan: Plan) -> tuple[Data, list[Step], float | None]:
-    """The rows as they were fitted, the models, and the first one's distance from stationary if it is exact."""
+    """The rows as they were fitted, the models, and an exact one's distance from stationary."""
     settings = data.settings
     data, training, stationarity = _fitted(data, plan)
     if settings.alphas is not None and not settings.max_weights:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from normnet.fit import screening
 from normnet.fit.data import Data
 from normnet.fit.noise import critical_strengths
-from normnet.fit.selection import one_layer, smooth_design
+from normnet.fit.selection import screening
+from normnet.fit.selection.concave import one_layer, smooth_design
 from normnet.solver.problem import make_shape
 from normnet.solver.search import with_constant
 

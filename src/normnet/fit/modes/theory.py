@@ -7,10 +7,10 @@ import numpy as np
 from normnet import bounds
 from normnet.fit import policy
 from normnet.fit.data import Data, View
+from normnet.fit.data.target import Target
 from normnet.fit.members import NetworkMember
 from normnet.fit.plan import Plan
-from normnet.fit.supports import offered
-from normnet.fit.target import Target
+from normnet.fit.selection.supports import offered
 from normnet.model.families import Capped, Squared
 
 

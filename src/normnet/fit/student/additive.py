@@ -6,7 +6,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.additive import Additive
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.fit.parts import Part
 from normnet.fit.student.curvature import measured_diagonal
 from normnet.fit.student.lesson import Lesson

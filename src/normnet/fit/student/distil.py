@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 
 def distil(teacher: Teacher, plan: Plan) -> list[Step]:
-    """One student, trained on the teacher's scores of real and synthetic rows, at each size that it passes."""
+    """One student, trained on the teacher's scores of real and synthetic rows, at each of its sizes."""
     data = teacher.inputs.data
     blend = teacher.synthetic_rows()
     lesson = Lesson.of(data, blend, teacher.outputs(blend))
@@ -45,7 +45,7 @@ def steps_of(student: Student, alpha: float) -> Iterator[Step]:
     limit, n_forced = settings.max_weights or np.inf, 0
     for own in shrinking(student, alpha, limit):
         if (part := student.part()).size <= limit:
-            before, n_forced = n_forced, np.count_nonzero(settings.factor[student.columns] == 0)
+            before, n_forced = n_forced, int(np.sum(settings.factor[student.columns] == 0))
             if n_forced < before:
                 return
             yield Step(part, own, student.divergence())

@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.fit.synthetic import Blend
 from normnet.model.families import Family, Squared
 from normnet.solver.problem import Problem
@@ -16,7 +16,7 @@ from normnet.solver.problem import Problem
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """Rows with a teacher's scores. The student is not trained on the last few, which are its `checked` rows."""
+    """Rows with a teacher's scores. The student is never trained on the `checked` ones."""
 
     data: Data
     blend: Blend | None  # None stands for the real rows, where the student learns their real targets
@@ -31,7 +31,7 @@ class Lesson:
         target, stems = data.fitted.target, blend.donors[0]
         offsets = np.zeros_like(outputs) if target.offsets is None else target.offsets[stems]
         if target.family.link.takes_exposure:
-            # A cross gets the expected count of its stem, or one with an unlikely rate would outweigh the rest.
+            # A cross gets the expected count of its stem, or an unlikely rate would outweigh the rest.
             offsets = offsets + outputs[np.searchsorted(stems[: blend.n_real], stems)] - outputs
         checked = np.arange(len(blend) - min(policy.CHECKED_ROWS, len(blend) - blend.n_real), len(blend))
         return cls(data, blend, outputs + offsets, offsets, data.weights[stems], checked)
@@ -57,7 +57,7 @@ class Lesson:
         return Squared(), self.scores, float(curvature.mean())
 
     def problem(self, design: Design) -> Problem:
-        """The task of learning the lesson from a design of its rows. Its offsets are the caller's to change."""
+        """The task of learning the lesson from a design of its rows. Its offsets may be changed."""
         problem = replace(self.data.problem(design), offsets=self.offsets.copy())
         if self.blend is None:
             return problem
@@ -71,7 +71,7 @@ class Lesson:
         return 1.0 if self.blend is None else self._expected[2]
 
     def divergence(self, scores: np.ndarray) -> float:
-        """How much more loss than the teacher these scores of the checked rows have, if the teacher is right."""
+        """The loss of these scores of the checked rows, beyond the teacher's, if the teacher is right."""
         (family, targets, unit), rows = self._expected, self.checked
         y = targets[rows].astype(np.float64)
         own, least = (family.loss(y, x.astype(np.float64)) for x in (scores, self.scores[rows]))

@@ -52,7 +52,7 @@ def prune_by_criterion(data: Data, training: Training) -> Training:
 
 
 def trim(student: Student, alpha: float, allowed: float) -> None:
-    """Drop the many weights that only the noise of minibatches keeps alive, for at most the `allowed` loss."""
+    """Drop the many weights that only minibatch noise keeps alive, for at most the `allowed` loss."""
     student.tidy()
     lesson, theta = student.lesson, student.theta
     prices = _prices(student)[1]
@@ -71,7 +71,7 @@ def trim(student: Student, alpha: float, allowed: float) -> None:
 def criterion(data: Data, training: Training) -> float:
     """The deviance on the real rows, plus a price for each weight. A heuristic."""
     trainer = training.trainer
-    size = np.count_nonzero(trainer.state.theta) + training.design.features.n_knots(trainer.inputs)
+    size = int(np.count_nonzero(trainer.state.theta)) + training.design.features.n_knots(trainer.inputs)
     n, loss = data.n * trainer.sizes[-1], trainer.evaluate()[0]
     deviance = n * np.log(loss + 1e-12) if trainer.problem.family.has_dispersion else 2 * data.n * loss
     return deviance + policy.SPARSE_PRICE * size * n / max(n - size - 1, 1)
@@ -134,7 +134,7 @@ class _Surgery:
 
 
 def _variables(student: Student) -> np.ndarray:
-    """The weights that surgery may move. Each unit's largest stays, or rescaling would make its outputs free."""
+    """The weights that surgery may move. Each unit's largest stays, so that no rescaling looks free."""
     free, theta = student.theta != 0, np.abs(student.theta)
     for term, own, sizes in zip(student.terms, student.split(free), student.split(theta), strict=True):
         blocks = term.trainer.blocks(own)

@@ -1,13 +1,13 @@
 """A student in training: the sum of an additive part and a network, of which either may be absent."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from normnet.fit.data import Data
+from normnet.fit.data.ranks import as_levels
 from normnet.fit.parts import Part, joined, with_margins
-from normnet.fit.ranks import as_levels
 from normnet.fit.student.lesson import Lesson
 from normnet.fit.training import Training
 from normnet.model import Features
@@ -119,7 +119,7 @@ class Student:
         """The student as one network."""
         data, parts = self.lesson.data, [term.part() for term in self.terms]
         if self.network is not None:
-            continued = (
+            continued: Any = (
                 self.additive.source[self.additive.trainer.inputs < self.n_trends] if self.additive else []
             )
             parts[-1] = with_margins(data, parts[-1], continued)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from normnet.fit.data import Data
-from normnet.fit.selection import one_layer, smooth_design
+from normnet.fit.selection.concave import one_layer, smooth_design
 from normnet.fit.training import learning_rate
 from normnet.solver.trainer import Trainer
 
@@ -14,7 +14,7 @@ _SAMPLE = 256  # rows that the columns' effects are measured on, if they are den
 
 
 def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of the user's columns among these, ranked under a ridge penalty, which suits weak ones."""
+    """At most `count` of these columns, ranked under a ridge penalty, which suits weak ones."""
     if _counted(data, columns) <= count:
         return columns
     design = smooth_design(data, columns)
@@ -45,7 +45,7 @@ def _keep_strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int
     columns, column = np.unique(source, return_inverse=True)
     if _counted(data, columns) <= count:
         return columns
-    group, factor = data.settings.group, data.settings.factor[columns]
+    group, factor = data.settings.group[data.settings.parent], data.settings.factor[columns]
     variances = _effect_variances(trainer, column, count)
     power = np.where(factor > 0, variances / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group[np.unique(data.settings.parent)])

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from normnet.fit import policy
-from normnet.fit.curves import Curve, find_curves
+from normnet.fit.additive.curves import Curve, find_curves
+from normnet.fit.additive.extrapolation import continuation
 from normnet.fit.data import Data
-from normnet.fit.design import Design
-from normnet.fit.extrapolation import continuation
+from normnet.fit.data.design import Design
+from normnet.fit.data.ranks import as_levels
 from normnet.fit.parts import Part
-from normnet.fit.ranks import as_levels
 from normnet.model import Features
 from normnet.network import PlainNetwork
 from normnet.solver.additive import AdditiveFit, fit_additive

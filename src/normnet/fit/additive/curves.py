@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
 from normnet.model import Features
 from normnet.solver.curve_basis import Curves
 

@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csc_array, hstack, vstack
 
-from normnet.fit.lookups import HEIGHT, INDICATOR_SCALE, Axis, Lookup, dummies, ramps
-from normnet.fit.scaling import SAMPLE, Scaling, learn_scaling
+from normnet.fit.data.lookups import HEIGHT, INDICATOR_SCALE, Axis, Lookup, dummies, ramps
+from normnet.fit.data.scaling import SAMPLE, Scaling, learn_scaling
 from normnet.model import Column, Features
 from normnet.solver.rows import INTERPOLATES, Rows
 

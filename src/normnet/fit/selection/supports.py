@@ -6,8 +6,8 @@ from scipy.special import gammaln
 from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
-from normnet.fit.elimination import eliminate
-from normnet.fit.selection import concave_selection, universal_threshold
+from normnet.fit.selection.concave import concave_selection, universal_threshold
+from normnet.fit.selection.elimination import eliminate
 from normnet.fit.validation import Validation, dispersion
 
 
@@ -54,7 +54,7 @@ def evident(validation: Validation, additive: Additive) -> np.ndarray:
 def fewer_columns(
     data: Data, sets: list[np.ndarray], sure: np.ndarray, every: np.ndarray
 ) -> list[np.ndarray]:
-    """Those of the nested sets that, with the `sure` columns, leave out enough of `every` to be worth a trial."""
+    """The nested sets with the `sure` columns added, if they still leave out enough of `every`."""
     supports = [every]
     for columns in reversed(sets):
         columns = within_limit(data, data.with_groups(np.union1d(columns, sure)))
@@ -91,7 +91,7 @@ def first_alike(
     best = int(means.argmin())
     errors = np.array([validation.standard_error(own - losses[best], share) for own in losses[:-1]])
     material = policy.ALIKE_GAIN * np.sqrt(means[best] * max(constant - means[best], 0))
-    allowed = np.minimum(policy.ALIKE_ERRORS * errors, material)
+    allowed = np.clip(policy.ALIKE_ERRORS * errors, policy.NEGLIGIBLE * material, material)
     repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
     allowed[k == 0] = np.minimum(policy.EMPTY_ERRORS * errors[k == 0], policy.EMPTY_EVIDENCE * unit * repeats)
     return int(np.argmax(means <= means[best] + np.maximum(allowed, policy.NO_LOSS * constant)))

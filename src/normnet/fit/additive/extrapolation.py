@@ -5,8 +5,8 @@ The slope is shrunk by its uncertainty, so a plateau stays level and a clear tre
 
 import numpy as np
 
-from normnet.fit.design import Design
-from normnet.fit.scaling import Scaling
+from normnet.fit.data.design import Design
+from normnet.fit.data.scaling import Scaling
 from normnet.model import Features
 from normnet.solver.additive import AdditiveFit
 from normnet.solver.curve_basis import Curves

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from normnet.fit.scaling import SAMPLE
+from normnet.fit.data.scaling import SAMPLE
 from normnet.model import Features
 
 INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up

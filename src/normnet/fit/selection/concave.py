@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from normnet.fit import policy, screening
+from normnet.fit import policy
 from normnet.fit.data import Data
-from normnet.fit.design import Design
+from normnet.fit.data.design import Design
+from normnet.fit.selection import screening
 from normnet.solver.problem import Problem, make_shape
 from normnet.solver.trainer import Trainer
 

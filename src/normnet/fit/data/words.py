@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from normnet.fit.data.vocabulary import with_words
 from normnet.fit.settings import Settings
-from normnet.fit.vocabulary import with_words
 from normnet.model import LabelledRows, Path, Predictor
 
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from normnet.fit.design import Design, Encoding, learn_encoding
+from normnet.fit.data.design import Design, Encoding, learn_encoding
+from normnet.fit.data.target import Target, learn_target
 from normnet.fit.settings import Settings
-from normnet.fit.target import Target, learn_target
 from normnet.model import Column, LabelledRows, Predictor
 from normnet.model.kinds import learn_columns
 from normnet.solver import inference
