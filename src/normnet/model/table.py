@@ -169,7 +169,7 @@ def expects_levels(columns: Sequence[Column]) -> np.ndarray:
 
 def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], values: Any) -> None:
     """Warn, by column, of the labels in `values` that are not among the levels."""
-    for k in np.flatnonzero(expects_levels(columns)):
+    for k in np.flatnonzero(expects_levels(columns)).tolist():
         column, j = columns[k], places[k]
         if column.levels and (unseen := values[:, k] == UNSEEN).any():
             example = table.source(j).take(np.array([unseen.argmax()])).cell(0)
