@@ -1,9 +1,9 @@
-"""What the regressor and the classifier share."""
+"""What the estimators share."""
 
 import warnings
 from contextlib import nullcontext
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial, update_wrapper
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -28,8 +28,37 @@ from normnet.network import Network
 from normnet.solver.predicting import response
 
 
-class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator):
-    """The base of the estimators. Subclasses store the parameters and read the target."""
+@dataclass(repr=False, eq=False)
+class SharedParameters:
+    """The parameters of every estimator, with their defaults. `docstrings` describes them."""
+
+    alpha: str | float = "cv"
+    _: KW_ONLY
+    penalty: Any = "path"
+    architecture: str = "plain"
+    hidden: Any = "auto"
+    activation: Any = "relu"
+    standardize: bool = True
+    knots: Any = "auto"
+    selection: Any = True
+    max_features: int | None = None
+    max_weights: int | None = None
+    feature_groups: Any = None
+    penalty_factor: Any = None
+    monotonic_cst: Any = None
+    alphas: Any = None
+    cv: Any = None
+    scoring: Any = None
+    false_alarm: float = 0.05
+    effort: float = 1.0
+    training: dict[str, Any] | None = None
+    n_jobs: int | None = None
+    verbose: Any = "auto"
+    random_state: Any = None
+
+
+class NormNet(SharedParameters, ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator):
+    """The base of the estimators. Subclasses add their own parameters, and read the target."""
 
     path_: Path
 
@@ -38,10 +67,11 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
     __metadata_request__predict: ClassVar = {"offset": True}
     __metadata_request__score: ClassVar = {"offset": True}
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+    def _refuse_theory(self) -> None:
+        if isinstance(self.alpha, str) and self.alpha == "theory":
+            raise ValueError(
+                "alpha='theory' is for regression: the papers' theorems are about the squared loss"
+            )
 
     def _family(self) -> Family | None:
         """The family that the parameters name. A classifier's follows from its classes, so it is None."""
@@ -83,8 +113,8 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         table, weights, family = rows.table, rows.row_weights, self._family()
         settings = replace(
             read_settings(parameters, table, family, rows.n_outputs(family)),
-            splits=self._splits(parameters["cv"], rows.y, groups),
-            scorer=None if parameters["scoring"] is None else _Scorer(self, X, y, sample_weight, rows.offset),
+            splits=self._splits(self.cv, rows.y, groups),
+            scorer=None if self.scoring is None else _Scorer(self, X, y, sample_weight, rows.offset),
         )
         if rows.strata is not None:  # the baselines take these columns' place
             settings.factor[[column.position for column in rows.strata.columns]] = np.inf
@@ -92,7 +122,7 @@ class NormNet(ExplanationMethods, GuaranteeMethods, ExportMethods, BaseEstimator
         rows = rows.typed(np.flatnonzero((settings.direction != 0) | settings.exact))
         # A scorer predicts training rows whose labels were too rare to be levels. That needs no warning.
         quiet = warnings.catch_warnings(action="ignore", category=UnseenLevelWarning)
-        with progress(parameters["verbose"]) as report, quiet if settings.scorer else nullcontext():
+        with progress(self.verbose) as report, quiet if settings.scorer else nullcontext():
             words = WordColumns(rows, np.flatnonzero(np.isinf(settings.factor)))
             tuned = tune(words.rows, words.settings(settings), report)
         # The earlier fit is cleared only now, so that a fit that fails leaves it whole.
@@ -313,7 +343,7 @@ class _Scorer:
     ) -> None:
         from sklearn.metrics import get_scorer
 
-        scoring = estimator.get_params()["scoring"]
+        scoring = estimator.scoring
         if not (isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"scoring must be None, a scorer's name or a scorer, not {scoring!r}")
         self.scorer, self.blank = get_scorer(scoring), clone(estimator)

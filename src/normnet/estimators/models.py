@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -21,6 +22,7 @@ from normnet.solver.predicting import response
 
 
 @with_shared_docs
+@dataclass(repr=False, eq=False, kw_only=True)
 class NormNetRegressor(RegressorMixin, NormNet):
     """A small sparse network for regression, which tunes itself and names the columns that it uses.
 
@@ -64,37 +66,10 @@ class NormNetRegressor(RegressorMixin, NormNet):
     True
     """
 
-    def __init__(
-        self,
-        alpha: str | float = "cv",
-        *,
-        penalty: Any = "path",
-        architecture: str = "plain",
-        hidden: Any = "auto",
-        activation: Any = "relu",
-        loss: str = "squared",
-        power: float = 1.5,
-        quantile: Any = 0.5,
-        noise_level: float | None = None,
-        standardize: bool = True,
-        knots: Any = "auto",
-        selection: Any = True,
-        max_features: int | None = None,
-        max_weights: int | None = None,
-        feature_groups: Any = None,
-        penalty_factor: Any = None,
-        monotonic_cst: Any = None,
-        alphas: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        false_alarm: float = 0.05,
-        effort: float = 1.0,
-        training: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        verbose: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    loss: str = "squared"
+    power: float = 1.5
+    quantile: Any = 0.5
+    noise_level: float | None = None
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """Return R² of the predictions or, for quantiles, D² of the pinball loss. The best is 1.
@@ -135,20 +110,20 @@ class NormNetRegressor(RegressorMixin, NormNet):
         if family.quantiles:
             if target.shape[1] > 1:
                 raise ValueError(f"loss 'quantile' takes one target, but y has {target.shape[1]} columns")
-            is_flat &= np.ndim(self.get_params()["quantile"]) == 0  # a list of levels gives a column each
+            is_flat &= np.ndim(self.quantile) == 0  # a list of levels gives a column each
         return target[:, 0] if is_flat else target, None, np.ones(len(weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        loss = self.get_params()["loss"]
-        tags.target_tags.multi_output = loss != "quantile"
+        tags.target_tags.multi_output = self.loss != "quantile"
         tags.target_tags.positive_only = any(
-            loss == name for name, x in FAMILIES.items() if x.link.takes_exposure
+            self.loss == name for name, x in FAMILIES.items() if x.link.takes_exposure
         )
         return tags
 
 
 @with_shared_docs
+@dataclass(repr=False, eq=False, kw_only=True)
 class NormNetClassifier(ClassifierMixin, NormNet):
     """A small sparse network for classes, which tunes itself and names the columns that it uses.
 
@@ -189,34 +164,7 @@ class NormNetClassifier(ClassifierMixin, NormNet):
     __metadata_request__predict_proba: ClassVar = {"offset": True}
     __metadata_request__predict_log_proba: ClassVar = {"offset": True}
 
-    def __init__(
-        self,
-        alpha: str | float = "cv",
-        *,
-        penalty: Any = "path",
-        architecture: str = "plain",
-        hidden: Any = "auto",
-        activation: Any = "relu",
-        class_weight: Any = None,
-        standardize: bool = True,
-        knots: Any = "auto",
-        selection: Any = True,
-        max_features: int | None = None,
-        max_weights: int | None = None,
-        feature_groups: Any = None,
-        penalty_factor: Any = None,
-        monotonic_cst: Any = None,
-        alphas: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        false_alarm: float = 0.05,
-        effort: float = 1.0,
-        training: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        verbose: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    class_weight: Any = None
 
     @property
     def classes_(self) -> Any:
@@ -273,13 +221,9 @@ class NormNetClassifier(ClassifierMixin, NormNet):
         return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def _read_target(self, y: Any, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        parameters = self.get_params()
-        if isinstance(parameters["alpha"], str) and parameters["alpha"] == "theory":
-            raise ValueError(
-                "alpha='theory' is for regression: the papers' theorems are about the squared loss"
-            )
+        self._refuse_theory()
         classes, codes = _read_labels(y, len(weights))
-        emphasis = _class_weights(parameters["class_weight"], classes, codes, weights)[codes]
+        emphasis = _class_weights(self.class_weight, classes, codes, weights)[codes]
         # A class whose rows all have weight 0 was removed with them.
         present = np.bincount(codes, weights * emphasis) > 0
         if present.sum() < 2:

@@ -37,6 +37,7 @@ class SurvivalFunction:
 
 
 @with_shared_docs
+@dataclass(repr=False, eq=False, kw_only=True)
 class NormNetSurvival(NormNet):
     """Cox's proportional hazards model, with a small sparse network as the log relative hazard.
 
@@ -82,34 +83,7 @@ class NormNetSurvival(NormNet):
     (300, 3)
     """
 
-    def __init__(
-        self,
-        alpha: str | float = "cv",
-        *,
-        penalty: Any = "path",
-        architecture: str = "plain",
-        hidden: Any = "auto",
-        activation: Any = "relu",
-        strata: Any = None,
-        standardize: bool = True,
-        knots: Any = "auto",
-        selection: Any = True,
-        max_features: int | None = None,
-        max_weights: int | None = None,
-        feature_groups: Any = None,
-        penalty_factor: Any = None,
-        monotonic_cst: Any = None,
-        alphas: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        false_alarm: float = 0.05,
-        effort: float = 1.0,
-        training: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        verbose: Any = "auto",
-        random_state: Any = None,
-    ) -> None:
-        self._store(locals())
+    strata: Any = None
 
     @property
     def unique_times_(self) -> np.ndarray:
@@ -251,7 +225,7 @@ class NormNetSurvival(NormNet):
 
     def _read_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> LabelledRows:
         rows = super()._read_rows(X, y, sample_weight, groups, offset)
-        if places := _strata_places(self.get_params()["strata"], rows.table):
+        if places := _strata_places(self.strata, rows.table):
             strata = Strata.learn(rows.table, places)
             seen = np.unique(strata.find(rows.table, places)[rows.row_weights > 0])  # weight 0 removes a row
             strata = replace(strata, codes=strata.codes[seen])
@@ -270,11 +244,7 @@ class NormNetSurvival(NormNet):
         return rows
 
     def _family(self) -> Cox:
-        alpha = self.get_params()["alpha"]
-        if isinstance(alpha, str) and alpha == "theory":
-            raise ValueError(
-                "alpha='theory' is for regression: the papers' theorems are about the squared loss"
-            )
+        self._refuse_theory()
         return Cox()
 
     def _splits(self, cv: Any, target: np.ndarray, groups: Any) -> Any:
