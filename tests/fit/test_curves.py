@@ -80,7 +80,7 @@ def test_the_continuation_is_0_within_the_range_and_skips_flags_and_noise(solved
     assert list(features.source) == [0, 0] and not network(features(X)).any()
 
 
-@pytest.mark.parametrize(("days", "season"), [(600, 5), (730, 5), (180, 0), (420, 0)])
+@pytest.mark.parametrize(("days", "season"), [(480, 10), (600, 5), (730, 5), (180, 0), (420, 0)])
 def test_a_season_is_told_from_a_trend(fitted, rng, days, season):
     X, t = pd.DataFrame({"day": pd.date_range("2021-03-01", periods=days + 300)}), np.arange(days + 300)
     trend = t / 50 if season else 20 * np.minimum(t / days, 0.5)

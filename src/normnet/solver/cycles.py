@@ -11,7 +11,7 @@ from normnet.solver.curve_basis import CurveBasis
 from normnet.solver.rows import Rows
 
 _SAMPLE = 5000  # rows that the likelihood is taken on
-_SIZES = 8.0 ** np.arange(1, 5)[:, None]  # as `curve_prior.SIZES`, up to all that the sample can show
+_SIZES = 8.0 ** np.arange(1, 8)[:, None]  # as `curve_prior.SIZES`
 
 
 def trend_or_cycle(
@@ -32,30 +32,32 @@ def trend_or_cycle(
         none, spectrum = np.zeros(size), basis.spectrum[trend]
         trends = [none, *(_SIZES * spectrum), *(_SIZES * np.sqrt(spectrum))]
         choices = np.array([[a, b] for a in trends for b in (none, *(_SIZES * basis.spectrum[cycle]))])
-        # Where little of the cycle was seen twice, any bend in the trend would pass for one.
-        trust = min(curves.periods[cycle] - 1, 1)
+        odds = min(curves.periods[cycle] - 1, 1)  # of a cycle, beforehand: the share that was seen twice
         best = []
         for own, slope in zip(weights.T, slopes[:_SAMPLE].swapaxes(0, 1), strict=True):
             total = own[:_SAMPLE].sum() + 1e-300
-            likelihoods = _log_likelihoods(X / np.sqrt(total), own[:_SAMPLE], slope, choices, n_scores)
-            has_cycle = choices[:, 1, 0] > 0
-            gain = likelihoods[has_cycle].max() - likelihoods[~has_cycle].max()
-            likelihoods[has_cycle != (trust * gain > -np.log(trust))] = -np.inf
-            best.append(choices[likelihoods.argmax()] * (own.sum() / total))
+            likelihoods, left = _log_likelihoods(X / np.sqrt(total), own[:_SAMPLE], slope, choices, n_scores)
+            k = np.argmax(likelihoods + np.log(odds) * (choices[:, 1, 0] > 0))
+            best.append(choices[k] * (left[k] * own.sum() / total))
         found[trend], found[cycle] = np.swapaxes(best, 0, 1)
     return found
 
 
 def _log_likelihoods(
     X: np.ndarray, weights: np.ndarray, slopes: np.ndarray, variances: np.ndarray, n_scores: int
-) -> np.ndarray:
-    """For each choice of `variances` of X's coefficients. Its first two columns have no prior."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each choice of `variances` of X's coefficients, with the share that it leaves as noise.
+
+    X's first two columns have no prior. The noise is learnt with each choice, since a strong season that
+    counted as noise would hide how closely it repeats.
+    """
     gram, moments = X.T * weights @ X, X.T @ slopes
     explained = gram[2:, :2] @ np.linalg.pinv(gram[:2, :2])
     gram, moments = gram[2:, 2:] - explained @ gram[:2, 2:], moments[2:] - explained @ moments[:2]
-    found = []
+    total, found = np.sum(np.square(slopes).sum(axis=1) / (weights + 1e-300)) + 1e-300, []
     for root in np.sqrt(variances.reshape(len(variances), -1, 1)):
         factor = lapack.dpotrf(root * gram * root.T + np.eye(len(root)), lower=True)[0]
         seen = lapack.dtrtrs(factor, root * moments, lower=True)[0]
-        found.append(np.square(seen).sum() / 2 - n_scores * np.log(factor.diagonal()).sum())
-    return np.array(found)
+        found.append([max(1 - np.square(seen).sum() / total, 1e-9), np.log(factor.diagonal()).sum()])
+    left, prices = np.transpose(found)
+    return -total / 2 * np.log(left) - n_scores * prices, left

@@ -82,7 +82,8 @@ def _persistence(heights: np.ndarray, slope: np.ndarray) -> float:
     """
     k = np.abs(slope).argmax()
     run = np.max(np.sign(slope[k]) * (heights[:, k] - heights[0, k]))
-    return min(1.0, float(run**2 / (np.abs(np.diff(heights[:, k]) * slope[k]).sum() + 1e-300)))
+    one_way = run / (np.abs(np.diff(heights[:, k])).sum() + 1e-300)
+    return min(1.0, float(one_way**2 * run / (abs(slope[k]) + 1e-300)))
 
 
 def _shrunk(slope: np.ndarray, variance: np.ndarray) -> np.ndarray:
