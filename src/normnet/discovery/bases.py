@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.fit.data import Data
+from normnet.model import dense
 
 DEGREE = 6  # of a number's polynomials: enough for two or three waves across its range
 _DECAY = 1.5  # the polynomial of degree k has the prior variance k ** -_DECAY, so smooth effects count most
 _LEVELS = 32  # a category's commonest; the effects of the rest are left to the learnt direction
-_REACH = 2.5  # standard deviations, beyond which only a number's rank still grows
-_CYCLE = 0.5  # the prior variance of a date's sine and cosine
+_MOST_Z = 2.5  # standard deviations, beyond which only a number's rank still grows
+_CYCLE_VARIANCE = 0.5  # the prior variance of a date's sine and cosine
 _LEAST_NEW = 1e-6  # the share of a function's size that must be new for it to join a basis
 
 
@@ -53,8 +54,7 @@ class Bases:
 
     def raw(self, column: int) -> np.ndarray:
         """A column's numbers or codes on the canonical rows, with NaN for a gap."""
-        x = self.values[:, [self.data.usable[column]]]
-        return np.ravel(x.toarray() if hasattr(x, "toarray") else x)[self.data.rows.source].astype(np.float64)
+        return dense(self.values[:, [self.data.usable[column]]])[self.data.rows.source, 0]
 
     def line(self, column: int) -> np.ndarray:
         """A number in standard units, with 0 for a gap."""
@@ -81,7 +81,7 @@ class Bases:
         x, place = self.raw(column), self.data.usable[column]
         encoding, known = self.data.scaled.encoding, ~np.isnan(x)
         z, ranks = self.line(column)[known], _ranks(x[known], self.shares[known])
-        curves = polynomials(ranks + z.clip(-_REACH, _REACH) / _REACH, self.shares[known], degree)
+        curves = polynomials(ranks + z.clip(-_MOST_Z, _MOST_Z) / _MOST_Z, self.shares[known], degree)
         functions = np.zeros((len(x), curves.shape[1]))
         functions[known] = curves
         degrees = np.arange(1.0, curves.shape[1] + 1)
@@ -94,7 +94,7 @@ class Bases:
                 if period > 0:
                     angle = 2 * np.pi * (x % period) / period
                     more += [np.nan_to_num(np.sin(angle)), np.nan_to_num(np.cos(angle))]
-                    variances += [_CYCLE, _CYCLE]
+                    variances += [_CYCLE_VARIANCE, _CYCLE_VARIANCE]
         return Basis(
             standardised(np.column_stack([functions, *more]), self.shares),
             np.append(degrees**-_DECAY, variances),

@@ -13,9 +13,10 @@ _CELLS = 1 << 23  # correlations held at a time
 # Near copies leave under _UNEXPLAINED / sqrt(rows) of each other's variance unexplained, so more rows tell
 # closer columns apart. _MOST_UNEXPLAINED is that of a correlation of 0.9.
 _UNEXPLAINED, _MOST_UNEXPLAINED = 4.0, 0.19
-_CHAIN = 0.5  # the least squared correlation between two clusters' first columns, if they are to merge
-_CLOSEST = 3  # neighbours that are tried as a column's curved or recoded copy
-_EXACT, _NEEDED = 1e-4, 0.02  # the variance that an exact sum leaves, and its terms' least coefficient
+_MERGING_R2 = 0.5  # the least squared correlation of the first columns of clusters that merge
+_TRIED_AS_COPIES = 3  # neighbours that are tried as a column's curved or recoded copy
+_EXACT_SUM_RESIDUAL = 1e-4  # the variance that an exact sum may leave unexplained
+_LEAST_COEFFICIENT = 0.02  # of a standardised column that counts as a term of that sum
 
 
 def neighbours(bases: Bases, clusters: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -50,11 +51,11 @@ def find_clusters(bases: Bases, near: np.ndarray) -> np.ndarray:
         if not len(functions) or bases.starts[j] == bases.starts[j + 1]:
             continue
         others = np.array(list(dict.fromkeys(bases.column[functions].tolist())))
-        likeness = _line_likeness(bases, j, others)
+        likeness = _line_r2(bases, j, others)
         is_copy = (likeness > 1 - limit) & ~bases.is_category[others] & ~bases.is_category[j]
         copies += [(x, j, k) for x, k in zip(likeness[is_copy], others[is_copy].tolist(), strict=True)]
         if not is_copy.any():
-            for k in _determining(bases, j, others[:_CLOSEST], limit):
+            for k in _columns_that_determine(bases, j, others[:_TRIED_AS_COPIES], limit):
                 sets.merge(j, k)
         for k in _exact_terms(raw, j, others[~bases.is_category[others]]):
             sets.merge(j, k)
@@ -62,17 +63,17 @@ def find_clusters(bases: Bases, near: np.ndarray) -> np.ndarray:
     for likeness, j, k in sorted(copies, reverse=True):
         if sets.connected(j, k):
             continue
-        if likeness > 1 - limit / 10 or _line_likeness(bases, sets[j], np.array([sets[k]]))[0] > _CHAIN:
+        if likeness > 1 - limit / 10 or _line_r2(bases, sets[j], np.array([sets[k]]))[0] > _MERGING_R2:
             sets.merge(j, k)
     return np.array([sets[j] for j in range(len(bases))])
 
 
-def _line_likeness(bases: Bases, j: int, others: np.ndarray) -> np.ndarray:
+def _line_r2(bases: Bases, j: int, others: np.ndarray) -> np.ndarray:
     """The squared correlation of column j's first function with each other column's."""
     return np.square(bases.main[bases.starts[others]] @ (bases.main[bases.starts[j]] * bases.shares))
 
 
-def _determining(bases: Bases, j: int, others: np.ndarray, limit: float) -> Iterator[int]:
+def _columns_that_determine(bases: Bases, j: int, others: np.ndarray, limit: float) -> Iterator[int]:
     """Those of `others` of which column j is nearly a function, as a region is of a town."""
     own, shares = bases.main[bases.starts[j] : bases.starts[j + 1]].T, bases.shares
     if not bases.is_category[j]:
@@ -116,6 +117,6 @@ def _exact_terms(raw: np.ndarray, j: int, others: np.ndarray) -> list[int]:
     X = raw[others].astype(np.float64)
     products = X @ raw[j]
     coefficients = np.linalg.solve(X @ X.T + 1e-7 * np.eye(len(X)), products)
-    if 1 - coefficients @ products > _EXACT:
+    if 1 - coefficients @ products > _EXACT_SUM_RESIDUAL:
         return []
-    return others[np.abs(coefficients) > _NEEDED].tolist()
+    return others[np.abs(coefficients) > _LEAST_COEFFICIENT].tolist()

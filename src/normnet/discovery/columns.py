@@ -16,14 +16,16 @@ from normnet.effects.variance import membership
 from normnet.fit.data import Data
 
 # Each test's share of the level: a line, a smooth curve, a product with another column, a learnt effect.
-_SHARES = np.array([0.1, 0.65, 0.2, 0.05])
+_TEST_SHARES = np.array([0.1, 0.65, 0.2, 0.05])
 _PARTNERS = 100  # columns, with the largest effects of their own, whose products with a cluster are tested
 _MEMBERS = 32  # columns of a large cluster, evenly spaced, whose bases are tested
 _FUNCTIONS = 48  # a cluster with more functions is reduced to so many principal components
-# A p-value under _SMALL is checked with stricter controls, if it is among the least or could be listed.
-_SMALL, _LEAST, _ANY_LIST = 0.25, 100, 0.5
-_SUSPECTS = 12  # of the closest columns, and as many that affect the target, may act in steps
-_OWN = 1e-6  # the least variance of a function's own part that is more than rounding
+# A small p-value is checked again with stricter controls, if its rank or its q-value could put it on a list.
+_RECHECKED_P_VALUE = 0.25
+_RECHECKED_RANK = 100
+_RECHECKED_Q_VALUE = 0.5
+_SUSPECTS = 12  # so many neighbours, and as many strong columns, are searched for step effects
+_LEAST_VARIANCE = 1e-6  # a function whose residual has less is only rounding error
 
 
 class Evidence(NamedTuple):
@@ -49,14 +51,18 @@ def weigh_columns(data: Data, report: Callable[[str, float], None]) -> Evidence:
     for i, cluster in enumerate(members):
         report("testing columns", 0.4 + 0.3 * i / len(members))
         found[i] = tests.p_value(cluster, near[cluster], strict=False)
-    is_listable = (found.argsort().argsort() < _LEAST) | (false_discovery_control(found) <= _ANY_LIST)
-    for i in np.flatnonzero(is_listable & (found <= _SMALL)).tolist():
+    is_listable = (found.argsort().argsort() < _RECHECKED_RANK) | (
+        false_discovery_control(found) <= _RECHECKED_Q_VALUE
+    )
+    for i in np.flatnonzero(is_listable & (found <= _RECHECKED_P_VALUE)).tolist():
         report("looking for stand-ins", 0.7 + 0.3 * i / len(members))
         found[i] = max(found[i], tests.p_value(members[i], near[members[i]], strict=True))
     return Evidence(clusters, found[np.unique(clusters, return_inverse=True)[1]])
 
 
 class _Tests:
+    """Tests any cluster against the models of the target, which all clusters share."""
+
     def __init__(self, bases: Bases, outcome: Outcome) -> None:
         self.bases, self.outcome, usable = bases, outcome, bases.data.usable
         self.sums = membership(bases.data.groups)
@@ -94,15 +100,15 @@ class _Tests:
         residuals = controls.add(np.hstack([given.products, *traces])).off(target)
         noise = Residuals(residuals, curvature, shares, self.sums, controls.n_fitted)
         contrast, own = local_contrast(followed, residuals), controls.off(own)
-        own = contrast(own * (shares @ np.square(own) > _OWN))
+        own = contrast(own * (shares @ np.square(own) > _LEAST_VARIANCE))
         alone = Projection(shares, None).add(given.expected[:, None]).off(own[:, :1])
         p_values = [
             noise.joint(own[:, :1]),
             noise.joint(own * np.sqrt(variances)),
-            self._products(noise, cluster, alone),
-            noise.along(contrast(controls.off(self._learnt(columns, given)))),
+            self._product_test(noise, cluster, alone),
+            noise.along(contrast(controls.off(self._learnt_effect(columns, given)))),
         ]
-        return min(1.0, np.min(p_values / _SHARES))
+        return min(1.0, np.min(p_values / _TEST_SHARES))
 
     def _basis(self, cluster: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cluster's standardised functions, and their prior variances."""
@@ -112,10 +118,10 @@ class _Tests:
             return parts[0].functions, parts[0].variances
         scaled = np.hstack([part.functions * np.sqrt(part.variances) for part in parts])
         variances, axes = np.linalg.eigh((scaled.T * shares) @ scaled)
-        kept = np.flatnonzero(variances > _OWN * variances[-1])[::-1][:_FUNCTIONS]
+        kept = np.flatnonzero(variances > _LEAST_VARIANCE * variances[-1])[::-1][:_FUNCTIONS]
         return standardised(scaled @ axes[:, kept], shares), variances[kept]
 
-    def _products(self, noise: Residuals, cluster: np.ndarray, line: np.ndarray) -> float:
+    def _product_test(self, noise: Residuals, cluster: np.ndarray, line: np.ndarray) -> float:
         """The test of the line's products with other columns. The k-th partner's share falls as 1 / k."""
         others = np.flatnonzero(~np.isin(self.partners, cluster))
         if not len(others):
@@ -123,7 +129,7 @@ class _Tests:
         shares = 1 / np.arange(1.0, len(others) + 1)
         return float(np.min(noise.each(line * self.lines[:, others]) * shares.sum() / shares))
 
-    def _learnt(self, columns: np.ndarray, given: Conditioning) -> np.ndarray:
+    def _learnt_effect(self, columns: np.ndarray, given: Conditioning) -> np.ndarray:
         """The effect that earlier folds learnt, on the later ones, less what other columns predict of it."""
         forward, shares = self.outcome.forward, self.bases.shares
         effect = forward.effect(columns, given.donors)

@@ -8,10 +8,10 @@ from normnet.discovery.bases import DEGREE, Bases, polynomials, standardised
 from normnet.solver.compiled import entry
 
 _PENALTY = 1.0  # times the largest correlation that noise would have with any column
-_SWEEPS, _SETTLED = 200, 1e-4
+_SWEEPS, _TOLERANCE = 200, 1e-4
 _LEAST_SPREAD = 0.03  # the least spread that the penalty assumes, so that an exact fit is still penalised
 _FACTORS = 6  # of the closest columns, and as many that affect the target, whose products are tried
-_TIED = 3.0  # standard deviations above chance at which a function counts as tied to a long category
+_LEVEL_MEANS_Z = 3.0  # standard deviations above chance from which a long category's means are removed
 
 
 def _descend(gram: np.ndarray, slopes: np.ndarray, penalty: float, coefficients: np.ndarray) -> None:
@@ -33,7 +33,7 @@ def _descend(gram: np.ndarray, slopes: np.ndarray, penalty: float, coefficients:
                     largest = max(largest, abs(step))
                     for i in range(slopes.shape[1]):
                         slopes[r, i] -= step * gram[k, i]
-            if largest < _SETTLED:
+            if largest < _TOLERANCE:
                 break
 
 
@@ -115,6 +115,6 @@ def _level_means(x: np.ndarray, codes: np.ndarray, shares: np.ndarray) -> np.nda
     """For each row, the mean of x in its level; or 0 if those means differ no more than by chance."""
     sums, masses = np.bincount(codes, shares * x), np.bincount(codes, shares)
     by_chance = (shares @ np.square(x)) * np.bincount(codes, np.square(shares)) / masses
-    if np.sum(sums**2 / masses - by_chance) <= _TIED * np.sqrt(2) * np.linalg.norm(by_chance):
+    if np.sum(sums**2 / masses - by_chance) <= _LEVEL_MEANS_Z * np.sqrt(2) * np.linalg.norm(by_chance):
         return 0.0
     return (sums / masses)[codes]

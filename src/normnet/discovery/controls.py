@@ -19,14 +19,16 @@ from normnet.discovery.bases import DEGREE, Bases, polynomials, standardised
 
 _RIDGE = 1e-8  # lets functions repeat each other
 _MOST_LINES = 2000  # removed at once; the time grows with their cube
-_LINES, _CURVES = 0.8, 0.5  # the false discovery rates at which lines and curves are taken as controls
-_TREE_COLUMNS, _TREE_ROWS = 4, 10_000  # a tree reads so many inputs, which are chosen on so many rows
+_LINE_FDR = 0.8  # the false discovery rate at which lines are taken as controls
+_CURVE_FDR = 0.5  # the same for curves
+_TREE_COLUMNS = 4  # inputs that a tree may split on
+_TREE_ROWS = 10_000  # on which those inputs are chosen
 _LEAVES, _LEAF_ROWS = 12, 8
-_SPLIT = 14.0  # the chi-square that a split must reach, which the best split of noise rarely does
-_NEAREST = 10  # rows that a row is compared with
-_ROUGH = 2.0  # times the typical local variance, beyond which a row counts less
-_SHARED = 1e-4  # the p-value at which the target counts as taking the same steps as the cluster
-_ROUNDS = 3
+_SPLIT_CHI2 = 14.0  # that a split must reach, which the best split of noise rarely does
+_NEAREST_ROWS = 10  # that a row is compared with
+_NOISY_RATIO = 2.0  # times the typical local variance, beyond which a row counts less
+_SHARED_STEPS_P = 1e-4  # the p-value at which the target counts as taking the same steps as the cluster
+_EXTRA_TREES = 3  # that look for more steps, if the first found any
 
 
 class Projection:
@@ -45,11 +47,11 @@ class Projection:
             functions = standardised(self.off(standardised(functions, self.shares)), self.shares, 1e-3)
             gram = (functions.T * self.shares) @ functions
         self.blocks.append((functions, cho_factor(gram + _RIDGE * np.eye(len(gram)))))
-        self.n_fitted += self._cost(functions, gram)
+        self.n_fitted += self._degrees_of_freedom(functions, gram)
         return self
 
-    def _cost(self, functions: np.ndarray, gram: np.ndarray) -> float:
-        """A function that is constant within groups takes a whole group's worth of rows."""
+    def _degrees_of_freedom(self, functions: np.ndarray, gram: np.ndarray) -> float:
+        """The rows that these functions use up. One that is constant within groups uses a whole group's."""
         if self.sums is None:
             return float(np.trace(gram))
         totals = self.sums @ (functions * self.shares[:, None])
@@ -84,9 +86,9 @@ class Controls:
         Also returns the inputs in which x and the target take the same steps, if they do.
         """
         bases, shares, y, n = self.bases, self.bases.shares, self.y, self.n
-        # Every line, while most rows are left over. The fewer are, the more a line must show for its place.
+        # Take every line if rows are plentiful. As they get scarce, take only the correlated ones.
         is_other = ~np.isin(self.column, cluster)
-        chosen = self._related(self.lines, is_other, np.hstack([x, y]), _LINES, n - is_other.sum(), n / 2)
+        chosen = self._related(self.lines, is_other, np.hstack([x, y]), _LINE_FDR, n - is_other.sum(), n / 2)
         gram = None if self.gram is None else self.gram[np.ix_(chosen, chosen)]
         controls = Projection(shares, self.sums).add(self.lines[chosen].T.astype(np.float64), gram)
 
@@ -95,7 +97,7 @@ class Controls:
         steps, followed = self._steps(inputs, controls.off(x))
         left = shares @ np.square(controls.add(steps).off(y))
         gain = n * np.max((shares @ np.square(before) - left) / (left + _RIDGE))
-        if steps.size and gain > chdtri(steps.shape[1], _SHARED):
+        if steps.size and gain > chdtri(steps.shape[1], _SHARED_STEPS_P):
             controls.add(self._steps(inputs, before)[0])
         else:
             followed = followed[:, :0]
@@ -103,8 +105,8 @@ class Controls:
         controls.add(polynomials(index, shares, DEGREE // 2))
         for pool, owners, target in ((bases.main, bases.column[None], x), (self.effects, self.owners, y)):
             is_other = np.isin(owners, cluster).sum(axis=0) == 0
-            controls.add(pool[self._related(pool, is_other, controls.off(target), _CURVES, 0, n / 8)].T)
-        for _ in range(_ROUNDS if steps.size else 0):
+            controls.add(pool[self._related(pool, is_other, controls.off(target), _CURVE_FDR, 0, n / 8)].T)
+        for _ in range(_EXTRA_TREES if steps.size else 0):
             controls.add(self._steps(inputs, controls.off(x))[0])
         return controls, followed
 
@@ -126,7 +128,9 @@ class Controls:
         Y = Y / (np.sqrt(np.max(shares @ np.square(Y))) + 1e-12)
         gains = tree.fit(inputs[:_TREE_ROWS], Y[:_TREE_ROWS], shares[:_TREE_ROWS]).feature_importances_
         inputs = inputs[:, np.argsort(-gains, kind="stable")[:_TREE_COLUMNS]]
-        tree.set_params(min_impurity_decrease=_SPLIT / self.n / Y.shape[1])  # gains are means over outputs
+        tree.set_params(
+            min_impurity_decrease=_SPLIT_CHI2 / self.n / Y.shape[1]
+        )  # gains are means over outputs
         leaves = tree.fit(inputs, Y, shares).apply(inputs)
         return 1.0 * (leaves[:, None] == np.unique(leaves)[1:]), inputs[:, tree.feature_importances_ > 0]
 
@@ -137,14 +141,14 @@ def local_contrast(points: np.ndarray, residuals: np.ndarray) -> Callable[[np.nd
     That removes what is smooth there. Rows whose neighbours' residuals are large count less, since an edge
     that no control has found passes between them.
     """
-    n, count = len(points), min(_NEAREST, len(points) - 1)
+    n, count = len(points), min(_NEAREST_ROWS, len(points) - 1)
     if not points.size:
         return lambda functions: functions
     points = rankdata(points, axis=0) + np.random.default_rng(0).random(points.shape)  # breaks ties
     nearest = KDTree(points).query(points, count + 1)[1][:, 1:]
     means = csr_array((np.full(n * count, 1 / count), nearest.ravel(), count * np.arange(n + 1)), (n, n))
     sizes = means @ np.square(residuals - means @ residuals).sum(axis=1)
-    typical = _ROUGH * np.median(sizes) + 0.1 * sizes.mean() + 1e-300
+    typical = _NOISY_RATIO * np.median(sizes) + 0.1 * sizes.mean() + 1e-300
     weights = 1 / np.maximum(1, sizes / typical)[:, None] ** 2
 
     def contrast(functions: np.ndarray) -> np.ndarray:

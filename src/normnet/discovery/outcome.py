@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from joblib import delayed
-from scipy.optimize import minimize
 
 from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.data.folds import make_folds
 from normnet.fit.selection.concave import concave_selection, smooth_design, universal_threshold
+from normnet.fit.stacking import stack
+from normnet.model import dense
 from normnet.network import Network
 from normnet.solver.linear import InputMatrix
 from normnet.solver.parallel import run_jobs
@@ -50,8 +51,7 @@ class _Network:
         for strength, share, hold in ((alpha / 5, 0.3, 1.0), (alpha, 0.7, 0.25)):
             trainer.set_penalty(strength)
             trainer.train(round(share * steps), 0.015, batch, hold)
-        network, inputs = trainer.network, trainer.problem.rows.matrix(rows)
-        inputs = inputs.toarray() if hasattr(inputs, "toarray") else inputs
+        network, inputs = trainer.network, dense(trainer.problem.rows.matrix(rows))
         return cls(network, design.features.source[trainer.inputs], inputs, network(inputs))
 
     def effect(self, columns: np.ndarray, rows: np.ndarray, donors: Donors) -> np.ndarray | float:
@@ -139,8 +139,10 @@ class Outcome:
         self.crossed = Ensemble([fold.train for fold in folds], held_out, [whole.columns] * len(folds))
         self.forward = Ensemble(earlier, held_out[_FIRST_TESTED:], [stage.columns for stage in stages])
         base, members = self.crossed.base, self.crossed.members
-        self.crossed.weights = self.forward.weights = _stacked(data, base, members - base[:, :, None])
-        self.scores = base + (members - base[:, :, None]) @ self.crossed.weights
+        target = data.scaled.target
+        weights = stack(target.family, target.values.astype(np.float64), base, members, data.weights)
+        self.crossed.weights = self.forward.weights = weights
+        self.scores = base + (members - base[:, :, None]) @ weights
 
     def without(self, columns: np.ndarray, donors: Donors) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's expected target without these columns, its residual, and the loss's curvature."""
@@ -148,20 +150,6 @@ class Outcome:
         y = target.values.astype(np.float64)
         gradient, curvature = target.family.derivatives(y, self.scores - self.crossed.effect(columns, donors))
         return y + gradient, -gradient, curvature
-
-
-def _stacked(data: Data, base: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """The weights from 0 to 2 at which `base + moves @ weights` has the least loss."""
-    family, y = data.scaled.target.family, data.scaled.target.values.astype(np.float64)
-    shares = data.weights[:, None] / data.weights.sum()
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = base + moves @ weights
-        slopes = np.tensordot(shares * family.derivatives(y, scores)[0], moves, 2)
-        return family.mean_loss(y, scores, data.weights), slopes
-
-    count = moves.shape[2]
-    return minimize(loss, np.full(count, 1 / count), jac=True, bounds=[(0, 2)] * count).x
 
 
 def _gradient(data: Data, scores: np.ndarray) -> np.ndarray:

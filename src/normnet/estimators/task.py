@@ -8,12 +8,17 @@ from normnet.model.kinds import learn_columns
 
 _MOST_CODES = 100  # more whole numbers than this are a quantity
 _ROWS_PER_CODE = 3  # a target with fewer rows than this for each value is a quantity too
-_ROWS, _COLUMNS, _LEVELS, _CURVES = 1500, 200, 30, 200  # the size of the trial; it takes a part of a second
+# The size of the trial fits, which take a part of a second.
+_MOST_ROWS = 1500
+_MOST_COLUMNS = 200
+_MOST_LEVELS = 30
+_KERNEL_FEATURES = 200
+_PENALTIES = np.geomspace(1, 1e4, 9).tolist()
 # The most extra loss that the ordered reading may have and still win, as a share of the unordered one's gain
 # or loss.
-_LOST_SHARE = 0.15
+_EXTRA_LOSS_SHARE = 0.15
 # Classes hardly overlap if they leave less than this share of the target's entropy unexplained.
-_CLEAN = 0.15
+_SEPARATED_ENTROPY = 0.15
 
 
 def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
@@ -27,7 +32,7 @@ def choose_task(table: Table, y: np.ndarray) -> tuple[str, str]:
     rows = np.unique(copies(table, y), return_index=True)[1]
     if len(values) > min(_MOST_CODES, len(rows) / _ROWS_PER_CODE):
         return "regression", "the target takes many values"
-    rows = np.random.default_rng(0).permutation(rows)[:_ROWS]
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     if _order_carries_the_signal(_inputs(table, rows), np.unique(y[rows], return_inverse=True)[1]):
         return "regression", "its whole numbers are predicted about as well in order as apart"
     return "classification", "its whole numbers are predicted better as separate classes"
@@ -43,7 +48,7 @@ def _inputs(table: Table, rows: np.ndarray) -> np.ndarray:
             parts.append(np.isnan(x) * 1.0)
         if column.kind == "category":
             levels, counts = np.unique(known, return_counts=True)
-            parts += [(x == level) * 2.0 for level in levels[np.argsort(-counts)[:_LEVELS]]]
+            parts += [(x == level) * 2.0 for level in levels[np.argsort(-counts)[:_MOST_LEVELS]]]
         elif len(known) and np.ptp(known):
             x = np.nan_to_num(x, nan=np.median(known))
             x = np.clip(x, *np.quantile(known, [0.005, 0.995]))
@@ -62,18 +67,17 @@ def _order_carries_the_signal(X: np.ndarray, ranks: np.ndarray) -> bool:
     n, count = len(ranks), ranks.max() + 1
     dummies = np.eye(count)[ranks]
     shares = dummies.mean(axis=0)
-    if X.shape[1] > _COLUMNS:
+    if X.shape[1] > _MOST_COLUMNS:
         relevance = sum(
             ((dummies.T @ x) ** 2 / shares[:, None]).sum(axis=0) for x in (X, abs(X) - abs(X).mean(0))
         )
-        X = X[:, np.argsort(-relevance)[:_COLUMNS]]
+        X = X[:, np.argsort(-relevance)[:_MOST_COLUMNS]]
     kernel = Nystroem(
-        gamma=1 / max(2 * X.var(axis=0).sum(), 1e-9), n_components=min(_CURVES, n), random_state=0
+        gamma=1 / max(2 * X.var(axis=0).sum(), 1e-9), n_components=min(_KERNEL_FEATURES, n), random_state=0
     )
     X = np.hstack([X, np.abs(X) / 2, 4 * kernel.fit_transform(X)])
     order = (np.arange(count) - ranks.mean()) / (ranks.std() or 1)
-    scores = _left_out(X, np.column_stack([order[ranks], dummies - shares]))
-    rising, each = scores[:, :1], scores[:, 1:]
+    rising, each = _leave_one_out(X, order[ranks, None]), _leave_one_out(X, dummies - shares)
     spread = np.sqrt(shares * (1 - shares))
     terms = [rising * order, np.tanh(rising) * order, rising * order**2]
     if count > 4 and shares.argmax() == 0:  # counts often have a cause of their own for being zero
@@ -82,25 +86,21 @@ def _order_carries_the_signal(X: np.ndarray, ranks: np.ndarray) -> bool:
     unordered = _log_loss([each, each / spread, each / shares, rising * order], dummies)
     entropy = float(-shares @ np.log(shares))
     noise = 4 / n  # about what spare parameters gain by chance
-    if unordered > _CLEAN * entropy:
-        return ordered - unordered <= _LOST_SHARE * min(entropy - unordered, unordered) + noise
+    if unordered > _SEPARATED_ENTROPY * entropy:
+        return ordered - unordered <= _EXTRA_LOSS_SHARE * min(entropy - unordered, unordered) + noise
     # Classes that hardly overlap can be fitted in any order. A true order is also the simpler thing to fit.
     missed = np.mean((rising[:, 0] - order[ranks]) ** 2)
     missed_apart = np.sum((each + shares - dummies) ** 2) / np.sum((shares - dummies) ** 2)
     return bool(count > 3 and missed < missed_apart / 3 and ordered < unordered + 0.05 * entropy)
 
 
-def _left_out(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Each row's ridge prediction from the other rows. The targets are centred."""
-    basis, sizes, _ = np.linalg.svd(X - X.mean(axis=0), full_matrices=False)
-    trials = []
-    for penalty in np.geomspace(1, 1e4, 9):
-        kept = sizes**2 / (sizes**2 + penalty)
-        leverage = (basis**2 @ kept)[:, None]
-        trials.append((basis @ (kept[:, None] * (basis.T @ targets)) - leverage * targets) / (1 - leverage))
-    first = min(trials, key=lambda x: np.sum((x - targets)[:, 0] ** 2))
-    rest = min(trials, key=lambda x: np.sum((x - targets)[:, 1:] ** 2))
-    return np.column_stack([first[:, 0], rest[:, 1:]])
+def _leave_one_out(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's ridge prediction from the other rows, at the best penalty. The targets are centred."""
+    from sklearn.linear_model import RidgeCV
+
+    ridge = RidgeCV(_PENALTIES, fit_intercept=False, scoring="neg_mean_squared_error", store_cv_results=True)
+    ridge.fit(X - X.mean(axis=0), targets)
+    return ridge.cv_results_.reshape(*targets.shape, -1)[..., _PENALTIES.index(ridge.alpha_)]
 
 
 def _log_loss(terms: list[np.ndarray], dummies: np.ndarray) -> float:
