@@ -113,7 +113,7 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
         scores += target.offsets
     if family.quantiles:
         shift = family.best_constant(target.values, data.weights, scores)
-        shift *= shift * (np.array(family.quantiles) - 0.5) >= 0
+        shift = np.where(shift * (np.array(family.quantiles) - 0.5) >= 0, shift, 0)
     else:
         shift = _shift_to_total(data, predictor, scores) / predictor.y_scale
     network = predictor.network

@@ -16,8 +16,8 @@ from normnet.model import Path, Predictor
 def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]:
     """The steps that the path shows, and the place among them of the one that is chosen.
 
-    A student is chosen where one more weight is no longer worth its price. From there the path goes up to
-    the best student, and down to a few weights, by about a half each time.
+    A student is chosen where one more weight is no longer worth its price. The path starts at the best
+    student, and ends at a few weights.
     """
     if data.settings.alphas is not None:
         return steps, int(np.searchsorted(data.settings.alphas, plan.alpha).clip(max=len(steps) - 1))
@@ -30,15 +30,9 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
         chosen = int(
             np.where(losses <= losses[best] + plan.tolerance, losses + plan.price * sizes, np.inf).argmin()
         )
-    kept = [chosen]
-    for i in range(chosen - 1, best - 1, -1):
-        if i == best or sizes[kept[0]] / policy.PATH_RATIO <= sizes[i] <= policy.PATH_RATIO * sizes[best]:
-            kept.insert(0, i)
-    for i in range(chosen + 1, len(steps)):
-        has_room = sizes[kept[-1]] > policy.PATH_END or kept[-1] == chosen
-        if has_room and sizes[i] <= policy.PATH_RATIO * sizes[kept[-1]] and len(steps[i].part.features):
-            kept.append(i)
-    return [steps[i] for i in kept], kept.index(chosen)
+    last = max(np.count_nonzero(sizes > policy.PATH_END), chosen + 1)
+    kept = [i for i in range(best, min(last + 1, len(steps))) if i <= chosen or len(steps[i].part.features)]
+    return [steps[i] for i in kept], chosen - best
 
 
 def make_path(data: Data, plan: Plan, steps: list[Step], best: int) -> Path:

@@ -32,9 +32,9 @@ EMPTY_EVIDENCE = 5.0  # or by this log likelihood of the held-out rows
 NO_LOSS = 1e-10  # smaller shares of the constant's loss are all as good as none
 
 # Stacking.
-EQUAL_WEIGHTS = 10.0  # the prior's precision of each member's weight about an equal share,
+EQUAL_WEIGHTS = 30.0  # the prior's precision of each member's weight about an equal share,
 UNIT_SUM = 40.0  # and of their sum about 1
-LEAST_WEIGHT = 0.08  # a member with a smaller share of the teacher is left out
+LEAST_WEIGHT = 0.05  # a member with a smaller share of the teacher is left out
 
 # Alpha, in units of noise / sqrt(rows).
 ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # labels are always noisy, so they skip the first
@@ -84,7 +84,7 @@ LOCAL_CELLS = 1 << 20  # rows times coordinates that these members are fitted to
 BLOCK_ROWS = 2048  # that they score at a time
 LOCAL_SHRINKAGE = 0.01  # towards the constant, which keeps their probabilities and rates off zero
 TREES = 16  # in one forest
-FORESTS = 8  # in the teacher, shared out by weight
+FORESTS = 12  # in the teacher, shared out by weight
 LEAF_ROWS = 4  # a node with more informative rows than this is split
 TRIED_INPUTS = 0.5  # the share of the coordinates that a node chooses among
 KERNEL_CENTRES = 150  # for each unit of effort above 1: with fewer than some hundreds it adds nothing
@@ -105,13 +105,18 @@ STRAY_CELLS = 0.02  # and takes this share of its cells from any row
 
 # The student.
 STUDENT_STEPS = 3.0  # in those of a teacher's network
+AMPLE_WORTH = 30_000  # with less to learn it takes fewer, and with more it takes more,
+STUDENT_RANGE = (0.3, 1.3)  # within these multiples
 STUDENT_ALPHA = 0.005  # small, since the teacher's scores have no noise
 LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
 
 # Pruning.
 TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights at once may cost
-KEPT = 0.65  # the share of its weights that a round keeps
+RUNGS = 4  # sizes in each power of ten that a student is pruned to, so that each is about half the last
+SPARSE_RUNGS = 7  # the sparse network's best size is a narrow one
+NEAR_RUNG = 0.8  # a rung above this share of the first size is skipped
+OVERCUT = 1.1  # a weight frees less than its share of a unit or a knot, until the last one goes
 ALPHA_GROWTH = 0.2  # alpha rises as this power of the fall in size
 PARALLEL = 0.99  # the cosine above which two units do the same job
 MENDING_STEPS = 0.1  # the share of a network's steps that it takes again after each round
@@ -127,8 +132,7 @@ LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever 
 # The path.
 PRICE_OF_A_WEIGHT = 0.02  # in log likelihood: the model keeps the weights that are worth more,
 ALIKE_LOSS = 0.015  # but it gives up at most this share of the loss
-PATH_RATIO = 0.55  # each point has at most this share of the weights of the one before it
-PATH_END = 12  # down to about so many
+PATH_END = 10  # the path ends at so many weights
 
 
 def scaled(data: Data, amount: float, power: float = 0.5) -> float:
@@ -160,6 +164,17 @@ def steps(data: Data, times: float = 1.0) -> int:
     return data.settings.training.get("steps") or max(
         1, round(scaled(data, count / np.hypot(1, count / MOST_STEPS)))
     )
+
+
+def student_steps(data: Data, worth: float) -> int:
+    """A student's network's steps, if what it has to learn is worth the price of so many weights."""
+    return steps(data, STUDENT_STEPS * float(np.clip((worth / AMPLE_WORTH) ** 0.3, *STUDENT_RANGE)))
+
+
+def ladder(rungs: int) -> list[int]:
+    """Falling sizes, with so many `rungs` in each power of ten. Four give 1,000, 550, 300, 175, 100, 55."""
+    leading = np.floor(10 ** (np.arange(rungs) / rungs) * 4) / 4
+    return sorted({int(x * 10**power) for x in leading for power in range(8)}, reverse=True)
 
 
 def copies(data: Data, total: int, weight: float) -> int:

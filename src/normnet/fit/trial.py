@@ -132,7 +132,7 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
 
 
 def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:
-    """Validate each member on its trial's folds, with its strengths scaled by the noise, and record it there."""
+    """Validate each member on its trial's folds, at strengths scaled by the noise, and record it there."""
     if not entries:
         return
     validation = entries[0][0].validation

@@ -43,7 +43,10 @@ def steps_of(student: Student, alpha: float) -> Iterator[Step]:
     """The student at each size within the user's limit, for as long as it can keep the forced columns."""
     settings = student.lesson.data.settings
     limit, n_forced = settings.max_weights or np.inf, 0
-    for own in shrinking(student, alpha, limit):
+    sizes = [x for x in policy.ladder(policy.RUNGS) if x < policy.NEAR_RUNG * student.size]
+    if settings.max_weights is not None:
+        sizes = sorted({*sizes, settings.max_weights}, reverse=True)
+    for own in shrinking(student, alpha, sizes):
         if (part := student.part()).size <= limit:
             before, n_forced = n_forced, int(np.sum(settings.factor[student.columns] == 0))
             if n_forced < before:
@@ -78,8 +81,17 @@ def _network(teacher: Teacher, plan: Plan, lesson: Lesson) -> Training:
     shape = requested_shape(
         data, design, start.hidden if start else policy.hidden_for(settings, policy.widths(data))
     )
-    steps = policy.steps(data, policy.STUDENT_STEPS)
+    steps = policy.student_steps(data, _left_by_additive(teacher, lesson) / max(plan.price, 1e-300))
     network = Training.start(design, lesson.problem(design), shape, steps, settings.rng("student"), start)
     network.ridge = settings.training.get("ridge", 0.0)
     network.constrain(settings.direction, is_warm=start is not None)
     return network
+
+
+def _left_by_additive(teacher: Teacher, lesson: Lesson) -> float:
+    """The loss by which the additive model differs from the teacher on the real rows, or inf without one."""
+    assert lesson.blend is not None
+    if not lesson.data.settings.has_additive_part:
+        return np.inf
+    real = lesson.blend.donors[0, : lesson.blend.n_real]
+    return lesson.divergence(teacher.inputs.additive_scores[real], np.arange(len(real)))

@@ -70,9 +70,9 @@ class Lesson:
         """The real loss that one unit of the problem's loss stands for."""
         return 1.0 if self.blend is None else self._expected[2]
 
-    def divergence(self, scores: np.ndarray) -> float:
-        """The loss of these scores of the checked rows, beyond the teacher's, if the teacher is right."""
-        (family, targets, unit), rows = self._expected, self.checked
+    def divergence(self, scores: np.ndarray, rows: np.ndarray) -> float:
+        """The loss of these scores of these rows, beyond the teacher's, if the teacher is right."""
+        family, targets, unit = self._expected
         y = targets[rows].astype(np.float64)
         own, least = (family.loss(y, x.astype(np.float64)) for x in (scores, self.scores[rows]))
         return unit * float(np.average(own - least, weights=self.weights[rows]))

@@ -1,6 +1,6 @@
 """Make a student smaller, round by round: remove the weights that matter least, and mend the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.linalg import lapack
@@ -17,23 +17,29 @@ from normnet.solver.trainer import Trainer
 _LAST = 1e-30  # a price at which every other weight goes first
 
 
-def shrinking(student: Student, alpha: float, limit: float = np.inf) -> Iterator[float]:
-    """Prune the student in place, down to a constant, and yield its alpha at each size.
-
-    The sizes pass through the `limit`.
-    """
+def shrinking(student: Student, alpha: float, sizes: Iterable[int]) -> Iterator[float]:
+    """Prune the student in place to each of these falling sizes that it exceeds. Yields its alpha at each."""
     student.tidy()
-    while True:
-        if student.network is not None:
-            _merge_parallel_units(student.network.trainer)
-            student.tidy()
-        surgery, size = _Surgery.of(student), student.size
-        yield alpha
-        target = int(max(policy.KEPT * size, limit if size > limit else 0))
-        if not _cut(student, surgery, size - target):
+    surgery = _refitted(student)
+    yield alpha
+    for size in sizes:
+        if (before := student.size) <= size:
+            continue
+        while _cut(student, surgery, student.size - size) and student.size > size:
+            surgery = _Surgery.of(student)
+        if student.size == before:
             return
-        alpha *= (size / student.size) ** policy.ALPHA_GROWTH
+        alpha *= (before / student.size) ** policy.ALPHA_GROWTH
         _mend(student, alpha)
+        surgery = _refitted(student)
+        yield alpha
+
+
+def _refitted(student: Student) -> "_Surgery | None":
+    if student.network is not None:
+        _merge_parallel_units(student.network.trainer)
+        student.tidy()
+    return _Surgery.of(student)
 
 
 def prune_by_criterion(data: Data, training: Training) -> Training:
@@ -41,7 +47,9 @@ def prune_by_criterion(data: Data, training: Training) -> Training:
     training.settle()
     student = Student.of_real_targets(data, training)
     best, least, n_columns = training, np.inf, 0
-    for _ in shrinking(student, policy.RELAXED_ALPHA * training.trainer.alpha):
+    for _ in shrinking(
+        student, policy.RELAXED_ALPHA * training.trainer.alpha, policy.ladder(policy.SPARSE_RUNGS)
+    ):
         score = criterion(data, training)
         if len(student.columns) < n_columns or score > least + policy.SPARSE_PATIENCE:
             break
@@ -151,10 +159,12 @@ def _cut(student: Student, surgery: _Surgery | None, surplus: int) -> bool:
     sizes, prices = _prices(student)
     if surgery is not None and prices[surgery.free].any():
         own = surgery.free
-        theta[own] = remove_weights(theta[own], surgery.inverse, sizes[own], prices[own], surplus)
+        theta[own] = remove_weights(
+            theta[own], surgery.inverse, sizes[own], prices[own], policy.OVERCUT * surplus
+        )
     else:
         order = _cheapest_first(student, prices)[0]
-        theta[order[np.cumsum(sizes[order]) - sizes[order] < surplus]] = 0
+        theta[order[np.cumsum(sizes[order]) - sizes[order] < policy.OVERCUT * surplus]] = 0
     student.assign(theta)
     student.tidy()
     return student.size < before

@@ -89,7 +89,7 @@ class Student:
 
     def divergence(self) -> float:
         """How much more loss than its teacher it has on the lesson's checked rows."""
-        return self.lesson.divergence(self.scores(self.lesson.checked))
+        return self.lesson.divergence(self.scores(self.lesson.checked), self.lesson.checked)
 
     def focus(self, term: Training, rows: np.ndarray) -> None:
         """Put the rest of the student into this term's offsets, so that its trainer sees the whole loss."""
