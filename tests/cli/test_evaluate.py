@@ -173,3 +173,11 @@ def test_a_model_of_an_earlier_release_is_measured_and_says_that_it_has_no_summa
     assert found["drift"] is None and "no summaries" in found["notes"][-1]
     assert found["errors_at_fit"]["n_rows"] > 0 and found["n_rows"] == 3
     assert "no summaries" in cli("predict", model, "t.csv").err
+
+
+def test_the_saved_ranges_are_round_and_no_rows_cells(cli):
+    x = np.random.default_rng(0).normal(50, 10, 200)
+    pd.DataFrame({"x": x, "y": 2 * x + np.cos(100 * x)}).to_csv("line.csv", index=False)
+    cli("fit", "line.csv", "--target", "y", "--additive", "--out", "line.normnet")
+    low, high = normnet.load("line.normnet").notes_["ranges"]["x"]
+    assert low % 1 == high % 1 == 0 and 10 < low < np.quantile(x, 0.02) and np.quantile(x, 0.98) < high < 90

@@ -105,6 +105,26 @@ def test_a_line_that_goes_on_more_gently_stands_once():
     assert predictor.predict([[-50], [30]]).tolist() == [2 * 0.5 * -30, 2 * (10 + 0.75 * 20)]
 
 
+def test_a_line_stands_once_beside_a_step_and_beside_a_unit_that_reads_less_of_it():
+    features = Features.join(
+        [
+            Features.of([0, 0, 0], low=[0, -30, 0], high=[10, 0, 8], fill=[5, 0, 5]),
+            Features.of([1, 1], low=[0, 30], high=[80, 31], fill=[20, 30], is_knot=True),
+        ]
+    )
+    network = add_networks(
+        [PlainNetwork([[[0, 0, -1, 1, 4]], [[5]]], [[-130], [0]]), PlainNetwork([[[2, 1, 0, 0, 0]]])]
+    )
+    assert formula(Predictor((Column("age", 0), Column("dose", 1)), features, network, 2)).splitlines() == [
+        "h1 = relu(-clip(age, 0, 8) + dose + 4 * clip(dose, 30, 31) - 130)",
+        "y = 2 * age + 5 * h1",
+        "where",
+        "  age is kept within [-30, 10], and 5 if missing",
+        "  age counts 0.5 of its distance below 0",
+        "  dose is kept within [0, 80], and 20 if missing",
+    ]
+
+
 def test_a_timestamp_keeps_its_origin(build):
     assert "(stamp - 1700000000)" in formula(build())
 

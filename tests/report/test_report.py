@@ -157,7 +157,7 @@ def test_the_path_has_error_bars_and_names_columns_where_they_enter(ax):
     report.plot_path(SavedModel(full, path=path), ax)
     assert {text.get_text(): text.get_position()[0] for text in ax.texts} == {"x0": 1, "x1": 2, "x2": 3}
     assert ax.collections[0].get_segments()[2].tolist() == [[1, 1.75], [1, 2.25]]
-    assert ax.get_xscale() == "log" and ax.get_legend().get_texts()[0].get_text() == "chosen: 2 weights"
+    assert ax.get_xscale() == "log" and ax.get_xlabel() == "weights (the chosen model has 2)"
     assert [[2, 1.1]] in [line.get_xydata().tolist() for line in ax.lines]
 
 

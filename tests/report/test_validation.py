@@ -179,6 +179,21 @@ def test_with_late_entry_and_strata_risks_run_from_each_rows_entry():
     assert errors["calibration slope"].model == pytest.approx(fit.params_["score"], abs=1e-4)
 
 
+def test_risks_say_where_they_start_and_which_rows_they_cannot_measure():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200), "site": rng.choice(["a", "b"], 200)})
+    entry = rng.uniform(40, 70, 200)
+    y = as_records(entry + rng.exponential(5 * np.exp(-X.x)), rng.random(200) < 0.7, entry)
+    model = NormNetSurvival(hidden=(), knots=0, strata="site", random_state=0).fit(X, y)
+    found = evaluate(model, X, y, at=2)
+    assert found.errors.binned == "risk within 2 of entry" and len(found.notes) == 1
+    assert found.notes[0].startswith("Validation Cox deviance")
+    assert "no entry" in evaluate(model, X, as_records(y["time"], y["event"])).notes[1]
+    assert "leave out 30 rows" in evaluate(model, X.assign(site=["c"] * 30 + ["a"] * 170), y).notes[1]
+    lost = as_records(y["time"], y["event"] & (y["time"] - entry < 9), entry)
+    assert "as long as 900" in evaluate(model, X, lost, at=900).notes[1]
+
+
 def test_the_brier_score_has_the_standard_error_of_new_samples():
     rng = np.random.default_rng(0)
     draws = [cohort(rng, 300) for _ in range(40)]

@@ -244,8 +244,14 @@ def _fit(data: Dataset, rows: LabelledRows, params: dict[str, Any], which: np.nd
 
 
 def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]:
-    values = zip(predictor.columns, predictor.read(train.table).T, strict=True)
-    return {x.name: [float(np.nanmin(v)), float(np.nanmax(v))] for x, v in values if x.kind != "category"}
+    """Round numbers around each column's values, since its very extremes would be single rows' cells."""
+    ranges = {}
+    for column, values in zip(predictor.columns, predictor.read(train.table).T, strict=True):
+        if column.kind != "category":
+            low, high = np.nanmin(values), np.nanmax(values)
+            step = 10 ** np.floor(np.log10((high / 5 - low / 5) or abs(high) or 1))
+            ranges[column.name] = [float(low - low % step), float(high + -high % step)]
+    return ranges
 
 
 def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Outputs) -> None:

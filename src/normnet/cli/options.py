@@ -18,7 +18,7 @@ def takes(metavar: str, help: str, *flags: str, **limits: Any) -> Any:
 Remembered = Annotated[str | None, takes("COLUMN", _REMEMBERED)]
 GroupPattern = Annotated[str | None, takes("REGEX", "The part of --group that names the group.")]
 Event = Annotated[str | None, takes("COLUMN[=VALUE]", "1 where the target's time ends in the event, else 0.")]
-At = Annotated[float | None, takes("TIME", "Measure survival by then. Default: the median follow-up.")]
+At = Annotated[float | None, takes("TIME", "Measure risks over this much follow-up. Default: the median.")]
 Report = Annotated[Path | None, takes("FILE", "Write an HTML page about it.")]
 Onnx = Annotated[Path | None, takes("FILE", "Export the model to ONNX.")]
 

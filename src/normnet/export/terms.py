@@ -4,6 +4,7 @@ import keyword
 import math
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ class Term(NamedTuple):
 
 
 class ColumnTerms:
-    """One column's part in several sums, in which each stretch of a number and each level stands once.
+    """One column's part in several sums, in which each slope of a number and each level stands once.
 
     `features` are the column's inputs, and `weights` (sums, inputs) their weights in each sum.
 
@@ -94,19 +95,19 @@ class ColumnTerms:
         nearest = np.minimum(np.append(widths, spread), np.append(spread, widths))
         ends = [number_text(knot, digits, width) for knot, width in zip(knots, nearest, strict=True)]
         limits, shares = "", {}
-        if is_alone and not pieces.is_knot.any():
-            shares = _straightened(slopes, int(knots[1:-1].searchsorted(typical)), digits)
+        if is_alone:
+            lines = ~weights[:, pieces.is_knot].any(axis=1)
+            shares = _straightened(slopes, lines, int(knots[1:-1].searchsorted(typical)), digits)
         for k, row in enumerate(slopes):
-            starts = _bends(row, digits)
-            for start, stop in zip(starts, [*starts[1:], len(row)], strict=True):
-                width = min(knots[stop] - knots[start], spread)
-                if abs(row[start]) * spread <= self._least[k]:
-                    continue
-                piece = f"clip({text}, {ends[start]}, {ends[stop]})"
-                if len(starts) == 1 and (is_alone or np.isinf(knots[[0, -1]]).all()):
+            for start, stop, slope in _stretches(row, digits, self._least[k] / spread):
+                width, piece = (
+                    min(knots[stop] - knots[start], spread),
+                    f"clip({text}, {ends[start]}, {ends[stop]})",
+                )
+                if stop - start == len(row) and (is_alone or np.isinf(knots[[0, -1]]).all()):
                     piece, limits = text, "".join(kept_within(knots[0], knots[-1], spread, digits, ", and "))
                 center = float(np.clip(typical, float(ends[start]), float(ends[stop])))
-                self.terms[k].append(_near_zero(Term(row[start], piece, center, width)))
+                self.terms[k].append(_near_zero(Term(slope, piece, center, width)))
         self.notes.append(f"{text} is {limits}{number_text(typical, digits, nearest.min())} if missing")
         for stretch, share in shares.items():
             side = f"above {ends[stretch]}" if stretch else f"below {ends[1]}"
@@ -125,9 +126,11 @@ def _stand_in(pieces: Features, weights: np.ndarray) -> float:
     A curve that only one sum reads takes instead, if there is one, the number at which it equals its value
     for a gap. The gap then needs no term of its own.
     """
-    widest, rows = np.argmax(pieces.high - pieces.low), weights[weights.any(axis=1)]
-    typical = pieces.fill[widest] * pieces.scale[widest] + pieces.center[widest]
-    typical = float(np.clip(typical, pieces.low.min(), pieces.high.max()))
+    fills, widths = pieces.fill * pieces.scale + pieces.center, pieces.high - pieces.low
+    margin = np.minimum(fills - pieces.low, pieces.high - fills)  # none for a trend beyond the training range
+    widest = np.lexsort((widths, margin > _ROUNDING * np.abs(pieces.scale)))[-1]
+    typical = float(np.clip(fills[widest], pieces.low.min(), pieces.high.max()))
+    rows = weights[weights.any(axis=1)]
     if len(rows) != 1 or len(pieces) == 1:
         return typical
     points = np.unique([*pieces.low, *pieces.high, typical])
@@ -147,19 +150,36 @@ def _bends(slopes: np.ndarray, digits: int) -> list[int]:
     return starts
 
 
-def _straightened(slopes: np.ndarray, inner: int, digits: int) -> dict[int, float]:
+def _stretches(slopes: np.ndarray, digits: int, least: float) -> list[tuple[int, int, float]]:
+    """The start, stop and slope of few stretches that add up to the slopes. A slope up to `least` is none.
+
+    Where one slope comes back, as around a step in a line, it is written once and the rest is added to it.
+    """
+    starts = _bends(slopes, digits)
+    runs = zip(starts, [*starts[1:], len(slopes)], slopes[starts], strict=True)
+    found = [run for run in runs if abs(run[2]) > least]
+    ways = [found]
+    for _, _, line in found:
+        rest = [x for x in found if len(_bends(np.array([line, x[2]]), digits)) > 1]
+        if all(before[1] == after[0] for before, after in pairwise(found)):
+            ways.append([(found[0][0], found[-1][1], line), *((a, b, slope - line) for a, b, slope in rest)])
+    return min(ways, key=len)
+
+
+def _straightened(slopes: np.ndarray, lines: np.ndarray, inner: int, digits: int) -> dict[int, float]:
     """Give a line's slope to the stretches that continue it, and return the share of it that each had.
 
-    A trend goes on past the training range at a reduced slope. A note can say so, if only one sum has it.
+    A trend goes on past the training range at a slope of its own. A note can say so, if only one sum has it.
+    `lines` flags the sums that read no knot.
     """
-    outer = [k for k in range(slopes.shape[1]) if k != inner]
-    readers = np.flatnonzero(slopes[:, outer].any(axis=1))
-    if any(abs(k - inner) > 1 for k in outer) or len(readers) != 1 or not slopes[readers[0], inner]:
-        return {}
-    row = slopes[readers[0]]
-    shares = {k: row[k] / row[inner] for k in outer if len(_bends(row[[inner, k]], digits)) > 1}
-    row[:] = row[inner]
-    return shares
+    for row in (slopes[k] for k in np.flatnonzero(lines & (slopes[:, inner] != 0))):
+        others = [k for k in range(len(row)) if len(_bends(row[[inner, k]], digits)) > 1]
+        are_ends = set(others) <= {0, len(row) - 1} and row[others].all()
+        if others and are_ends and np.count_nonzero(slopes[:, others].any(axis=1)) == 1:
+            shares = {k: row[k] / row[inner] for k in others}
+            row[:] = row[inner]
+            return shares
+    return {}
 
 
 def _near_zero(term: Term) -> Term:

@@ -1,5 +1,6 @@
 """Check a fitted model on labelled rows: its metrics, whether its promises held, and what has moved."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from normnet.certify import Calibration, Certificate
 from normnet.certify.calibration import prediction_sets
 from normnet.certify.inequalities import HOLD_OUT_BOUNDS
 from normnet.explain.rows import scores_without_offset
-from normnet.model import LabelledRows
+from normnet.model import Baseline, LabelledRows
 from normnet.report import comparison
 from normnet.report.drift import NO_HISTOGRAMS, NO_MOVES, Drift, Move, distances, move_lines, p_of_shares
 from normnet.report.errors import Errors
@@ -123,6 +124,7 @@ class Checker:
                 "The model was fitted with groups, but these rows have none, so the standard errors may be "
                 "too small and the verdicts too harsh."
             )
+        notes += _follow_up_notes(saved.predictor.baseline, outcome)
         moves = self.drift.moves()
         said = tuple(filter(None, [*notes, NO_HISTOGRAMS if moves is None else ""]))
         return Evaluation(errors, at_fit, guarantee, intervals, moves, said), outcome
@@ -162,7 +164,7 @@ def evaluate(
     positive : label, optional
         Of two classes, the one that the figures are about. The default is the rarer.
     at : float, optional
-        For survival, the time that risks are for. The default is about the median follow-up.
+        For survival, the time from a row's entry that risks are for. The default is about the median.
 
     Returns
     -------
@@ -198,6 +200,24 @@ def training_rows(train: tuple[Any, ...] | None) -> LabelledRows | None:
     if not isinstance(train, tuple | list) or not 2 <= len(train) <= len(_TRAIN):
         raise ValueError(f"train must be a tuple ({', '.join(_TRAIN)}), with at least the first two")
     return LabelledRows.of(**dict(zip(_TRAIN, train, strict=False)))
+
+
+def _follow_up_notes(baseline: Baseline | None, outcome: Outcome) -> Iterator[str]:
+    """Sentences on the rows whose risks could not be measured as they were meant."""
+    if baseline is None or (follow_up := outcome.observed.follow_up) is None:
+        return
+    if baseline.has_entry and not outcome.has_entry:
+        yield (
+            "The model was fitted with delayed entry, but these rows have no entry, so each counts as at "
+            "risk from time 0. If they entered later, the figures are wrong."
+        )
+    if n_unseen := np.count_nonzero(~follow_up.counted):
+        yield (
+            f"The risks leave out {plural(n_unseen, 'row')} in a stratum that training never saw, since the "
+            "model has no baseline hazard for it."
+        )
+    if follow_up.counted.any() and np.isnan(follow_up.mean(follow_up.had_event, outcome.weights)):
+        yield f"No risk can be measured, since no row was followed for as long as {outcome.time:,.12g}."
 
 
 def _has_training_rows(saved: SavedModel, rows: LabelledRows) -> bool:

@@ -99,7 +99,7 @@ def metric_table(errors: Errors, at_fit: Errors | None = None) -> Figures:
             pairs.append((then.model if is_alike else float("nan"), then.model_se))
         rows.append([x.name, *(figure(x.name, *pair) for pair in pairs)])
     about = "" if errors.positive is None else f", for the class {errors.positive}"
-    about += "" if errors.time is None else f", for risks by time {errors.time:,.12g}"
+    about += "" if errors.time is None else f", for the {errors.binned}"
     return Figures(f"Measured on {errors.measured_on}{about}, with standard errors", rows)
 
 

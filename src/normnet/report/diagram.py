@@ -136,7 +136,9 @@ def _strongest(flows: list[np.ndarray], most: Sequence[int]) -> list[np.ndarray]
 def _output_names(predictor: Predictor, target: str | None) -> list[str]:
     if predictor.classes is not None:
         return [str(name) for name in predictor.classes[-predictor.network.n_outputs :]]
-    if levels := getattr(predictor.family, "levels", None):
+    if predictor.family.is_censored:
+        return ["hazard"]  # and not the time, which a positive weight shortens
+    if levels := predictor.family.quantiles:
         return [f"quantile {level:g}" for level in levels]
     n = predictor.network.n_outputs
     return [(target or "prediction") + (f" {j + 1}" if n > 1 else "") for j in range(n)]

@@ -54,6 +54,10 @@ class Outcome:
         check_time(self.at, self.family.is_censored)
         return (self.at or usual_time(self.actual)) if self.family.is_censored else None
 
+    @property
+    def has_entry(self) -> bool:
+        return self.family.is_censored and bool((Outcomes.of(self.actual).entry > 0).any())
+
     @cached_property
     def observed(self) -> Observed:
         y = self.actual if self.classes is None else _indicators(self.actual, self.classes)

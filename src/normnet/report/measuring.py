@@ -123,7 +123,8 @@ def bins(outcome: Outcome, by: str = "model") -> tuple[tuple[Bin, ...], str | No
 def _binned_outputs(outcome: Outcome, by: str) -> tuple[np.ndarray, str]:
     """Indicators of the predictions that are compared with what happened, and a name for their sum."""
     if outcome.time is not None:
-        return np.eye(2)[1], f"risk by time {outcome.time:,.12g}"
+        time = f"{outcome.time:,.12g}"
+        return np.eye(2)[1], f"risk within {time} of entry" if outcome.has_entry else f"risk by time {time}"
     if outcome.classes is None:
         return np.ones(1), "rate" if outcome.has_exposure else "mean"
     if outcome.positive is None:

@@ -108,6 +108,7 @@ def write_page(
         "page.html",
         summary=summary,
         target=summary.target or ("survival" if summary.task == "survival" else "the target"),
+        n_strata=len(predictor.strata_columns),
         notes=notes,
         evaluation=evaluation,
         no_moves=NO_MOVES,

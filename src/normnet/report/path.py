@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from normnet.model import Path
-from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label, legend, short_ticks
-from normnet.report.summary import as_saved
-from normnet.report.words import plural
+from normnet.report.style import BLUE, GREY, INK, ORANGE, axes, figure_of, label, short_ticks
+from normnet.report.summary import as_reported, as_saved
 
 _LABEL_GAP = 0.05  # of the axis's width. Columns that enter closer together share a label.
 
@@ -40,7 +39,7 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
     path = as_saved(model).path
     if path is None:
         raise ValueError("this model has no path to draw")
-    ax, sizes = axes(ax, 5.6, 4.4), path.n_weights.clip(min=1)
+    path, ax, sizes = as_reported(path), axes(ax, 5.6, 4.4), path.n_weights.clip(min=1)
     heights, title = path.n_features, "columns used"
     if np.isfinite(path.errors).any():
         heights, title = path.errors, f"validation {path.metric}"
@@ -48,15 +47,10 @@ def plot_path(model: Any, ax: Axes | None = None) -> Figure:
         ax.errorbar(sizes, heights, path.standard_errors, fmt="none", color=BLUE, linewidth=0.9, capsize=2)
         title += " ± 1 s.e."
     ax.plot(sizes, heights, "o-", color=BLUE, markersize=3.5, linewidth=1.6)
-    chosen = ax.plot(sizes[path.best], heights[path.best], "o", color=ORANGE, markersize=8, zorder=3)
+    ax.plot(sizes[path.best], heights[path.best], "o", color=ORANGE, markersize=8, zorder=3)
     ax.axvline(sizes[path.best], color=ORANGE, linestyle=":", linewidth=1)
-    legend(
-        ax,
-        chosen,
-        [f"chosen: {plural(path.n_weights[path.best], 'weight')}"],
-        loc="upper right" if title.startswith("validation") else "upper left",
-    )
-    ax.set(xscale="log", xlabel="weights", ylabel=title, xlim=(sizes.min() / 1.5, sizes.max() * 1.5))
+    across = f"weights (the chosen model has {path.n_weights[path.best]:,})"
+    ax.set(xscale="log", xlabel=across, ylabel=title, xlim=(sizes.min() / 1.5, sizes.max() * 1.5))
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if sizes.max() > 30 * sizes.min() else (1, 2, 5)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     ax.xaxis.set_minor_formatter(NullFormatter())
@@ -70,7 +64,7 @@ def entries(path: Path) -> dict[int, list[str]]:
     seen: set[str] = set()
     entering = {}
     for point in reversed(range(len(path))):
-        new = [column for column in path.predictors[point].columns if column.name not in seen]
+        new = [column for column in path.predictors[point].table_columns if column.name not in seen]
         if new:
             entering[point] = [
                 x.name for x in sorted(new, key=lambda x: -path.importances[point, x.position])

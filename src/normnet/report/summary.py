@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.certify import Certificate
 from normnet.export import SavedModel, formula
-from normnet.model import LabelledRows, Predictor, cells
+from normnet.model import LabelledRows, Path, Predictor, cells
 from normnet.network import ResidualNetwork
 from normnet.network.activations import activation_names
 from normnet.report import comparison
@@ -136,10 +136,19 @@ def errors_at_fit(saved: SavedModel) -> Errors | None:
     return Errors(**errors) if errors else None
 
 
+def as_reported(path: Path) -> Path:
+    """The path with whole deviances, as the tables of metrics have them."""
+    if path.metric != "half deviance":
+        return path
+    name = "Cox deviance" if path.predictors[0].family.is_censored else "deviance"
+    return replace(path, errors=2 * path.errors, standard_errors=2 * path.standard_errors, metric=name)
+
+
 def validation_sentence(saved: SavedModel) -> str:
     """A sentence on the model's validation error, or nothing if its path has none for it."""
     if (path := saved.path) is None:
         return ""
+    path = as_reported(path)
     is_here = (path.alphas == saved.alpha) & (path.n_weights == saved.predictor.n_weights)
     for point in np.flatnonzero(is_here & np.isfinite(path.errors)):
         error, se = path.errors[point], path.standard_errors[point]

@@ -32,6 +32,8 @@ class Baseline:
         The stratum of each step, in increasing order, if there are strata.
     strata : Strata or None
         The columns and labels that make the strata.
+    has_entry : bool
+        Whether some training rows entered after time 0.
 
     Examples
     --------
@@ -44,6 +46,7 @@ class Baseline:
     log_hazards: np.ndarray
     stratum: np.ndarray | None = None
     strata: Strata | None = None
+    has_entry: bool = False
 
     def __post_init__(self) -> None:
         vars(self).update(times=frozen(self.times), log_hazards=frozen(self.log_hazards))

@@ -21,6 +21,7 @@ class RiskSets:
     def __init__(self, y: np.ndarray, weights: np.ndarray, counts: np.ndarray | None = None) -> None:
         time, self.event, entry, stratum = Outcomes.of(y)
         self.weights, self._is_stratified = weights, y.shape[1] > 3
+        self._has_entry = bool((entry > 0).any())
         if self._is_stratified:
             time, entry = in_order(stratum, time), in_order(stratum, entry)
         keys = np.unique(time[self.event * weights > 0])
@@ -130,7 +131,8 @@ class RiskSets:
         rises = np.log(self._add_terms(self._term_weights / sums)[1:]) - top
         each = np.split(rises, np.flatnonzero(np.diff(self.stratum)) + 1)
         log_hazards = np.concatenate([np.logaddexp.accumulate(own) for own in each])
-        return Baseline(self.times, log_hazards, self.stratum if self._is_stratified else None)
+        stratum = self.stratum if self._is_stratified else None
+        return Baseline(self.times, log_hazards, stratum, has_entry=self._has_entry)
 
     def kaplan_meier(self) -> np.ndarray:
         """The Kaplan-Meier estimate of the share without an event just after each time, without strata."""
