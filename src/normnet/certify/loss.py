@@ -124,13 +124,11 @@ def fitted_losses(family: Family, response: np.ndarray, y: np.ndarray) -> np.nda
 
 def constant_response(predictor: Predictor, rows: LabelledRows, offset: Any = None) -> np.ndarray:
     """Return the predictions of a constant that is fitted to these coded rows as the model was to its own."""
-    family, y = predictor.family, rows.y
-    if predictor.classes is not None:
-        y = 1.0 * (y[:, None] == np.arange(len(predictor.classes)))[:, -predictor.network.n_outputs :]
+    family, y = predictor.family, rows.family_targets(predictor.network.n_outputs)
     shift: Any = 0.0 if offset is None else predictor.read_offset(offset, len(y))
     with np.errstate(over="ignore", invalid="ignore"):
         scores = family.best_constant(y, rows.masses, shift) + shift + np.zeros((len(y), 1))
-        for _ in range(10 if family.has_labels and offset is not None else 0):  # that was only a start
+        for _ in range(10 if family.has_labels and offset is not None else 0):  # Newton's steps from there
             gradient, curvature = (rows.masses @ x for x in family.derivatives(y, scores))
             scores -= np.clip(gradient / (curvature + 1e-300) / (1 + (y.shape[1] > 1)), -1, 1)
     return predictor.response(scores)

@@ -18,6 +18,7 @@ from normnet.certify.loss import BoundedLoss, is_from_rows, is_round, losses_of
 from normnet.certify.request import Request
 from normnet.certify.training import numeric_columns
 from normnet.model import Features, Predictor, Table
+from normnet.model.table import stored_by_column
 from normnet.network import Network
 from normnet.network.activations import activation_names
 from normnet.norms import weighted_path_norm
@@ -97,12 +98,10 @@ def _box(predictor: Predictor, x_range: Any) -> np.ndarray:
 
 
 def _check_inputs(predictor: Predictor, box: np.ndarray, values: Any) -> None:
-    values = values.tocsc() if hasattr(values, "tocsc") else values
-    for j, column in enumerate(predictor.columns):
-        x = values.data[values.indptr[j] : values.indptr[j + 1]] if hasattr(values, "tocsc") else values[:, j]
+    for column, ends, x in zip(predictor.columns, box.T, stored_by_column(values), strict=True):
         if np.isnan(x).any():
             raise ValueError(f"the norm-based bounds do not cover missing values, as in {column.name!r}")
-        _check_declared(f"x_range for {column.name!r}", box[:, j], x)
+        _check_declared(f"x_range for {column.name!r}", ends, x)
 
 
 def _check_shared_ends(ends: list[float], table: Table) -> None:

@@ -138,7 +138,7 @@ class TrainingRows:
     @classmethod
     def of_sample(cls, predictor: Predictor, sample: LabelledRows) -> Self:
         """Return the record of rows that have already been read."""
-        weights = np.ones(sample.n_rows) if sample.weights is None else sample.weights
+        weights = sample.row_weights
         used = weights > 0  # a row of weight 0 was not trained on
         sketches = _sketches(predictor, sample, used)
         group_hashes = None

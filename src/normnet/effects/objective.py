@@ -17,7 +17,7 @@ _NEWTON_STEPS = 60
 _LONGEST_STEP = 3.0  # in a coefficient, where the scores are logarithms
 _JITTER = 1e-11  # of each term's own information is added to it, so that collinear terms can be solved for
 _BLOCK = 1 << 20  # cells of the design that are weighted at a time
-_POOLED = 0.05  # the share of a smoothed loss's mean curvature that every row has
+_SHARED_CURVATURE = 0.05  # the share of a smoothed loss's mean curvature that every row has
 _BANDWIDTH_POWER = 0.4  # He, Pan, Tan and Zhou's rate for smoothed quantile regression
 
 
@@ -66,7 +66,7 @@ class Objective:
             b = self.bandwidth
             losses = [family.loss(y, column + step * b) for step in (-1.5, -1, -0.5, 0.5, 1, 1.5)]
             curvature = np.maximum(losses[0] - losses[2] - losses[3] + losses[5], 0) / (2 * b**2)
-            curvature += _POOLED * (curvature.mean() - curvature) + 1e-12
+            curvature += _SHARED_CURVATURE * (curvature.mean() - curvature) + 1e-12
             return self.weights * (losses[4] - losses[1]) / (2 * b), self.weights * curvature
         family, y, column = family.row_by_row(y, column, self.weights)
         gradient, curvatures = family.derivatives(y, column)

@@ -18,7 +18,7 @@ from normnet.effects.variables import Variable
 from normnet.model import dense
 
 _PRIOR_VARIANCE = 6.25  # of a correction to a logarithm, which keeps it finite where a level has no event
-_OPEN = 0.9  # an effect is not determined if the ridge, and not the rows, gives this share of its variance
+_MOST_FROM_RIDGE = 0.9  # an effect counts as undetermined if the ridge gives more of its variance
 _TOLERANCE, _LINEAR_TOLERANCE = 1e-3, 1e-16  # Newton's method stops so many squared standard errors away
 _DIRECTION_CELLS = 1 << 22  # rows times values, for which variances are computed at a time
 
@@ -122,7 +122,7 @@ class Refit:
         pairs = contrasts(on_grid - question.shares @ basis.terms(question.against), 0.0)
         distance = question.model + sum(c @ (stage.correction - stage.coefficients) for stage, c in pairs)
         if question.is_level and self._controls.has_intercept:
-            pairs = contrasts(on_grid, self._pull(places) @ design)
+            pairs = contrasts(on_grid, self._row_shares(places) @ design)
         shift = sum(c @ stage.correction for stage, c in pairs)
         solved = [(stage, c @ stage.inverse) for stage, c in pairs]
         width, from_ridge = self._width(solved, level), sum(np.square(u) @ stage.ridge for stage, u in solved)
@@ -132,11 +132,11 @@ class Refit:
             doubt = np.square(distance) + question.model_variance + self._noise * from_ridge
             width = np.sqrt(np.square(width) + variance.critical(level) ** 2 * doubt)
         whole = sum((u * c).sum(axis=1) for (_, u), (_, c) in zip(solved, pairs, strict=True))
-        is_known = basis.reaches(question.grid) & (from_ridge <= _OPEN * whole) & (width < np.inf)
+        is_known = basis.reaches(question.grid) & (from_ridge <= _MOST_FROM_RIDGE * whole) & (width < np.inf)
         is_known &= question.shares @ basis.reaches(question.against) > 0.5
         return Estimate(np.where(is_known, shift, 0.0), np.where(is_known, width, np.inf))
 
-    def _pull(self, places: slice) -> np.ndarray:
+    def _row_shares(self, places: slice) -> np.ndarray:
         """Each row's share in the mean prediction's change, with the terms at `places` held at their mean.
 
         It is taken halfway through the correction, which makes it right to the second order.

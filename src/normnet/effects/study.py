@@ -94,7 +94,7 @@ class Study:
             columns = [replace(x, name=saved.feature_names[x.position]) for x in columns]
         matrix, reasons = _by_column(table.values(columns, [*places.values()])[kept]), saved.column_reasons
         is_offered = [reasons is None or REASONS[reasons[j]] != "excluded" for j in places]
-        order = np.argsort(-_closeness(matrix, self.scores[:, 0]), kind="stable").tolist()
+        order = np.argsort(-_correlation_sizes(matrix, self.scores[:, 0]), kind="stable").tolist()
         variables = [
             Variable(columns[k], matrix, k, self.sizes, False, is_control=is_offered[k]) for k in order
         ]
@@ -234,7 +234,7 @@ def _curves(
     return Curves(mean, spread * (shares @ shares) * (1 - len(shares) / n_rows), left_out)
 
 
-def _closeness(matrix: Any, scores: np.ndarray) -> np.ndarray:
+def _correlation_sizes(matrix: Any, scores: np.ndarray) -> np.ndarray:
     """For each column, a multiple of the size of its correlation with the scores. Sparse ones stay sparse."""
     if not hasattr(matrix, "tocsc"):
         matrix = np.nan_to_num(matrix - np.fmin.reduce(matrix))

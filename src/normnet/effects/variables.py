@@ -15,7 +15,7 @@ from normnet.report.words import nearest
 MISSING = "(missing)"
 _SHOWN_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # the quantiles that are shown, once rounded
 _FEW_VALUES = 8  # a number with no more values than this shows them all
-_FENCE = 3.0  # a spline stops this many times the range of the middle 98% beyond it
+_SPLINE_REACH = 3.0  # a spline stops this many times the range of the middle 98% beyond it
 
 
 class Basis(NamedTuple):
@@ -38,9 +38,7 @@ class Variable:
     is_used: bool  # whether the model reads it, in which case `matrix` holds the model's columns
     cycle: Cycle | None = None
     longest_period: float = 0.0  # among a date's cycles. Its trend bends more slowly, or it would mimic one.
-    is_control: bool = (
-        True  # whether other effects are adjusted for it, which they are unless it was kept out
-    )
+    is_control: bool = True  # whether other effects are adjusted for it; not if the fit excluded it
 
     @property
     def cells(self) -> np.ndarray:
@@ -86,7 +84,7 @@ class Variable:
         shown = np.unique(self._quantiles(_SHOWN_SHARES))
         if len(shown) < 3:  # one value fills most of the rows, so the others are spread among themselves
             shown = np.union1d(shown, np.quantile(filled, _SHOWN_SHARES, method="inverted_cdf"))
-        rounded = _round_dates(shown) if self.column.kind == "date" else _round(shown, filled)
+        rounded = _round_dates(shown) if self.column.kind == "date" else _round_numbers(shown, filled)
         rounded = np.where((filled[0] <= rounded) & (rounded <= filled[-1]), rounded, shown)
         return np.append(rounded[shown != self.reference()], gap)
 
@@ -141,7 +139,7 @@ class Variable:
         return _spline_basis(*np.unique(self.cells, return_counts=True), size)
 
 
-def _round(shown: np.ndarray, filled: np.ndarray) -> np.ndarray:
+def _round_numbers(shown: np.ndarray, filled: np.ndarray) -> np.ndarray:
     """Each value to a step of 1, 2 or 5 times a power of ten, below its distance to any neighbour."""
     gaps = np.diff(shown)
     room = 0.75 * np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
@@ -201,7 +199,7 @@ def _spline_basis(values: np.ndarray, counts: np.ndarray, size: int | None) -> B
     first, middle, last = values[np.searchsorted(mass, np.array([0.01, 0.5, 0.99]) * mass[-1])]
     low, high, knots = -np.inf, np.inf, values[:0]
     if size is not None:
-        reach = _FENCE * (last - first) or np.inf
+        reach = _SPLINE_REACH * (last - first) or np.inf
         low, high = max(values[0], first - reach), min(values[-1], last + reach)
         inner = values[np.searchsorted(mass, np.arange(1, size) / size * mass[-1])]
         inner = values if len(values) <= size + 1 else inner

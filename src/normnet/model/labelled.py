@@ -98,6 +98,12 @@ class LabelledRows:
             return replace(self, y=_numbers(self.y, n_targets(predictor)))
         return replace(self, y=_class_indices(self.y, predictor.classes), classes=predictor.classes)
 
+    def family_targets(self, n_outputs: int) -> np.ndarray:
+        """Return the coded y as a family takes it, with an indicator for each class that has a score."""
+        if self.classes is None:
+            return self.y
+        return 1.0 * (self.y[:, None] == np.arange(len(self.classes))[-n_outputs:])
+
     def n_outputs(self, family: Family | None) -> int:
         """Return the number of scores that a model of this family gives each row. y must be coded."""
         if self.classes is None:

@@ -2,9 +2,10 @@
 
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -183,6 +184,14 @@ def warn_of_unseen(table: Table, columns: Sequence[Column], places: list[int], v
 def dense(values: Any) -> np.ndarray:
     """Dense or sparse numbers as a float64 array, which may be the argument itself."""
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values, np.float64)
+
+
+def stored_by_column(values: Any) -> Iterator[np.ndarray]:
+    """Each column's cells. Those of a sparse matrix lack the zeros that it does not store."""
+    if not hasattr(values, "tocsc"):
+        return iter(values.T)
+    values = values.tocsc()
+    return (values.data[start:end] for start, end in pairwise(values.indptr))
 
 
 def _as_matrix(X: Any) -> Any:

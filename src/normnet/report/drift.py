@@ -11,6 +11,7 @@ import numpy as np
 
 from normnet.model import Column, Predictor
 from normnet.model.histograms import FEWEST, Histogram
+from normnet.model.table import stored_by_column
 from normnet.report.words import aligned, percent
 
 NO_HISTOGRAMS = (
@@ -47,12 +48,9 @@ class Drift:
 
     def count(self, values: Any) -> None:
         """Add some rows, as `Predictor.read` gives them."""
-        n, is_sparse = values.shape[0], hasattr(values, "tocsc")
-        values = values.tocsc() if is_sparse else values
-        for k, (edges, counts) in enumerate(zip(self._edges, self._counts, strict=True)):
-            x = values.data[values.indptr[k] : values.indptr[k + 1]] if is_sparse else values[:, k]
+        for x, edges, counts in zip(stored_by_column(values), self._edges, self._counts, strict=True):
             counts += np.diff(np.sort(x).searchsorted(edges, side="right"), prepend=0, append=len(x))
-            counts[edges.searchsorted(0)] += n - len(x)
+            counts[edges.searchsorted(0)] += values.shape[0] - len(x)  # the zeros that are not stored
 
     def moves(self) -> dict[str, Move] | None:
         """The columns that have moved, the furthest first, or None if there are no histograms."""
@@ -100,7 +98,7 @@ def _compare_ranges(column: Column, histogram: Histogram, old: np.ndarray, count
     p_values = 5 * p_of_shares(before, n_old, after, n_new)
     p_values[1:] *= len(starts) / 2
     p_value = min(p_values.min(), 5 * _p_of_ranks(old * n_old, new * n_new))
-    k = _clearest(after - before + 1e-9 * (ends - starts), p_values)  # of equal ranges, the widest
+    k = _change_to_name(after - before + 1e-9 * (ends - starts), p_values)  # of equal ranges, the widest
     limits = [-np.inf, *histogram.edges, np.inf]
     k = 0 if ends[k] - starts[k] == n_ranges else k  # a change in all the ranges together is one in the gaps
     where = _range_name(column, limits[starts[k]], limits[ends[k]]) if k else "missing"
@@ -123,14 +121,14 @@ def _compare_labels(column: Column, histogram: Histogram, shares: np.ndarray, co
     allowed[[0, -1]] = 1 / 4
     p_values = p_of_shares(old, n_old, new, n_new) / np.maximum(allowed, 1e-300)
     changes = new - old
-    k = _clearest(changes, p_values)
+    k = _change_to_name(changes, p_values)
     where = ["an unseen label", *map(repr, column.levels), "missing"][k]
     distance = max(changes[changes > 0].sum(), -changes[changes < 0].sum())
     limit = "at most " if k < len(new) - 1 and k - 1 not in codes and old[k] else ""
     return Move(float(p_values.min()), float(distance), _in_words(where, old[k], new[k], limit))
 
 
-def _clearest(changes: np.ndarray, p_values: np.ndarray) -> int:
+def _change_to_name(changes: np.ndarray, p_values: np.ndarray) -> int:
     """The largest change among those that are beyond chance. A rise counts more: it says where rows went."""
     sizes = np.maximum(1.5 * changes, -changes) + (p_values <= max(p_values.min(), _FALSE_ALARM))
     return int(np.argmax(sizes))

@@ -139,7 +139,7 @@ def outcome_of(
     if scores is None:
         scores = scores_without_offset(predictor, predictor.read(rows.table))
     known = train or rows
-    y = family_targets(predictor, known)
+    y = known.coded(predictor).family_targets(predictor.network.n_outputs)
     # Huber's best constant is the median, but its models are judged by the squared error.
     family = Squared() if STANDARDS[predictor.family.name].metrics[0] is RMSE else predictor.family
     constant = family.best_constant(y, *weights_and_offset(predictor, len(y), known.weights, known.offset))
@@ -186,14 +186,6 @@ def targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
     labels = _labels(predictor.classes)[sample.y]
     labels[sample.y < 0] = _labels(np.ravel(rows.y)[sample.y < 0])
     return labels
-
-
-def family_targets(predictor: Predictor, rows: LabelledRows) -> np.ndarray:
-    """Return y as the predictor's family takes it, with classes as indicators."""
-    y = rows.coded(predictor).y
-    if predictor.classes is None:
-        return y
-    return (y[:, None] == np.arange(len(predictor.classes))[-predictor.network.n_outputs :]) * 1.0
 
 
 def _labels(values: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ from normnet.model import Column, LabelledRows, Predictor, dense
 from normnet.report.evaluation import targets
 from normnet.report.words import listed
 
-_TWINS = 0.98  # the correlation, or share of agreeing labels, from which two columns are near-identical
-_SLACK = 0.005  # the share of rows on which a give-away may fail
-_FEWEST = 20  # on fewer rows, any of these findings could arise by chance
+_TWIN_LIKENESS = 0.98  # the correlation, or share of agreeing labels, of near-identical columns
+_EXCEPTIONS = 0.005  # the share of rows on which a give-away may fail
+_FEWEST_ROWS = 20  # on fewer rows, any of these findings could arise by chance
 _MOST_ROWS, _MOST_CELLS = 4000, 10**7
 _PROBED_ROWS = 500
 _FEW_VALUES = 20
@@ -53,7 +53,7 @@ class Survey:
 
     def remarks(self, names: Collection[str]) -> dict[str, str]:
         """A remark, which may be empty, for each of the named columns that the model uses."""
-        if len(self.y) < _FEWEST:
+        if len(self.y) < _FEWEST_ROWS:
             return {}
         asked = [k for k, x in enumerate(self.predictor.columns) if x.name in names and not x.word]
         z = _standardized(self.values)
@@ -71,24 +71,21 @@ class Survey:
         suspects = suspects[np.argsort(-likeness[suspects], kind="stable")[:_SUSPECTS]]
         if twins := [i for i in suspects.tolist() if i != j and self._are_twins(j, i)]:
             names = listed((self.columns[i].name for i in twins), 3)
-            return f"near-identical to {names}, {self._fate(k, twins)}"
-        if self._counts_rows(self.columns[j]):
+            return f"near-identical to {names}, {self._twins_clause(k, twins)}"
+        if self._is_row_number(self.columns[j]):
             return "only numbers the rows, so their order tells the target"
         return ""
 
-    def _fate(self, k: int, twins: list[int]) -> str:
-        """Say in a clause how the model treats used column k and its near copies.
-
-        `twins` holds the near copies' places in the table.
-        """
+    def _twins_clause(self, k: int, twins: list[int]) -> str:
+        """A clause on how the model treats used column k and its near copies, at the places `twins`."""
         if not set(twins) <= set(self.places):
             return "which would do as well"
         every, together = np.arange(len(self.used)), [k, *np.flatnonzero(np.isin(self.places, twins))]
-        if self._moved(every, together) < _NEGLIGIBLE * self._moved(every, [k]):
+        if self._swap_effect(every, together) < _NEGLIGIBLE * self._swap_effect(every, [k]):
             return "and their effects mostly cancel, so drop one before you read them"
         return "so they share the credit"
 
-    def _moved(self, rows: np.ndarray, columns: list[int]) -> float:
+    def _swap_effect(self, rows: np.ndarray, columns: list[int]) -> float:
         """The sum of the squared changes in the scores when these rows swap their cells in these columns."""
         shuffled, cells = self.used.copy(), (rows[:, None], columns)
         shuffled[cells] = np.roll(self.used[cells], 1, axis=0)  # the rows are in random order
@@ -97,31 +94,32 @@ class Survey:
 
     def _is_mostly_gaps(self, k: int) -> bool:
         """Whether shuffling a used column moves the predictions far less if its gaps stay in place."""
-        filled = np.flatnonzero(~np.isnan(self.used[:, k]))
-        if len(filled) == len(self.used):
+        every, filled = np.arange(len(self.used)), np.flatnonzero(~np.isnan(self.used[:, k]))
+        if len(filled) == len(every):
             return False
-        return self._moved(filled, [k]) < _NEGLIGIBLE * self._moved(np.arange(len(self.used)), [k])
+        return self._swap_effect(filled, [k]) < _NEGLIGIBLE * self._swap_effect(every, [k])
 
     def _are_twins(self, j: int, k: int) -> bool:
         pair = self.values[:, [j, k]]
         a, b = pair[~np.isnan(pair).any(axis=1)].T
         if (
-            len(a) < _FEWEST
-            or min(_off_mode(a), _off_mode(b)) < 5
+            len(a) < _FEWEST_ROWS
+            or min(_n_off_mode(a), _n_off_mode(b)) < 5
             or self.is_category[j] != self.is_category[k]
         ):
             return False
         if self.is_category[j]:
-            return max(_misses(a, b) / _off_mode(b), _misses(b, a) / _off_mode(a)) <= 1 - _TWINS
-        return bool(abs(np.corrcoef(a, b)[0, 1]) >= _TWINS)
+            worst = max(_n_unpredicted(a, b) / _n_off_mode(b), _n_unpredicted(b, a) / _n_off_mode(a))
+            return worst <= 1 - _TWIN_LIKENESS
+        return bool(abs(np.corrcoef(a, b)[0, 1]) >= _TWIN_LIKENESS)
 
-    def _counts_rows(self, column: Column) -> bool:
+    def _is_row_number(self, column: Column) -> bool:
         x = self.values[np.argsort(self.order), column.position]
         return column.kind == "number" and bool((np.diff(x) > 0).all() and (x == np.round(x)).all())
 
     def giveaways(self) -> list[str]:
         """Columns that alone fix the target, or, for classes, that the target fixes."""
-        if len(self.y) < 2 * _FEWEST:
+        if len(self.y) < 2 * _FEWEST_ROWS:
             return []
         if self.y.dtype.kind != "f":
             return self._giveaways(np.unique(self.y.astype(str), return_inverse=True)[1], is_regression=False)
@@ -131,9 +129,9 @@ class Survey:
         return list(dict.fromkeys(found))
 
     def _giveaways(self, y: np.ndarray, is_regression: bool) -> list[str]:
-        if _off_mode(y) < _FEWEST * 3 // 4:
+        if _n_off_mode(y) < _FEWEST_ROWS * 3 // 4:
             return []
-        suspect = _mirrors_number(self.values, y) if is_regression else _separates_classes(self.values, y)
+        suspect = _is_monotone_copy(self.values, y) if is_regression else _separates_classes(self.values, y)
         suspect &= ~self.is_category
         values = np.nan_to_num(self.values, nan=np.inf)  # a gap is one more value
         ordered = np.sort(values, axis=0)
@@ -153,12 +151,12 @@ def _standardized(values: np.ndarray) -> np.ndarray:
     return z / np.maximum(np.linalg.norm(z, axis=0), 1e-300)
 
 
-def _off_mode(x: np.ndarray) -> int:
+def _n_off_mode(x: np.ndarray) -> int:
     """The number of rows that do not hold the commonest value."""
     return len(x) - int(np.unique(x, return_counts=True)[1].max())
 
 
-def _misses(known: np.ndarray, asked: np.ndarray) -> int:
+def _n_unpredicted(known: np.ndarray, asked: np.ndarray) -> int:
     """How many rows' `asked` differs from the commonest among rows with the same `known`."""
     a, b = (np.unique(x, return_inverse=True)[1] for x in (known, asked))
     pairs, counts = np.unique(a * len(a) + b, return_counts=True)
@@ -169,20 +167,22 @@ def _misses(known: np.ndarray, asked: np.ndarray) -> int:
 
 def _is_recoding(x: np.ndarray, y: np.ndarray, is_regression: bool) -> bool:
     """Whether x fixes y in almost every row, or, for classes, y fixes x."""
-    if _misses(x, y) <= _SLACK * _off_mode(y):
-        return True
-    return not is_regression and _off_mode(x) >= _FEWEST and _misses(y, x) <= _SLACK * _off_mode(x)
+    return _determines(x, y) or (not is_regression and _n_off_mode(x) >= _FEWEST_ROWS and _determines(y, x))
+
+
+def _determines(known: np.ndarray, asked: np.ndarray) -> bool:
+    return _n_unpredicted(known, asked) <= _EXCEPTIONS * _n_off_mode(asked)
 
 
 def _separates_classes(values: np.ndarray, y: np.ndarray) -> Any:
     """For each column, whether sorting the (shuffled) rows by it puts the classes one after another."""
     in_order = y[np.argsort(values, axis=0, kind="stable")]
-    return (np.diff(in_order, axis=0) != 0).sum(axis=0) <= y.max() + 2 * _SLACK * _off_mode(y)
+    return (np.diff(in_order, axis=0) != 0).sum(axis=0) <= y.max() + 2 * _EXCEPTIONS * _n_off_mode(y)
 
 
-def _mirrors_number(values: np.ndarray, y: np.ndarray) -> Any:
+def _is_monotone_copy(values: np.ndarray, y: np.ndarray) -> Any:
     """For each column, whether its rank correlation with y is almost 1 or -1."""
     from scipy.stats import rankdata
 
     ranks = _standardized(rankdata(np.column_stack([y, values]), axis=0, nan_policy="omit"))
-    return np.abs(ranks[:, 0] @ ranks[:, 1:]) >= 1 - _SLACK / 5
+    return np.abs(ranks[:, 0] @ ranks[:, 1:]) >= 1 - _EXCEPTIONS / 5

@@ -22,14 +22,14 @@ _ROUNDS, _LEAST_ROUNDS = 14, 7  # of evidence updates
 _AMPLE_ROWS = 50.0  # per input, at which half of the spare rounds are taken: the prior matters less and less
 _STEPS, _LAST_STEPS = 4, 12  # of conjugate gradients at most, between updates and after the last
 _POOLING = 2.0  # degrees of freedom with which a term's variance is pulled towards that of its kind
-_NEW_CURVATURE = (1, 3, 5, 8)  # rounds that measure the loss's curvature again, where it varies
-_CURVES = 3  # the first round with curves, so that they take only what straight lines cannot
+_CURVATURE_ROUNDS = (1, 3, 5, 8)  # that measure the loss's curvature again, where it varies
+_FIRST_CURVE_ROUND = 3  # curves start late, so that they take only what straight lines cannot
 # The round that looks for lines which only work together, such as a difference of near copies. It follows
 # the first curves, or two huge slopes that cancel would stand in for one column's kink.
-_RESCUE = 4
-_DOUBT = 1.0  # degrees of freedom that a kind must earn, so that pure noise is shrunk to about nothing
-_UNSEEN = 4.0  # small events that are spread over the rows whose count or amount is 0
-_NONE = 1e-20  # a variance that leaves a coefficient at 0
+_JOINT_LINES_ROUND = 4
+_EXTRA_FREEDOM = 1.0  # is added to each kind's degrees of freedom, which shrinks pure noise to about 0
+_PSEUDO_EVENTS = 4.0  # small events that are spread over the rows whose count or amount is 0
+_ZERO_VARIANCE = 1e-20  # a variance that leaves a coefficient at 0
 _FIRST_SHARE = 0.3  # of the variance to explain, that the terms of a kind start with between them
 _MARGIN = 0.4  # times the columns per row, by which the least variance of a wide classifier's slopes grows
 _WIDE_COST = 2e10  # multiplications that may go on giving each column of a wide table its own variance
@@ -64,15 +64,15 @@ def fit_additive(
     rows_per_input = state.n.mean() / (1 + problem.rows.n_inputs)
     rounds = _LEAST_ROUNDS + round((_ROUNDS - _LEAST_ROUNDS) / (1 + rows_per_input / _AMPLE_ROWS))
     for k in range(rounds):
-        if k in _NEW_CURVATURE and not problem.family.is_quadratic:
+        if k in _CURVATURE_ROUNDS and not problem.family.is_quadratic:
             state.measure_curvature()
-        if k == _CURVES and len(curves.places):
+        if k == _FIRST_CURVE_ROUND and len(curves.places):
             state.admit_curves(given[curves.places[:, 0]])
         state.set_prior(prior.relative, prior.shared[prior.kind], prior.shared[_LINE])
         state.descend(_STEPS if k < rounds - 1 else _LAST_STEPS)
         if k < rounds - 1:
             prior.update(state, by_term=k >= rounds - 2 - refreshes)
-        if k == _RESCUE:
+        if k == _JOINT_LINES_ROUND:
             prior.widen(state.clear_slopes())
     if signs.any():
         make_monotone(state, signs)
@@ -100,7 +100,8 @@ def _without_zeros(problem: Problem) -> Problem:
         return problem
     exposure = np.ones_like(y) if problem.offsets is None else np.exp(problem.offsets)
     least, small = np.quantile(y[y > 0], [0, 0.25], method="lower")
-    filled = np.where(y > 0, y, np.minimum(_UNSEEN * small * exposure / exposure.sum(axis=0), least / 2))
+    added = np.minimum(_PSEUDO_EVENTS * small * exposure / exposure.sum(axis=0), least / 2)
+    filled = np.where(y > 0, y, added)
     filled *= (problem.weights @ y) / (problem.weights @ filled)
     return replace(problem, targets=filled.astype(y.dtype))
 
@@ -140,7 +141,8 @@ class _Prior:
         """One evidence update: a variance becomes its coefficients' squares over their degrees of freedom."""
         squares = np.square(state.theta).sum(axis=2) / state.n_scores * (self._given > 0)
         pooled = self._in_kind @ (squares / np.maximum(self.relative, 1e-300)) + 0.5 * self.shared
-        self.shared = np.maximum(pooled / (self._in_kind @ state.freedom + 0.5 + _DOUBT), _NONE)
+        freedom = self._in_kind @ state.freedom + 0.5 + _EXTRA_FREEDOM
+        self.shared = np.maximum(pooled / freedom, _ZERO_VARIANCE)
         self.shared[_LINE] = np.maximum(self.shared[_LINE], self._least_line)
         if by_term:
             sizes = squares / np.maximum(self.shared[self.kind] * self._given, 1e-300)
