@@ -1,0 +1,134 @@
+"""What the default learner promises, on tables whose truth is known."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import TweedieRegressor
+from sklearn.metrics import mean_tweedie_deviance, root_mean_squared_error
+from sklearn.neural_network import MLPRegressor
+
+from normnet import NormNetClassifier, NormNetRegressor
+
+
+def regressor(**parameters):
+    return NormNetRegressor(random_state=0, **parameters)
+
+
+def interacting(seed, n):
+    """A few of ten columns matter, each less than the one before."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 10))
+    y = 2 * np.abs(X[:, 0]) + X[:, 1] * X[:, 2] + np.sin(2 * X[:, 3]) + 0.5 * X[:, 4] + 0.3 * X[:, 5]
+    return X, y + 0.3 * rng.normal(size=n)
+
+
+TRAIN, NEW = interacting(0, 800), interacting(1, 4000)
+
+
+def error(model):
+    return root_mean_squared_error(NEW[1], model.predict(NEW[0]))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return regressor().fit(*TRAIN)
+
+
+def test_the_path_halves_down_to_a_few_weights(model):
+    path = model.path_
+    ratios = path.n_weights[path.best + 1 :] / path.n_weights[path.best : -1]
+    assert (np.diff(path.n_weights) < 0).all() and path.n_weights[-1] <= 20
+    assert 0.4 < np.median(ratios) < 0.6 and ratios.min() > 0.25
+    assert path.n_features[-1] < path.n_features[0]
+    assert path.errors[path.best] < 1.02 * path.errors.min()
+
+
+def test_the_paths_errors_track_those_on_new_rows(model):
+    assert model.path_.errors == pytest.approx(
+        [error(model.at(i)) for i in range(len(model.path_))], rel=0.25
+    )
+
+
+def test_a_point_of_the_path_is_as_good_as_max_weights(model):
+    point = model.at(int(np.abs(model.path_.n_weights - 60).argmin()))
+    assert error(point) == pytest.approx(error(regressor(max_weights=point.n_weights_).fit(*TRAIN)), rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_thirty_weights_beat_a_dense_network_of_as_many():
+    small = regressor(max_weights=30).fit(*TRAIN)
+    dense = [MLPRegressor(hidden_layer_sizes=3, solver="lbfgs", random_state=k).fit(*TRAIN) for k in range(3)]
+    assert small.n_weights_ <= 30 and error(small) < min(map(error, dense))  # those have 37
+
+
+def test_any_point_replays_from_json(model):
+    point = model.at(-2)
+    again = NormNetRegressor(**json.loads(json.dumps(point.best_params_))).fit(*TRAIN)
+    assert np.array_equal(again.predict(NEW[0]), point.predict(NEW[0]))
+
+
+def test_the_plan_of_an_earlier_release_is_refused_with_the_way_forward():
+    with pytest.raises(ValueError, match="fit again"):
+        regressor(alpha=0.01, training={"members": [{"kind": "additive"}], "seed": 0}).fit(*TRAIN)
+
+
+def test_the_saved_model_holds_no_training_row(model, tmp_path):
+    model.save(tmp_path / "model.normnet")
+    saved = (tmp_path / "model.normnet").read_bytes()
+    held = [[x.tobytes() in saved or np.float32(x).tobytes() in saved for x in row] for row in TRAIN[0][:200]]
+    assert np.sum(held, axis=1).max() <= 2  # a knot or the end of a range is some row's value
+
+
+@pytest.mark.parametrize("effort", [0, -1, np.inf, np.nan, "high", None])
+def test_effort_must_be_a_positive_number(effort):
+    with pytest.raises(ValueError, match="effort"):
+        regressor(effort=effort).fit(*TRAIN)
+
+
+def test_little_effort_gives_a_rougher_model(model):
+    assert error(model) < error(regressor(effort=0.02).fit(*TRAIN)) < 0.6 * NEW[1].std()
+
+
+def test_a_faint_but_sure_factor_is_kept():
+    for seed in range(4):
+        rng, n = np.random.default_rng(seed), 12_000
+        region = rng.integers(4, size=(n, 4))
+        X = pd.DataFrame(np.array(list("nesw"))[region], columns=list("abcd"))
+        rate = 0.2 * np.exp(0.29 * (region[:, 2] < 2))  # seven and a half standard errors
+        fitted = regressor(loss="poisson", hidden=()).fit(X, rng.poisson(rate))
+        assert "c" in fitted.get_feature_names_out()
+
+
+@pytest.mark.filterwarnings("ignore:the model is a constant")
+def test_noise_seldom_keeps_a_column(rng):
+    tables = [(rng.exponential(size=(150, 20)), rng.normal(size=150)) for _ in range(6)]
+    assert sum(regressor().fit(*table).get_support().sum() for table in tables) <= 4
+
+
+def test_rare_heavy_claims_are_fitted_about_as_well_as_by_their_true_glm(rng):
+    X = rng.normal(size=(23_000, 8))
+    mean = np.exp(1.2 * (X[:, 0] > 0) + 0.6 * X[:, 1])
+    y = (rng.random(len(X)) < 0.04 * mean) * rng.lognormal(6, 1, len(X))
+    true = np.column_stack([X[:, 0] > 0, X[:, 1]])
+    own = regressor(loss="tweedie").fit(X[:3000], y[:3000]).predict(X[3000:])
+    glm = TweedieRegressor(power=1.5, alpha=0).fit(true[:3000], y[:3000]).predict(true[3000:])
+    own, glm, flat = (mean_tweedie_deviance(y[3000:], x, power=1.5) for x in (own, glm, 0 * glm + y.mean()))
+    assert own < (glm + flat) / 2
+
+
+@pytest.mark.parametrize("cuts", [[0.5]])
+def test_no_probability_is_beyond_the_evidence(rng, cuts):
+    X = rng.normal(size=(3400, 3))
+    fitted = NormNetClassifier(random_state=0).fit(X[:400], np.digitize(X[:400, 0] - X[:400, 1], cuts))
+    assert fitted.predict_proba(X[400:]).min() > 1e-9
+    assert fitted.score(X[400:], np.digitize(X[400:, 0] - X[400:, 1], cuts)) > 0.95
+
+
+def test_a_sparse_matrix_gets_curves(rng):
+    X = sparse.random_array((2500, 40), density=0.1, format="csr", rng=rng)
+    truth = np.sin(9 * X[:, :3].toarray()).sum(axis=1)
+    fitted = regressor().fit(X[:1500], truth[:1500] + 0.1 * rng.normal(size=1500))
+    assert root_mean_squared_error(truth[1500:], fitted.predict(X[1500:])) < 0.2 * truth.std()
