@@ -10,6 +10,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 
+import normnet
 from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
 
@@ -43,6 +44,7 @@ def table(cli):
     pyreadstat.write_xport(plain, "t.xpt")
     pyreadstat.write_sas7bdat(plain, "t.sas7bdat")
     plain.to_csv("t.csv", index=False)
+    coded.astype({"town": float}).to_csv("codes.csv", index=False)
     return plain
 
 
@@ -50,10 +52,10 @@ def table(cli):
 def test_each_format_gives_the_model_and_the_predictions_of_the_csv_file(cli, table, quick_fits, name):
     Path("no_suffix").write_bytes(Path(name).read_bytes())
     found = []
-    for fitted, new in [("t.csv", "t.csv"), (name, "t.csv"), ("t.csv", "no_suffix")]:
+    for fitted, new in [("t.csv", "t.csv"), (name, "t.csv"), ("t.csv", "no_suffix"), ("t.sav", "codes.csv")]:
         cli("fit", fitted, "-t", "y", "--drop", "id", "-o", "m.normnet")
         found.append(cli("predict", "m.normnet", new, "--id", "id").out.replace('"', ""))
-    assert found[0] == found[1] == found[2]
+    assert len(set(found)) == 1
     assert np.corrcoef(pd.read_csv(io.StringIO(found[0]))["prediction"], table["y"])[0, 1] > 0.8
 
 
@@ -72,6 +74,21 @@ def test_evaluate_reads_labelled_classes_and_events(cli, table, roles):
     cli("fit", "t.sav", *roles, "--drop", "id,seen", "--max-features", 1, "-o", "m.normnet")
     found = [json.loads(cli("evaluate", "m.normnet", name, "--json").out) for name in ("t.sav", "t.csv")]
     assert found[0]["errors"] == found[1]["errors"] and found[0]["n_rows"] == len(table)
+
+
+def test_an_ordinal_column_keeps_the_order_of_its_codes(cli):
+    pain = np.tile([3, 1, 2, 4, np.nan], 12)
+    frame, names = (
+        pd.DataFrame({"pain": pain, "y": np.nan_to_num(pain) + np.cos(np.arange(60))}),
+        ["none", "mild", "bad", "awful"],
+    )
+    labels = {"pain": dict(enumerate(names, 1))}
+    pyreadstat.write_sav(frame, "o.sav", variable_value_labels=labels, variable_measure={"pain": "ordinal"})
+    cli("fit", "o.sav", "-t", "y", "--additive", "-o", "m.normnet")
+    (column,) = normnet.load("m.normnet").predictor_.columns
+    assert column.ordered and list(column.levels) == names
+    predicted = pd.read_csv(io.StringIO(cli("predict", "m.normnet", "o.sav").out))["prediction"]
+    assert predicted[:4].argsort().tolist() == [1, 2, 0, 3]
 
 
 def test_dates_are_read_whatever_their_display_format(cli):

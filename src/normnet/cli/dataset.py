@@ -56,6 +56,7 @@ class Dataset:
     directions: dict[str, int]  # of the columns that may act only one way
     named_positive: str | None  # by --positive
     strata: list[str]  # among the columns
+    value_labels: dict[str, dict[str, str]]  # the file's, by column and then by code
     positive: Positive | None = None  # set by `settled`, where there are two classes
 
     @cached_property
@@ -212,6 +213,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         signs,
         roles.positive,
         strata,
+        sheet.value_labels,
     )
 
 

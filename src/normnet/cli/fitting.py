@@ -76,6 +76,7 @@ def run(
         "roles": data.roles,
         "options": {"event": roles.event, "group": roles.group, "group_pattern": roles.group_pattern},
         "ranges": _ranges(model.predictor_, fitted.train),
+        "value_labels": _value_labels(model.predictor_, data),
         "summary": summary.as_notes(),
     }
     notes = (*data.notes, *fitted.notes)
@@ -252,6 +253,17 @@ def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]
             step = 10 ** np.floor(np.log10((high / 5 - low / 5) or abs(high) or 1))
             ranges[column.name] = [float(low - low % step), float(high + -high % step)]
     return ranges
+
+
+def _value_labels(predictor: Predictor, data: Dataset) -> dict[str, dict[str, str]]:
+    """The codes of the labels that the model knows, unless a code could be taken for one of those labels."""
+    known = {x.name: set(x.levels) for x in (*predictor.table_columns, *predictor.strata_columns)}
+    known[data.target] = set(map(str, () if predictor.classes is None else predictor.classes))
+    return {
+        name: {code: x for code, x in labels.items() if x in known[name]}
+        for name, labels in data.value_labels.items()
+        if known.get(name) and known[name].isdisjoint(labels)
+    }
 
 
 def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Outputs) -> None:

@@ -54,6 +54,8 @@ class ModelReader:
         names = [*(column.name for column in (*_needed(predictor), *offsets.values())), *wanted]
         unnamed = None if predictor.by_name else [f"x{j}" for j in range(predictor.n_columns)]
         self.sheet = sheet = open_sheet(file, options, names, notes.append, STREAMED, unnamed)
+        for name, labels in saved.notes.get("value_labels", {}).items():  # an export may have only the codes
+            sheet.value_labels.setdefault(sheet.match(name) or name, labels)
         separator = saved.notes.get("spelling", {}).get("separator", sheet.separator)
         self._reader = ColumnReader(sheet, options, separator == sheet.separator)
         self.offsets = {role: _found(sheet, role, for_files(x, options)) for role, x in offsets.items()}

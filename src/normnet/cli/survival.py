@@ -29,7 +29,7 @@ class Event(NamedTuple):
         if not equals or sheet.match(given) is not None:
             name, value = given, ""
         name, value = sheet.find(name), value.strip()
-        labels = {str(cells.label(code)): x for code, x in sheet.value_labels.pop(name, {}).items()}
+        labels = sheet.value_labels.pop(name, {})
         if value not in labels:  # it may be a code's label, which by default is "yes"
             value = next(
                 (code for code, x in labels.items() if label_key(x) == label_key(value or "yes")), value

@@ -47,9 +47,7 @@ class ColumnReader(Reader):
     def _is_all_labelled(self, name: str, source: Source) -> bool:
         """Whether the file has a label for each value. A quantity may have a few, such as "90 or over"."""
         labels = self._sheet.value_labels.get(name, {})
-        return bool(labels) and all(
-            x in labels or cells.label(x) in (None, *self._missing) for x in source.distinct[0]
-        )
+        return bool(labels) and set(map(cells.label, source.distinct[0])) <= {None, *self._missing, *labels}
 
     def _labelled(self, name: str, column: Column, source: Source) -> Source:
         """A category's cells with the file's labels for their codes, unless the model learnt the codes."""
@@ -57,8 +55,13 @@ class ColumnReader(Reader):
             return source.encoded()
         different, codes = source.distinct
         kept = {*column.gaps, *set(column.levels).difference(labels.values())}
-        spelt = [x if cells.label(x) in kept else labels.get(x) or x for x in different]
-        return Source(name, coded=(spelt, codes % len(different))).encoded()
+        texts = [(cells.label(x) or "").removesuffix(".0") for x in different]
+        spelt = [x if text in kept else labels.get(text, x) for x, text in zip(different, texts, strict=True)]
+        if name not in self._sheet.ordinal:
+            return Source(name, coded=(spelt, codes % len(different))).encoded()
+        order = sorted(range(len(different) - 1), key=different.__getitem__)
+        ranks = np.append(np.argsort(order), -1).astype(np.int64)
+        return Source(name, coded=([spelt[k] for k in order], ranks[codes]), is_ordered=True)
 
     def typed(self, block: Block, columns: Mapping[str, Column]) -> dict[str, Source]:
         """The cells with numbers and dates parsed. `columns` is keyed by the file's names for them."""

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,9 +41,8 @@ class Sheet(ABC):
     def __init__(self, header: Header, note: Note) -> None:
         self.note = note
         self.strays = Strays()  # whoever reads the rows must check these
-        self.value_labels: dict[
-            str, dict[Any, str]
-        ] = {}  # by column: what the file says that each code means
+        self.value_labels: dict[str, dict[str, str]] = {}  # by column: what each code, in text, means
+        self.ordinal: set[str] = set()  # the columns whose codes the file says are in order
         self.places: dict[str, int] = {}
         self.repeated = [name for name, count in Counter(header.names).items() if name and count > 1]
         for place, name in enumerate(header.names):

@@ -55,6 +55,7 @@ class StatisticalFile:
         self._displays = {name: x or "" for name, x in about.original_variable_types.items()}
         self.names: list[str] = about.column_names
         self.value_labels: dict[str, dict[Any, str]] = about.variable_value_labels
+        self.ordinal = [name for name, x in about.variable_measure.items() if x == "ordinal"]
         # SAS keeps its labels in a catalogue beside the data.
         catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
         if kind.program == "a SAS" and (catalogue := next(filter(Path.is_file, catalogues), None)):

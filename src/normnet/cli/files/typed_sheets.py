@@ -12,6 +12,7 @@ from normnet.cli.files.rows import Note
 from normnet.cli.files.sheet import Arrays, Sheet
 from normnet.cli.files.statistical import StatisticalFile
 from normnet.cli.options import FileOptions
+from normnet.model import cells
 from normnet.model.typer.spellings import tidy
 from normnet.report.words import listed
 
@@ -54,7 +55,9 @@ class ParquetSheet(_TypedSheet):
 class StatisticalSheet(_TypedSheet):
     def __init__(self, file: StatisticalFile, options: FileOptions, note: Note, block_size: int) -> None:
         super().__init__(file.names, options, note, block_size)
-        self._file, self.value_labels = file, {tidy(name): x for name, x in file.value_labels.items()}
+        self._file, self.ordinal = file, set(map(tidy, file.ordinal))
+        for name, labels in file.value_labels.items():
+            self.value_labels[tidy(name)] = {str(cells.label(code)): x for code, x in labels.items() if x}
 
     def _batches(self, stored: list[str], size: int) -> Iterator[pa.RecordBatch]:
         whole = self._file.columns(stored)  # to read a part, the library would go through all before it
