@@ -3,15 +3,14 @@
 from functools import cache
 
 import numpy as np
-from common import ROOT, geometric_mean, table, timed
-from joblib import Memory
+from common import stored, table, timed
 from threadpoolctl import threadpool_limits
 
 from normnet import NormNetClassifier, NormNetRegressor
 
-SPLITS = range(5)
-LARGE = ("kin8nm", "power", "california", "protein")  # RealMLP takes minutes on each, so split 0 alone
-LASSONET = ("yacht", "energy", "concrete", "wine", "mice", "friedman", "absdiff")
+SPLITS = 3
+LARGE = ("california", "protein", "isolet")  # split 0 alone
+LASSONET = ("concrete",)  # LassoNetCV takes about a minute on each small table
 MAX_FEATURES = {"isolet": 50, "allaml": 100, "tox171": 100}
 
 
@@ -27,7 +26,7 @@ def ours(suite, name, split, **options):
     return {**found, "exact": support == task.support}
 
 
-@Memory(ROOT / "build" / "suite", verbose=0).cache(ignore=["peers"])  # the peers take most of the time
+@stored(ignore=["peers"])
 def theirs(peers, peer, name, split):
     return peers.run(peer, name, split)
 
@@ -36,84 +35,36 @@ def mean(runs, key="error"):
     return float(np.mean([run[key] for run in runs]))
 
 
-def regression(suite, peers):
-    rows, ratios = [], []
-    for name in suite.REGRESSION:
-        shared = [0] if name in LARGE else SPLITS
-        mine, paired = ([ours(suite, name, s) for s in splits] for splits in (SPLITS, shared))
-        trees = mean(theirs(peers, "lightgbm", name, s) for s in SPLITS)
-        network = [theirs(peers, "realmlp", name, s) for s in shared]
-        speed = mean(network, "cpu_s") / mean(paired, "cpu_s")
-        ratios.append((mean(mine) / trees, mean(paired) / mean(network), speed))
-        weights = int(np.median([run["weights"] for run in mine]))
-        errors = [mean(mine), trees, f"{mean(network):.3g}" + "*" * (name in LARGE)]
-        times = [mean(paired, "cpu_s"), mean(network, "cpu_s"), f"{speed:.1f}x"]
-        rows.append([name, *errors, *(f"{ratio:.2f}" for ratio in ratios[-1][:2]), weights, *times])
-    to_trees, to_network, speed = map(geometric_mean, zip(*ratios, strict=True))
-    median = f"median {np.median([row[6] for row in rows]):,.0f}"
-    rows.append(
-        [
-            "**geometric mean**",
-            "",
-            "",
-            "",
-            f"{to_trees:.2f}",
-            f"{to_network:.2f}",
-            median,
-            "",
-            "",
-            f"{speed:.1f}x",
-        ]
-    )
-    header = ["Task", "normnet", "LightGBM", "RealMLP", "/ LightGBM", "/ RealMLP", "Weights"]
-    return table([*header, "normnet, s", "RealMLP, s", "Faster by"], rows)
+def splits_of(name):
+    return range(1 if name in LARGE else SPLITS)
 
 
-def classification(suite, peers):
+def real_tables(suite, peers):
     rows = []
     budgets = [(name, {"max_features": count}) for name, count in MAX_FEATURES.items()]
-    for name, options in [*((name, {}) for name in suite.CLASSIFICATION), *budgets]:
-        mine = [ours(suite, name, s, **options) for s in SPLITS]
-        splits = [0] if name == "isolet" else SPLITS  # LightGBM takes a minute on it
-        trees = f"{mean(theirs(peers, 'lightgbm', name, s) for s in splits):.3f}" + "*" * (name == "isolet")
-        plain = f"{mean(theirs(peers, 'mlp', name, s) for s in SPLITS):.3f}"
-        columns = f"{max(run['columns'] for run in mine)} of {suite.load(name).X.shape[1]:,}"
+    for name, options in [*((name, {}) for name in (*suite.REGRESSION, *suite.CLASSIFICATION)), *budgets]:
+        mine = [ours(suite, name, split, **options) for split in splits_of(name)]
+        trees = mean(theirs(peers, "lightgbm", name, split) for split in splits_of(name))
         label = name + "".join(f", `{key}={value}`" for key, value in options.items())
-        rows.append([label, f"{mean(mine):.3f}", trees, plain, columns, mean(mine, "cpu_s")])
-    return table(["Task", "normnet", "LightGBM", "MLPClassifier", "Columns, at most", "normnet, s"], rows)
+        columns = f"{mean(mine, 'columns'):,.0f} of {suite.load(name).X.shape[1]:,}"
+        size = round(mean(mine, "weights"))
+        rows.append([label, len(mine), mean(mine), trees, size, columns, mean(mine, "cpu_s")])
+    return table(["Task", "Splits", "normnet", "LightGBM", "Weights", "Columns", "normnet, s"], rows)
 
 
 def lassonet(suite, peers):
-    rows, speeds = [], []
+    rows = []
     for name in LASSONET:
         mine, peer = ours(suite, name, 0), theirs(peers, "lassonet", name, 0)
-        tiny = ours(suite, name, 0, max_weights=100)["error"] if name in LASSONET[:3] else ""
-        speeds.append(peer["cpu_s"] / mine["cpu_s"])
-        columns = f"{mine['columns']} / {peer['features']}"
-        rows.append(
-            [
-                name,
-                mine["error"],
-                peer["error"],
-                tiny,
-                columns,
-                mine["cpu_s"],
-                peer["cpu_s"],
-                f"{speeds[-1]:.0f}x",
-            ]
-        )
-    rows.append(["**geometric mean**", *[""] * 6, f"{geometric_mean(speeds):.0f}x"])
-    header = ["Task", "normnet", "LassoNetCV", "`max_weights=100`", "Columns, ours / theirs"]
-    return table([*header, "normnet, s", "LassoNetCV, s", "Faster by"], rows)
+        tiny = ours(suite, name, 0, max_weights=100)
+        rows.append([name, mine["error"], tiny["error"], peer["error"], mine["cpu_s"], peer["cpu_s"]])
+    return table(["Task", "normnet", "`max_weights=100`", "LassoNetCV", "normnet, s", "LassoNetCV, s"], rows)
 
 
 def depth(suite):
     rows = []
     for blocks in (4, 100):
         fixed = {"alpha": 1e-5, "knots": False, "selection": "all", "hidden": (16,) * blocks}
-        runs = [
-            ours(suite, "kin8nm", s, architecture="residual", penalty="weighted_path", **fixed)
-            for s in range(3)
-        ]
-        rows.append([blocks, mean(runs), int(mean(runs, "weights")), mean(runs, "cpu_s")])
+        run = ours(suite, "kin8nm", 0, architecture="residual", penalty="weighted_path", **fixed)
+        rows.append([blocks, run["error"], run["weights"], run["cpu_s"]])
     return table(["Blocks of 16", "RMSE", "Weights", "Seconds"], rows)

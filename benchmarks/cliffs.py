@@ -5,8 +5,7 @@ Neighbours share their random draws: the larger table is the smaller one with mo
 
 import numpy as np
 import pandas as pd
-from common import table, timed
-from comparison import error_of, load_kernels
+from common import error_of, table, timed
 from contenders import normnet
 from threadpoolctl import threadpool_limits
 
@@ -73,7 +72,6 @@ def error_and_time(design, size, classify):
     rng, n = np.random.default_rng(2), len(signal)
     y = (signal + rng.logistic(size=n) > 0).astype(int) if classify else signal + rng.standard_normal(n)
     model = normnet(X, classify)
-    load_kernels(classify)
     with threadpool_limits(1):
         seconds = timed(model.fit, X[TEST_ROWS:], y[TEST_ROWS:])[1]
     return error_of(model, X[:TEST_ROWS], y[:TEST_ROWS], classify), seconds

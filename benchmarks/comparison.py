@@ -1,4 +1,4 @@
-"""Fit normnet and five peers to the ordinary tables, on one thread, and publish the comparison.
+"""Fit normnet and its peers to the ordinary tables, on one thread, and publish the comparison.
 
 Each finished fit adds a line to build/comparison/MODEL.jsonl and is not repeated, so a run can be stopped
 and resumed. Several processes can run the same command at once: they share out the fits.
@@ -10,19 +10,19 @@ import json
 import signal
 import warnings
 from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
 import comparison_report
-import numpy as np
+import size_report
+import sizes
 import tables
-from common import ROOT, publish, timed
+from common import CACHE, error_of, load_kernels, publish, timed
 from contenders import MODELS, encode
 from threadpoolctl import threadpool_limits
 
-CACHE = ROOT / "build" / "comparison"
-SPLITS, SEEDS = 3, 5
-SLOW = ("ebm", "realmlp")  # unless told otherwise, these run on split 0 of the main tables alone
+NAMES = (*MODELS, *sizes.CURVES)
+SPLITS, SEEDS = 3, 3
+SLOW = ("ebm", "realmlp")  # unless told otherwise, these run on split 0 of the small fresh tables alone
 SLOW_LIMIT = 120  # CPU seconds, after which one of their fits is recorded as unfinished
 PREDICTED_ROWS = 300_000
 
@@ -53,21 +53,6 @@ def cpu_limit(seconds):
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-@cache
-def load_kernels(classify):
-    """Fit normnet once, untimed. Compiling and loading its kernels is measured in the start-up table."""
-    X, y, *_ = tables.load("german" if classify else "saratoga")
-    MODELS["normnet"][1](X, classify).fit(X[:300], y[:300])
-
-
-def error_of(model, X, y, classify):
-    """Log loss, with probabilities floored at 1e-7, or RMSE."""
-    if classify:
-        chances = np.take_along_axis(model.predict_proba(X), y[:, None], axis=1)
-        return float(-np.log(np.maximum(chances, 1e-7)).mean())
-    return float(np.sqrt(np.square(model.predict(X).ravel() - y).mean()))
-
-
 def predicting_time(model, X, classify):
     rows = X.sample(PREDICTED_ROWS, replace=True, random_state=0, ignore_index=True)
     predict = model.predict_proba if classify else model.predict
@@ -75,27 +60,30 @@ def predicting_time(model, X, classify):
     return timed(predict, rows)[1]
 
 
+@threadpool_limits.wrap(1)
 def run(fit, limit=SLOW_LIMIT):
     """Make one fit. Returns its test error and CPU seconds; the error is None if it ran out of time."""
     X, y, X_test, y_test, classify = tables.load(fit.table, fit.split)
-    make = MODELS[fit.model][1]
-    if fit.model == "normnet":
-        load_kernels(classify)
-        model = make(X, classify, fit.seed)
-    else:
+    constant = sizes.constant(X, y, X_test, y_test, classify)
+    if fit.model != "normnet":
         X, X_test = encode(X, X_test)
-        model = make(X, classify)
-    with threadpool_limits(1):
-        try:
-            with cpu_limit(limit if fit.model in SLOW else 0):
-                seconds = timed(model.fit, X, y)[1]
-        except OutOfTime:
-            return {"error": None, "seconds": limit}
-        result = {"error": error_of(model, X_test, y_test, classify), "seconds": seconds}
-        if fit.model == "normnet":
-            result["weights"] = int(model.n_weights_)
-        if fit.model in ("normnet", "lightgbm") and fit.table in tables.MAIN and fit.split == fit.seed == 0:
-            result["predicting"] = predicting_time(model, X_test, classify)
+    if fit.model in sizes.CURVES:
+        curve, seconds = timed(sizes.CURVES[fit.model][1], X, y, X_test, y_test, classify)
+        return {"error": sizes.within(curve, float("inf")), "seconds": seconds, "curve": [*curve, constant]}
+    model = MODELS[fit.model][1](X, classify, **{"seed": fit.seed} if fit.model == "normnet" else {})
+    try:
+        with cpu_limit(limit if fit.model in SLOW else 0):
+            seconds = timed(model.fit, X, y)[1]
+    except OutOfTime:
+        return {"error": None, "seconds": limit}
+    result = {"error": error_of(model, X_test, y_test, classify), "seconds": seconds}
+    if fit.model == "normnet":
+        curve = [*sizes.of_path(model.path_, X_test, y_test, classify), constant]
+        result |= {"weights": int(model.n_weights_), "curve": curve, "point": int(model.path_.best)}
+    if fit.model == "ebm":
+        result["weights"] = sizes.of_ebm(model)
+    if fit.model in ("normnet", "lightgbm") and fit.table in tables.PREDICTED and fit.split == fit.seed == 0:
+        result["predicting"] = predicting_time(model, X_test, classify)
     return result
 
 
@@ -108,6 +96,8 @@ def cached():
 def run_missing(fits, limit=SLOW_LIMIT):
     """Make and store each fit that is neither cached nor being made by another process."""
     (CACHE / "locks").mkdir(parents=True, exist_ok=True)
+    if any(fit.model == "normnet" for fit in fits):
+        load_kernels()
     for fit in fits:
         with open(CACHE / "locks" / "-".join(map(str, fit)), "w") as lock:
             try:
@@ -115,18 +105,20 @@ def run_missing(fits, limit=SLOW_LIMIT):
             except BlockingIOError:
                 continue
             if fit not in cached():
-                line = json.dumps(fit._asdict() | run(fit, limit))
+                row = fit._asdict() | run(fit, limit)
                 with open(CACHE / f"{fit.model}.jsonl", "a") as file:
-                    file.write(f"{line}\n")
-                print(line, flush=True)
+                    file.write(f"{json.dumps(row)}\n")
+                print(*fit, f"error {row['error']}, {row['seconds']:.2f} s", flush=True)
 
 
-def plan(models=tuple(MODELS), names=None, splits=None, seeds=SEEDS):
+def plan(models=NAMES, names=None, splits=None, seeds=SEEDS):
     """The fits to make, split by split, so that a run that is cut short still covers every table."""
     fits = []
     for model in models:
-        own_names = names or (tables.MAIN if model in SLOW else tables.SOURCES)
-        own_splits = splits or (1 if model in SLOW else SPLITS)
+        usual = (
+            tables.SMALL if model in SLOW else tables.HELD_BACK if model in sizes.CURVES else tables.SOURCES
+        )
+        own_names, own_splits = names or usual, splits or (1 if model in SLOW else SPLITS)
         fits += [Fit(model, name, split, split) for name in own_names for split in range(own_splits)]
         if model == "normnet":
             main = [name for name in own_names if name in tables.MAIN]
@@ -134,34 +126,39 @@ def plan(models=tuple(MODELS), names=None, splits=None, seeds=SEEDS):
     return sorted(fits, key=lambda fit: (fit.seed != fit.split, fit.split))
 
 
+def report():
+    """Draw the pictures, and return the tables of the cached fits as Markdown, by their marker."""
+    results = comparison_report.Results(cached())
+    if not any(results.points(tables.HELD_BACK)):
+        raise SystemExit("nothing to compare: fit normnet and catboost to the fresh tables first")
+    return comparison_report.write(results) | size_report.write(results)
+
+
 def measure():
     run_missing(plan())
-    return comparison_report.write(cached())
+    return report()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=NAMES, default=NAMES)
     parser.add_argument("--groups", nargs="+", choices=tables.GROUPS, default=[])
     parser.add_argument("--tables", nargs="+", choices=tables.SOURCES, default=[], metavar="TABLE")
     parser.add_argument("--splits", type=int, help=f"by default {SPLITS}, and 1 for {' and '.join(SLOW)}")
     parser.add_argument("--seeds", type=int, default=SEEDS, help="normnet's, on split 0 of the main tables")
     parser.add_argument("--limit", type=float, default=SLOW_LIMIT, help="CPU seconds per slow fit; 0: none")
-    parser.add_argument(
-        "--forget", nargs="+", choices=MODELS, default=[], help="first drop their cached fits"
-    )
+    parser.add_argument("--forget", nargs="+", choices=NAMES, default=[], help="first drop their cached fits")
     parser.add_argument("--publish", action="store_true", help="fit nothing: write the cached fits to docs/")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for model in options.forget:
         (CACHE / f"{model}.jsonl").unlink(missing_ok=True)
     if options.publish:
-        for marker, text in comparison_report.write(cached()).items():
+        for marker, text in report().items():
             publish(marker, text)
         return
     names = [*options.tables, *(name for group in options.groups for name in tables.GROUPS[group])]
     run_missing(plan(options.models, names, options.splits, options.seeds), options.limit)
-    print(f"\n{comparison_report.Results(cached()).summary()}")
 
 
 if __name__ == "__main__":

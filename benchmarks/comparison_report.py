@@ -2,14 +2,18 @@
 
 import numpy as np
 import tables
-from common import ROOT, geometric_mean, table
+from common import ROOT, by_columns, geometric_mean, rounded, summarised, table
 from contenders import MODELS
 from matplotlib.figure import Figure
 
 PICTURE = ROOT / "docs" / "figures" / "ordinary.png"
 PEERS = [model for model in MODELS if model != "normnet"]
-TITLES = {"main": "Main tables", "extra": "Extra tables", "unseen": "Unseen tables"}
-PANELS = {"main": "tables that normnet was developed on", "unseen": "tables that it was not developed on"}
+TITLES = {"Held-back tables": tables.HELD_BACK, "Development tables": tables.DEVELOPMENT}
+PANELS = {
+    "tables that normnet was not developed on": tables.HELD_BACK,
+    "tables that it was developed on": tables.DEVELOPMENT,
+}
+OURS, GREY = "#c2410c", "#475569"
 
 
 class Results:
@@ -47,35 +51,26 @@ class Results:
         errors = [row["error"] for fit, row in self.fits.items() if fit[:3] == ("normnet", name, 0)]
         return max(errors) / min(errors) - 1 if len(errors) > 1 else None
 
-    def fitted(self, group):
-        return [name for name in tables.GROUPS[group] if self.splits("normnet", name)]
+    def fitted(self, names):
+        return [name for name in names if self.splits("normnet", name)]
 
     def overview(self, names):
         """The summary's cells for these tables, by row label."""
-
-        def over(key, model, other):
-            return {name: self.ratio(key, model, other, name) for name in names}
-
         cells = {"Tables": len(names)}
         for peer in PEERS:
-            cells[f"Error over {MODELS[peer][0]}"] = mean_and_worst(over("error", "normnet", peer), max)
-        cells["Error over the best peer"] = mean_and_worst({x: self.over_best(x) for x in names}, max)
+            ratios = {name: self.ratio("error", "normnet", peer, name) for name in names}
+            cells[f"Error over {MODELS[peer][0]}"] = summarised(ratios)
+        cells["Error over the best peer"] = summarised({name: self.over_best(name) for name in names})
         cells["Tables where a peer is ahead"] = sum((self.over_best(name) or 0) > 1 for name in names)
-        for peer in PEERS:
-            speeds = over("seconds", peer, "normnet")
-            cells[f"Fitting speed over {MODELS[peer][0]}"] = mean_and_worst(speeds, min, "x")
-        speeds = over("predicting", "lightgbm", "normnet")
-        cells["Predicting speed over LightGBM"] = mean_and_worst(speeds, min, "x")
-        gaps = [(gap, name) for name in names if (gap := self.seed_gap(name)) is not None]
-        cells["Largest gap between seeds"] = "{:.1%} (`{}`)".format(*max(gaps)) if gaps else ""
-        cells["CPU seconds per fit"] = geometric_mean(self.mean("seconds", "normnet", x) for x in names)
+        seconds = {name: self.mean("seconds", "normnet", name) for name in names}
+        cells["CPU seconds per fit"] = summarised(seconds, max, " s")
         cells["Median weights"] = int(np.median([self.mean("weights", "normnet", x) for x in names]))
         return cells
 
     def summary(self):
-        groups = {TITLES[group]: self.overview(names) for group in TITLES if (names := self.fitted(group))}
-        labels = next(iter(groups.values()), [])
-        return table(["normnet", *groups], [[x, *(cells[x] for cells in groups.values())] for x in labels])
+        groups = TITLES | {"Held back: fresh": tables.FRESH, "Held back: unseen": tables.UNSEEN}
+        fitted = {title: self.fitted(group) for title, group in groups.items()}
+        return by_columns("normnet", {x: self.overview(names) for x, names in fitted.items() if names})
 
     def peer_cell(self, peer, name):
         ratio = self.ratio("error", "normnet", peer, name)
@@ -88,24 +83,26 @@ class Results:
 
     def details(self, group):
         """A row per table: normnet's figures, and its error over each peer's beside that peer's seconds."""
-        names, rows = self.fitted(group), []
+        names, rows = self.fitted(tables.GROUPS[group]), []
         peers = [peer for peer in PEERS if any(self.peer_cell(peer, name) for name in names)]
         for name in names:
             size = "{:,} x {}".format(*tables.load(name).X.shape)
             error, seconds, weights = (self.mean(x, "normnet", name) for x in ("error", "seconds", "weights"))
             rows.append([name, size, error, seconds, round(weights)])
             rows[-1] += [self.peer_cell(peer, name) for peer in peers]
-        header = [TITLES[group], "Size", "Error", "Seconds", "Weights"]
+        header = [f"{group.capitalize()} tables", "Size", "Error", "Seconds", "Weights"]
         return table(header + [f"/ {MODELS[peer][0]}" for peer in peers], rows)
 
     def predicting_and_seeds(self):
-        rows = []
-        for name in self.fitted("main"):
+        rows, speeds = [], {}
+        for name in self.fitted(tables.PREDICTED):
             seconds = [self.splits(x, name).get(0, {}).get("predicting", "") for x in ("normnet", "lightgbm")]
             speed, gap = self.ratio("predicting", "lightgbm", "normnet", name), self.seed_gap(name)
+            speeds[name] = speed
             rows.append(
                 [name, *seconds, f"{speed:.1f}x" if speed else "", "" if gap is None else f"{gap:.1%}"]
             )
+        rows.append(["**all**", "", "", summarised(speeds, min, "x"), ""])
         return table(["Table", "normnet predicts, s", "LightGBM, s", "Faster by", "Gap between seeds"], rows)
 
     def points(self, group):
@@ -128,31 +125,16 @@ class Results:
                 )
 
 
-def rounded(value):
-    return f"{value:.0f}" if value >= 10 else f"{value:.2g}"
-
-
-def mean_and_worst(ratios, worst, unit=""):
-    """A cell with the geometric mean of the ratios by table, and the worst of them."""
-    known = {name: ratio for name, ratio in ratios.items() if ratio is not None}
-    if not known:
-        return ""
-    show = rounded if unit else "{:.3f}".format
-    name = worst(known, key=known.get)
-    text = f"{show(geometric_mean(known.values()))}{unit} (worst {show(known[name])}{unit}, `{name}`)"
-    return text if len(known) == len(ratios) else f"{text}, on {len(known)} of {len(ratios)}"
-
-
 def draw(results, path):
-    """Error against time, in a panel for the main tables and one for the unseen ones."""
-    panels = {group: points for group in PANELS if (points := list(results.points(group)))}
+    """Error against time, in a panel for the held-back tables and one for the others."""
+    panels = {title: points for title, group in PANELS.items() if (points := list(results.points(group)))}
     figure = Figure(figsize=(1.5 + 4 * len(panels), 3.8), layout="constrained")
     row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, (group, points) in zip(row, panels.items(), strict=True):
+    for axes, (title, points) in zip(row, panels.items(), strict=True):
         axes.axhline(1, color="0.85", linewidth=1, zorder=0)
         for label, seconds, error in points:
             is_ours = label.startswith("normnet")
-            colour, weight = ("#c2410c", "bold") if is_ours else ("#475569", "normal")
+            colour, weight = (OURS, "bold") if is_ours else (GREY, "normal")
             axes.scatter(seconds, error, s=80 if is_ours else 45, color=colour)
             # The slow peers lie close together, so their labels go to opposite sides.
             is_below = is_ours or label.startswith("EBM")
@@ -171,22 +153,19 @@ def draw(results, path):
         axes.xaxis.set_minor_formatter("")
         axes.margins(0.14)
         axes.spines[["top", "right"]].set_visible(False)
-        axes.set_title(f"{len(results.fitted(group))} {PANELS[group]}", fontsize=11)
+        axes.set_title(f"{len(results.fitted(PANELS[title]))} {title}", fontsize=11)
         axes.set_xlabel("CPU seconds to fit, on one thread")
     row[0].set_ylabel("Test error over CatBoost's (lower is better)")
     figure.savefig(path, dpi=150)
 
 
-def write(fits):
+def write(results):
     """Draw the picture, and return the tables as Markdown, by their marker in the docs."""
-    results = Results(fits)
-    if not any(results.points("main")):
-        raise SystemExit("nothing to compare: fit normnet and catboost to the main tables first")
     draw(results, PICTURE)
-    details = [results.details(group) for group in TITLES if results.fitted(group)]
+    details = [results.details(group) for group, names in tables.GROUPS.items() if results.fitted(names)]
     picture = f"![Each model's test error against its time to fit](figures/{PICTURE.name})"
     return {
-        "ordinary": f"{picture}\n\n{results.summary()}",
-        "ordinary-tables": "\n\n".join(details),
+        "ordinary": results.summary(),
+        "ordinary-tables": "\n\n".join([picture, *details]),
         "ordinary-predicting": results.predicting_and_seeds(),
     }

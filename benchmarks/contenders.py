@@ -69,16 +69,19 @@ def realmlp(X, classify):
 
 def linear(X, classify):
     """Ridge or ridge logistic regression, with a validated penalty, on dummies and standardised numbers."""
-    dummies = OneHotEncoder(min_frequency=2, handle_unknown="ignore", sparse_output=False)
-    inputs = ColumnTransformer(
-        [("labels", dummies, CATEGORIES)], remainder=make_pipeline(fill_gaps(), StandardScaler())
-    )
+    inputs = dummies_and_numbers(min_frequency=2)
     if classify:
         strengths = np.geomspace(1e-3, 100, 8)
         return make_pipeline(
             inputs, LogisticRegressionCV(Cs=strengths, cv=3, scoring="neg_log_loss", max_iter=300)
         )
     return make_pipeline(inputs, RidgeCV(np.geomspace(0.01, 10_000, 13)))
+
+
+def dummies_and_numbers(min_frequency):
+    dummies = OneHotEncoder(min_frequency=min_frequency, handle_unknown="ignore", sparse_output=False)
+    numbers = make_pipeline(fill_gaps(), StandardScaler())
+    return ColumnTransformer([("labels", dummies, CATEGORIES)], remainder=numbers)
 
 
 def fill_gaps():

@@ -1,10 +1,9 @@
 """False share and power of `normnet.discover` on planted nonlinear effects, beside other ways to select."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
-from common import table, timed
+from common import stored, table, timed
 from scipy.stats import norm, rankdata
 from sklearn.datasets import load_breast_cancer, load_diabetes
 
@@ -12,7 +11,7 @@ import normnet
 
 FDR = 0.1
 FIRST_SEED = 1000  # the method's constants were chosen on seeds below it
-DRAWS, PEER_DRAWS, NULL_DRAWS = 20, 5, 60
+DRAWS, PEER_DRAWS, NULL_DRAWS = 8, 3, 30
 SHAPES = (
     lambda x: x,
     np.abs,
@@ -112,6 +111,7 @@ def score(support, truth, clusters):
     return len(listed - true) / max(len(listed), 1), len(listed & true) / max(len(true), 1)
 
 
+@stored
 def knockoffs(d, seed):
     """hidimstat's Gaussian model-X knockoffs, with the lasso's statistic; None if they fail."""
     from hidimstat import ModelXKnockoff
@@ -124,6 +124,7 @@ def knockoffs(d, seed):
     return np.asarray(test.fdr_selection(FDR), bool)
 
 
+@stored
 def conditional_permutations(d, seed):
     """hidimstat's cross-validated conditional feature importance of boosted trees, with its default test."""
     from hidimstat import CFICV
@@ -203,13 +204,7 @@ def global_null():
 
 def times():
     rng, rows = np.random.default_rng(0), []
-    for n, d in ((500, 50), (5000, 50), (50_000, 50), (300, 500), (300, 5000)):
+    for n, d in ((500, 50), (5000, 50), (300, 500)):
         task = numbers(rng, autoregressive(rng, n, d, 0.5), 8)
         rows.append([f"{n:,} x {d:,}", f"{timed(ours, task, 0)[1]:.1f}"])
     return table(["Rows x columns", "CPU seconds"], rows)
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for part in (planted_effects, global_null, times):
-        print(part(), end="\n\n", flush=True)

@@ -1,11 +1,11 @@
-"""How often the intervals of `effects` and the report's bands hold the true effect, and their time."""
+"""How often the intervals of `effects` and the report's bands hold the true effect."""
 
 import warnings
 from itertools import product
 
 import numpy as np
 import pandas as pd
-from common import table, timed
+from common import table
 from scipy import stats
 from scipy.special import expit, softmax
 
@@ -127,7 +127,7 @@ def trial(target, design, kind, seed):
     return intervals(target, model, rows, interacts), band(target, model, rows, interacts)
 
 
-def coverage(tables=3):
+def coverage(tables=1):
     """The percentages by target, and by design, from so many tables of each target, design and model."""
     found = []
     cases = product(TARGETS, DESIGNS, MODELS, range(tables))
@@ -152,19 +152,3 @@ def summary(found):
     ]
     heads = ["Default model, %", "Additive model, %", "Bands, %"]
     return "\n\n".join(table([x.columns[0], *heads], x.fillna("").to_numpy().tolist()) for x in shares)
-
-
-def times(n=100_000):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(n, 30))
-    score, lines = np.sin(X[:, :10]).sum(axis=1) / 2 + X[:, 0] * X[:, 10] / 2, []
-    for target in ("Squared", "Two classes", "Survival"):
-        estimator, parameters, draw_target = TARGETS[target]
-        y = draw_target(rng.random(n), score, rng)
-        model, fitting = timed(estimator(**parameters, random_state=0).fit, X, y)
-        lines.append([target, fitting, timed(model.effects, X, y)[1]])
-    return table(["Target", "`fit`, CPU s", "`effects`, CPU s"], lines)
-
-
-if __name__ == "__main__":
-    print(coverage(), times(), sep="\n\n")

@@ -1,19 +1,13 @@
 """Shapley values: their error against full enumeration, and their time."""
 
-import subprocess
-import sys
-import tempfile
-import time
 from math import factorial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from common import table, timed
 
-from normnet import NormNetRegressor, report
+from normnet import NormNetRegressor
 
-ROWS, CHECKED, COLUMNS = 10_000, 10, 12
+ROWS, CHECKED, COLUMNS = 2000, 10, 12
 TARGETS = {
     "additive": lambda X: np.abs(X).sum(axis=1),
     "four pairs": lambda X: (X[:, :4] * X[:, 4:8]).sum(axis=1) + X[:, 8:].sum(axis=1),
@@ -52,35 +46,12 @@ def shap_at(error, predict, X, background, truth):
     return reached, seconds / len(X)
 
 
-def command_line(model, X):
-    """Wall seconds of `normnet predict`, without and with `--explain 3`."""
-    with tempfile.TemporaryDirectory() as folder:
-        saved, rows, out = (Path(folder) / name for name in ("m.normnet", "rows.csv", "out.csv"))
-        model.save(saved)
-        pd.DataFrame(X).add_prefix("x").to_csv(rows, index=False)
-        command = [sys.executable, "-m", "normnet", "predict", saved, rows, "--out", out]
-        return [
-            timed(
-                lambda x=extra: subprocess.run(command + x, check=True, capture_output=True),
-                clock=time.perf_counter,
-            )[1]
-            for extra in ([], ["--explain", "3"])
-        ]
-
-
-def models():
-    """Each target's name, default model, training rows and new rows."""
-    rng = np.random.default_rng(0)
+def measure():
+    rng, rows = np.random.default_rng(0), []
     for name, target in TARGETS.items():
         X, new = rng.normal(size=(3000, COLUMNS)), rng.normal(size=(ROWS, COLUMNS))
         model = NormNetRegressor(random_state=0).fit(X, target(X) + rng.normal(0, 0.3, len(X)))
-        model.explain(new[:2000])  # compiling is not timed
-        yield name, model, X, new
-
-
-def accuracy():
-    rows = []
-    for name, model, _, new in models():
+        model.explain(new)  # compiling is not timed
         background = np.zeros((len(model.background_.values), COLUMNS))
         background[:, model.background_.positions] = model.background_.values
         explanation, seconds = timed(model.explain, new)
@@ -91,21 +62,5 @@ def accuracy():
         rows.append(
             [name, model.n_weights_, f"{error:.1%}", seconds, f"{theirs:.1%}", per_row * ROWS, speed_up]
         )
-    header = ["Target", "Weights", "Error", "10,000 rows, s", "shap's error", "shap, s", "Times faster"]
+    header = ["Target", "Weights", "Error", f"{ROWS:,} rows, s", "shap's error", "shap, s", "Times faster"]
     return table(header, rows)
-
-
-def times():
-    rows = []
-    for name, model, X, new in models():
-        with tempfile.TemporaryDirectory() as folder:
-            page = timed(report.write_report, model, Path(folder) / "page.html", new, TARGETS[name](new))[1]
-        one_row, pairs = timed(model.explain, new[:1])[1], timed(model.interactions, X)[1]
-        rows.append([name, one_row, pairs, page, command_line(model, new[:10])[1], *command_line(model, new)])
-    in_python = ["One row, s", "`interactions`, s", "`write_report`, s"]
-    commands = ["`predict --explain 3`, 10 rows, s", "`predict`, 10,000 rows, s", "with `--explain 3`, s"]
-    return table(["Target", *in_python, *commands], rows)
-
-
-if __name__ == "__main__":
-    print(accuracy(), times(), sep="\n\n")

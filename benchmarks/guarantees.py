@@ -13,7 +13,7 @@ from normnet import NormNetClassifier, NormNetRegressor
 from normnet.certify import calibrate, certify
 
 POPULATION = 20_000  # samples are drawn from so many rows with replacement, so every risk is known exactly
-HOLD_OUT_DRAWS, OTHER_DRAWS = 2000, 200
+HOLD_OUT_DRAWS, OTHER_DRAWS = 500, 40
 QUICK = {"alpha": 1e-3, "hidden": (8,), "random_state": 0}  # for the hundreds of fits
 Row = tuple[str, ...]
 
@@ -152,11 +152,9 @@ def fifths(task: Any) -> Iterator[Row]:
 
 def real_tables(suite: Any) -> Iterator[Row]:
     cancer = load_breast_cancer(return_X_y=True)
-    NormNetClassifier(random_state=0).fit(*cancer)  # so that no timing includes compiling
     yield from hold_out_figures("kin8nm", suite.load("kin8nm"), 1000)
-    for name in ("kin8nm", "power"):
-        task = suite.load(name)
-        yield from occam_figures(f"`{name}`", NormNetRegressor(random_state=0), task.X, task.y)
+    task = suite.load("kin8nm")
+    yield from occam_figures("`kin8nm`", NormNetRegressor(random_state=0), task.X, task.y)
     yield from occam_figures("Breast cancer", NormNetClassifier(random_state=0), *cancer)
     yield from fifths(suite.load("california"))
 

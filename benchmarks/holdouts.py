@@ -2,13 +2,12 @@
 
 import io
 import json
-import sys
 import tempfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
 
 import numpy as np
 import pandas as pd
-from common import table
+from common import table, with_error
 
 from normnet.cli.app import run
 
@@ -78,7 +77,7 @@ def trial(make, seed):
     return error > told["guarantee"]["bound"], promised, covered.mean()
 
 
-def measure(runs=30):
+def measure(runs=12):
     tables = {
         "Every row five times": (repeated, "a new row"),
         "Groups of 2 or 20 rows": (grouped, "a row of a new group"),
@@ -88,10 +87,6 @@ def measure(runs=30):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, (make, promise) in tables.items():
             failed, promised, by_rows = np.transpose([trial(make, seed) for seed in range(runs)])
-            coverage = f"{promised.mean():.1%} ± {promised.std(ddof=1) / runs**0.5:.1%} for {promise}"
+            coverage = f"{with_error(promised)} for {promise}"
             rows.append([name, f"{failed.sum():.0f} of {runs}", coverage, f"{by_rows.mean():.1%}"])
     return table(["Table", "The 95% bound failed", "Coverage at 90%", "Over all rows"], rows)
-
-
-if __name__ == "__main__":
-    print(measure(*map(int, sys.argv[1:])))

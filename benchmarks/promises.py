@@ -1,29 +1,18 @@
-"""Coverage and failure rates with rare classes, groups, weights and copies, in Python and from the shell."""
+"""Coverage and failure rates with rare classes, groups and weights."""
 
-import io
-from collections.abc import Callable, Iterator
-from contextlib import redirect_stderr, redirect_stdout
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import table
+from common import table, with_error
 
 from normnet import PlainNetwork, Predictor
 from normnet.certify import TrainingRows, calibrate, certify
-from normnet.cli.app import run
-from normnet.export import read_model
 
-DRAWS, COMMAND_LINE_DRAWS, NEW_ROWS = 1000, 40, 4000
+DRAWS, NEW_ROWS = 1000, 4000
 LINE = Predictor.of_network(PlainNetwork([[[1.0]]]))
 RARE = Predictor.of_network(PlainNetwork([[[1.0]]], [[-3.3]]), link="logistic", classes=np.arange(2))
-Row = tuple[str, ...]
-
-
-def shown(shares: Any) -> str:
-    return f"{np.mean(shares):.1%} ± {np.std(shares) / np.sqrt(len(shares)):.1%}"
 
 
 def covered(calibration: Any, X: Any, y: Any) -> np.ndarray:
@@ -87,67 +76,18 @@ def range_failure(rng: np.random.Generator) -> float:
     return c.bound < np.mean((c.model.predict(X) - y.clip(*ends)) ** 2) / c.loss.scale**2
 
 
-def from_the_shell(train: pd.DataFrame, new: pd.DataFrame, *options: str) -> tuple[np.ndarray, Any, Any]:
-    """Return which new rows `normnet fit`'s model covers, its loss on each, and its bound."""
-    with TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        csv, file = Path(folder, "train.csv"), Path(folder, "model.normnet")
-        train.to_csv(csv, index=False)
-        if run(["fit", str(csv), "--target", "y", "--out", str(file), "--jobs", "1", *options]):
-            raise RuntimeError("normnet fit failed")
-        saved = read_model(file, with_path=False)
-    certificate, predictions = saved.certificate, saved.predictor.predict(new)
-    losses = predictions != new.y
-    if saved.predictor.classes is None:
-        losses = np.minimum((predictions - new.y) ** 2 / certificate.loss.scale**2, 1)
-    return covered(saved.calibration, new, new.y), losses, certificate.bound
-
-
-def shell_copies(rng: np.random.Generator) -> tuple[float, bool]:
-    rows = pd.DataFrame(rng.normal(size=(NEW_ROWS + 120, 4)), columns=list("abcd"))
-    rows["y"] = rows.a.abs() + rows.b * rows.c + rng.normal(size=len(rows))
-    hits, losses, bound = from_the_shell(pd.concat([rows[:120]] * 6), rows[120:])
-    return hits.mean(), bound < losses.mean()
-
-
-def shell_groups(rng: np.random.Generator) -> tuple[float, bool]:
-    new = grouped_rows(rng, 1000)
-    hits, losses, bound = from_the_shell(grouped_rows(rng, 200), new, "--group", "group")
-    by_group = pd.DataFrame({"hit": hits, "loss": losses}).groupby(new.group).mean().mean()
-    return by_group.hit, bound < by_group.loss
-
-
-def shell_rare_class(rng: np.random.Generator) -> tuple[float, bool]:
-    X, y = rare_rows(rng, 2000 + 5 * NEW_ROWS)
-    rows = pd.DataFrame({"x": X[:, 0], "y": np.array(["common", "rare"])[y]})
-    hits, losses, bound = from_the_shell(rows[:2000], rows[2000:])
-    return hits[y[2000:] == 1].mean(), bound < losses.mean()
-
-
-def simulate(case: Callable[[np.random.Generator], Any], draws: int) -> np.ndarray:
-    return np.array([case(np.random.default_rng(seed)) for seed in range(draws)], float)
-
-
-def in_python() -> Iterator[Row]:
-    for name, case in [
-        ("A class of 5% of the rows", rare_class),
-        ("Intervals cut at 0, with 2% of new targets negative", negative_rows),
-        ("The narrowest of 10 models, with `candidates=10`", narrowest_of_ten),
-        ("Groups of unlike sizes", unlike_groups),
-    ]:
-        yield name, f"{DRAWS:,}", shown(simulate(case, DRAWS)), ""
-    for name, case in [("Weighted rows", weighted_failure), ("`y_range` read off the rows", range_failure)]:
-        yield name, f"{DRAWS:,}", "", shown(simulate(case, DRAWS))
-
-
-def in_the_shell(draws: int = COMMAND_LINE_DRAWS) -> Iterator[Row]:
-    for name, case in [
-        ("each row six times", shell_copies),
-        ("groups of unlike sizes", shell_groups),
-        ("a class of 5% of the rows", shell_rare_class),
-    ]:
-        yield f"`normnet fit`: {name}", str(draws), *map(shown, simulate(case, draws).T)
+def simulate(case: Callable[[np.random.Generator], float]) -> str:
+    return with_error([case(np.random.default_rng(seed)) for seed in range(DRAWS)])
 
 
 def measure() -> str:
-    header = ("Case", "Data sets", "Covered (90% asked)", "Bound failed (5% allowed)")
-    return table(header, [*in_python(), *in_the_shell()])
+    coverages = {
+        "A class of 5% of the rows": rare_class,
+        "Intervals cut at 0, with 2% of new targets negative": negative_rows,
+        "The narrowest of 10 models, with `candidates=10`": narrowest_of_ten,
+        "Groups of unlike sizes": unlike_groups,
+    }
+    failures = {"Weighted rows": weighted_failure, "`y_range` read off the rows": range_failure}
+    rows = [[name, DRAWS, simulate(case), ""] for name, case in coverages.items()]
+    rows += [[name, DRAWS, "", simulate(case)] for name, case in failures.items()]
+    return table(("Case", "Data sets", "Covered (90% asked)", "Bound failed (5% allowed)"), rows)

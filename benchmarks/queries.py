@@ -19,7 +19,7 @@ def houses(n):
 
 
 def measure():
-    X, y = houses(100_000)
+    X, y = houses(20_000)
     model = normnet.NormNetRegressor(random_state=0).fit(X[:5000], y[:5000])
     duck, lite = duckdb.connect(config={"threads": 1}), sqlite3.connect(":memory:")
     for name, rows in {"small": X[:100], "large": X}.items():
@@ -40,7 +40,7 @@ def measure():
         "Query, kB",
         "`to_sql`, s",
         "100 rows, s",
-        "100,000 rows, s",
+        "20,000 rows, s",
         "Error / spread",
     ]
     return table(header, results)

@@ -1,7 +1,5 @@
 """The time that typing a frame's columns takes, at fit and at predict, beside LightGBM's prediction."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -64,8 +62,3 @@ def measure():
         "LightGBM (s)",
     ]
     return table(header, rows)
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print(measure())

@@ -1,30 +1,27 @@
 """Exact support on the suite's planted tasks, and false alarms on pure noise."""
 
 import numpy as np
-from accuracy import mean, ours, theirs
+from accuracy import mean, ours
 from common import table
 
 from normnet import NormNetClassifier, NormNetRegressor
 
-DRAWS, CV_DRAWS, NULL_DRAWS = 50, 20, 200
-TIMED = ("friedman", "absdiff", "teacher", "wide")
+DRAWS, CV_DRAWS, NULL_DRAWS = 10, 5, 40
+TASKS = ("friedman", "absdiff", "teacher", "wide", "pairs16", "pairs24")
 
 
-def planted(suite, peers):
+def planted(suite):
     rows = []
-    for name in (*TIMED, "pairs16", "pairs24"):
+    for name in TASKS:
         rows.append([name])
         for options, draws in (({"alpha": "noise"}, DRAWS), ({}, CV_DRAWS)):
             runs = [ours(suite, name, draw, **options) for draw in range(draws)]
             rows[-1] += [
-                f"{mean(runs, 'exact'):.0%}",
+                f"{sum(run['exact'] for run in runs)} of {draws}",
                 np.median([run["error"] for run in runs]),
                 mean(runs, "cpu_s"),
             ]
-        rows[-1].append(
-            mean((theirs(peers, "mlp", name, draw) for draw in range(5)), "cpu_s") if name in TIMED else ""
-        )
-    return table(["Task", "noise: exact", "error", "s", "cv: exact", "error", "s", "MLPRegressor, s"], rows)
+    return table(["Task", '`alpha="noise"`: exact', "error", "s", "Default: exact", "error", "s"], rows)
 
 
 def null(suite):
@@ -43,5 +40,5 @@ def null(suite):
             X, y = change(task.X, task.y, np.random.default_rng([1, draw]))
             model = (NormNetClassifier if y.dtype == bool else NormNetRegressor)("noise", random_state=draw)
             empty += not model.fit(X, y).get_support().any()
-        rows.append([name, f"{empty / NULL_DRAWS:.1%}"])
-    return table(["Pure noise, 500 x 200", f"Nothing selected, of {NULL_DRAWS} draws"], rows)
+        rows.append([name, f"{empty} of {NULL_DRAWS}"])
+    return table(["Pure noise, 500 x 200", "Nothing selected"], rows)

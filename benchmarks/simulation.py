@@ -3,13 +3,12 @@
 import sys
 from collections import defaultdict
 
-import numpy as np
 import random_tables as tables
-from common import table
+from common import table, with_error
 
 import normnet
 
-FIRST_SEED, COUNT = 10_000, 440  # the tests use seeds below; 88 in a row cross every loss and sampling
+FIRST_SEED, COUNT = 10_000, 88  # the tests use seeds below; 88 in a row cross every loss and sampling
 PROMISED = {"bound": 0.05, "intervals": 0.1, "sets": 0.1, "discover": 0.1, "noise": 0.05}
 
 
@@ -43,17 +42,13 @@ def measure(first=FIRST_SEED, count=COUNT):
             print(f"seed {seed} ({t}): {complaint}", flush=True)
     fits = [[loss, len(x), sum(x)] for loss, x in poor.items()]
     rates = [
-        [name, len(x), f"{PROMISED[name.split()[0].strip(',')]:.0%}", _with_error(x)]
+        [name, len(x), f"{PROMISED[name.split()[0].strip(',')]:.0%}", with_error(x)]
         for name, x in sorted(failures.items())
     ]
     return {
         "random-tables": table(["Target", "Tables", "Clearly poor"], fits),
         "random-guarantees": table(["Guarantee", "Tables", "May fail", "Failed"], rates),
     }
-
-
-def _with_error(shares):
-    return f"{np.mean(shares):.1%} ± {np.std(shares) / len(shares) ** 0.5:.1%}"
 
 
 if __name__ == "__main__":

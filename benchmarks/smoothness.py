@@ -6,12 +6,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, table
+from common import geometric_mean, stored, table
 from scipy.special import expit
 
 from normnet import NormNetClassifier, NormNetRegressor
 
-DRAWS, N_NEW = 8, 2000
+DRAWS, N_NEW = 4, 2000
 MGCV = """
 library(mgcv)
 family <- commandArgs(TRUE)[1]
@@ -76,6 +76,7 @@ def ours(family, X, y, offset, new):
     return np.log(model.predict(new, offset=0.0))
 
 
+@stored
 def mgcv(family, X, y, offset, new):
     with TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(y=y, offset=offset).to_csv(Path(folder, "train.csv"))

@@ -80,7 +80,3 @@ def measure():
             rows.append([name, ours * 1e6, theirs * 1e6, f"{theirs / ours:.1f}x", blas / 1e9, share])
     header = ["Layers", "normnet, µs", "PyTorch, µs", "Faster by", "BLAS, GFLOP/s", "Share of that"]
     return table(header, rows)
-
-
-if __name__ == "__main__":
-    print(measure())

@@ -1,14 +1,10 @@
 """`NormNetSurvival` beside a linear Cox model and a random survival forest, and on a million rows."""
 
-import json
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import geometric_mean, table, timed
+from common import apart, geometric_mean, peak_megabytes, stored, table, timed
 from threadpoolctl import threadpool_limits
 
 from normnet import NormNetSurvival
@@ -75,8 +71,9 @@ def run(peer, name, split):
 
 def accuracy():
     names, peers = [*TABLES, "simulated"], ("normnet", "linear", "forest")
+    runs = {x: run if x == "normnet" else stored(run) for x in peers}
     means = np.array(
-        [[np.mean([run(x, name, k) for k in range(SPLITS)], axis=0) for x in peers] for name in names]
+        [[np.mean([runs[x](x, name, k) for k in range(SPLITS)], axis=0) for x in peers] for name in names]
     )
     errors, seconds = means[..., 0], means[..., 1]
     ratios = errors[:, 0] / errors[:, 1:].min(axis=1)
@@ -97,20 +94,12 @@ def fit(n, d):
     X, y, truth = simulated(n, d)
     model = NormNetSurvival(random_state=0, n_jobs=2)
     seconds = timed(model.fit, X, y, clock=time.perf_counter)[1]
-    peak = 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    peak = peak_megabytes()
     error = float(np.std(model.predict(X[:20_000]) - truth[:20_000]) / truth.std())
     scoring = timed(model.score, X, y, clock=time.perf_counter)[1]
-    return seconds, peak / 1e6, error, int(model.get_support().sum()), scoring
+    return seconds, peak, error, int(model.get_support().sum()), scoring
 
 
-def large():
-    """Each fit runs in a process of its own, so that its peak memory can be read."""
-    rows = [
-        [f"{n:,} x 20", *json.loads(subprocess.check_output([sys.executable, __file__, str(n), "20"]))]
-        for n in (100_000, 1_000_000)
-    ]
+def large(sizes=(1_000_000,)):
+    rows = [[f"{n:,} x 20", *apart(fit, n, 20)] for n in sizes]
     return table(["Table", "Fit, s", "Peak MB", "Error / spread", "Columns used", "Concordance, s"], rows)
-
-
-if __name__ == "__main__":
-    print(json.dumps(fit(*map(int, sys.argv[1:]))))

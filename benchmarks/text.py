@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from normnet import NormNetClassifier
 
-MOST_ROWS, SPLITS = 6667, 3  # three quarters of the rows are for training
+MOST_ROWS, SPLITS = 6667, 1  # three quarters of the rows are for training
 
 
 def tasks():

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from normnet import NormNetClassifier
 
-ROWS, TEST_ROWS, COLUMNS, DRAWS = 200, 2000, 10_000, 3
+ROWS, TEST_ROWS, COLUMNS, DRAWS = 200, 2000, 10_000, 2
 # Each is (the share of columns whose mean differs by class, the distance between the two classes' means
 # in noise standard deviations, the loading of twenty factors that all columns share).
 DESIGNS = {
