@@ -38,19 +38,24 @@ monotonic_cst : array-like or dict, optional
     For each column, 1 if the score may never fall as the column rises, -1 for the reverse, or 0. It
     holds for every row, and needs one target or two classes. A category must be ordered, or yes and no.
 alphas : array-like, optional
-    The values to validate for alpha="cv", in any order. By default the grid follows the estimated noise.
+    Values of alpha to validate, in any order. The model is then one network that is trained on the
+    real targets, and `path_` has a point for each value.
 cv : int, splitter or list of splits, optional
     The folds to validate on. By default there are five, of which a large table uses fewer.
 scoring : str or callable, optional
-    A scikit-learn scorer. It chooses each network's alpha, and `path_.errors` reports it. The loss
-    still weights the members of a sum.
+    A scikit-learn scorer. It chooses the point of the path, and `path_.errors` holds minus its score.
+    Each fold then repeats the final fit. The loss still chooses the columns and the teacher.
 false_alarm : float, default 0.05
     With alpha="noise", the chance of selecting any column when none matters. With alpha="theory",
     the papers' delta.
+effort : float, default 1.0
+    A positive number that scales the work: the folds, the networks' widths and steps, and the synthetic
+    rows. 0.25 is faster, and 4 is slower and usually a little more accurate, with more weights.
 training : dict, optional
-    Fixes the rest of what tuning chooses: "steps", "ridge", "relaxed" (refit the kept weights with
-    little shrinkage), "size" (prune to so many weights), "temperature" and "seed". Or it holds the
-    whole plan as "members", as `best_params_` gives it.
+    Fixes the rest of what tuning chooses: "steps", "ridge", "relaxed" (train one network on the real
+    targets, and refit its kept weights with little shrinkage), "size" (prune to so many weights),
+    "temperature" (divide a classifier's scores by this), "point" (of the path) and "seed".
+    `best_params_` adds further keys, such as the "teacher"; pass those back as they are.
 n_jobs : int, optional
     The number of joblib workers, or -1 for one per core. They are threads unless you set another
     backend. The model does not depend on it.
@@ -71,12 +76,14 @@ feature_importances_ : ndarray of shape (n_features_in_,)
 left_out_ : dict
     The columns that are not used, by name, each with the reason.
 alpha_ : float
-    The penalty's strength in the fitted model's first member.
+    The penalty's strength when the model was last trained. By default that was on the teacher's scores,
+    so this value alone, as `alpha`, gives another model.
 best_params_ : dict
-    What tuning chose. Passing it back, beside the other parameters, refits the same model.
+    What tuning chose. Passing it back, beside the other parameters, refits the same model without
+    tuning. It can be saved as JSON.
 path_ : Path
-    Ever smaller models, with their validation errors. Unless `alphas` is given, the first is the
-    fitted model. `at` returns one as an estimator.
+    Ever smaller models, with estimates of their errors. The fitted model is at `path_.best`, and `at`
+    returns any of them as an estimator.
 n_features_in_ : int
     The number of columns in the training table.
 feature_names_in_ : ndarray of str

@@ -36,8 +36,9 @@ class NormNetRegressor(RegressorMixin, NormNet):
     Parameters
     ----------
     alpha : {"cv", "noise", "theory"} or float, default "cv"
-        The penalty's strength. "cv" validates it, for the best predictions. "noise" sets it at the
-        estimated effective noise, for few false columns. "theory" takes the papers' own value.
+        The penalty's strength. "cv" predicts best: it validates a large teacher, and trains the network
+        on that teacher's scores. The others train on y itself. "noise" sets alpha at the estimated
+        effective noise, for few false columns, and "theory" takes the papers' own value.
     loss : {"squared", "huber", "poisson", "gamma", "tweedie", "quantile"}, default "squared"
         "poisson" (counts), "gamma" (positive amounts) and "tweedie" (amounts with zeros) have a log link.
         "huber" is linear beyond half a robust standard deviation of y.
@@ -138,8 +139,9 @@ class NormNetClassifier(ClassifierMixin, NormNet):
     Parameters
     ----------
     alpha : {"cv", "noise"} or float, default "cv"
-        The penalty's strength. "cv" validates it, for the best predictions. "noise" sets it at the
-        estimated effective noise, for few false columns.
+        The penalty's strength. "cv" predicts best: it validates a large teacher, and trains the network
+        on that teacher's scores. The others train on y itself. "noise" sets alpha at the estimated
+        effective noise, for few false columns.
     class_weight : "balanced" or dict, optional
         A weight for each label, which multiplies its rows' weights. "balanced" makes the classes equal.
     {parameters}

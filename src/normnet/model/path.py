@@ -1,4 +1,4 @@
-"""The regularisation path, as an estimator reports it."""
+"""The path of ever smaller models, as an estimator reports it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,9 @@ from normnet.model.predictor import Predictor
 
 @dataclass(frozen=True, eq=False)
 class Path:
-    """A fitted estimator's `path_`: an entry for each model, from the densest to the sparsest.
+    """A fitted estimator's `path_`: an entry for each model, from the largest to the smallest.
+
+    Each model has about half the weights of the one before. With `alphas`, there is one for each value.
 
     Attributes
     ----------
@@ -21,9 +23,11 @@ class Path:
     importances : ndarray of shape (points, input columns)
         Each model's `feature_importances_`.
     errors, standard_errors : ndarray
-        The validation errors and their standard errors, or NaN where none was measured.
+        Estimates of the error on new rows, or NaN without validation. A pruned model's is the validation
+        error of the model that it stems from, plus the loss by which it differs from that one. With
+        `alphas` or `scoring`, each point is validated itself.
     metric : str
-        What `errors` holds, such as "RMSE" or "log loss".
+        What `errors` holds, such as "RMSE", "log loss" or "minus the score".
     best : int
         The point that `fit` chose.
     n_weights, n_features : ndarray
