@@ -60,7 +60,8 @@ class NormNetSurvival(NormNet):
     Parameters
     ----------
     alpha : {"cv", "noise"} or float, default "cv"
-        The penalty's strength: validated, set at the estimated effective noise, or given.
+        The penalty's strength. "cv" validates a large teacher, and trains the network on that teacher's
+        scores. The others train on y itself, and "noise" sets alpha at the estimated effective noise.
     strata : column or list of columns, optional
         Each label, or combination of labels, gets a baseline of its own. These columns are no inputs of the
         network, and rows are compared only within a stratum.
