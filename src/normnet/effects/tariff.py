@@ -112,6 +112,8 @@ class _Additive:
         for kind, limits in (("lowest", predictor.y_low), ("highest", predictor.y_high)):
             if np.isfinite(limit := limits[0 if output.rivals else output.place]):
                 yield shared | {"column": "(limit)", "kind": kind, "model_effect": float(limit)}
+        if least := predictor.least_probability:
+            yield shared | {"column": "(limit)", "kind": "least probability", "value": least}
 
     def effects(self, variable: Variable, cells: np.ndarray, output: Output) -> list[float]:
         values = np.repeat(self._row, len(cells) + 1, axis=0)

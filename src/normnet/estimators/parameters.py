@@ -84,7 +84,7 @@ def read_settings(p: dict[str, Any], table: Table, family: Family | None, n_outp
         activation=p["activation"],
         family=family,
         hidden=None if _is_auto(p["hidden"]) else checks.check_hidden(p["hidden"]),
-        knots=0 if theory else _knots(p["knots"], table),
+        knots=0 if theory else _knots(p["knots"]),
         standardize=_flag("standardize", p["standardize"]) and not theory,
         selects=selects and not theory,
         columns=columns,
@@ -182,7 +182,7 @@ def _limit(name: str, value: Any, least: int) -> int | None:
     return None if value is None else int(checks.check_number(name, value, least, whole=True))
 
 
-def _knots(value: Any, table: Table) -> int | None:
+def _knots(value: Any) -> int | None:
     if _is_auto(value) or value is True:
         return None
     count = (
@@ -192,8 +192,6 @@ def _knots(value: Any, table: Table) -> int | None:
     )
     if count > _MOST_KNOTS:
         raise ValueError(f"knots must be at most {_MOST_KNOTS}, not {count}")
-    if count and table.is_sparse:
-        raise ValueError("knots would make a sparse X dense: pass a dense X, or leave knots at 'auto'")
     return int(count)
 
 

@@ -70,6 +70,10 @@ def formula(predictor: Predictor, *, digits: int = 4, target: str | Sequence[str
                 limited += f" - {offset}"
             notes += [f"{limited} is {text}" for text in kept_within(low, high, scale, digits)]
     lines += _link_equations(predictor, names[0])
+    if least := predictor.least_probability:
+        notes.append(
+            f"a probability below {least:.{digits}g} is raised to it, and all are divided by their sum"
+        )
     if predictor.family.link.sorts and len(names) > 1:
         notes.append(f"{', '.join(names)} are then sorted, so that the quantiles never cross")
     notes += _definitions(predictor) + _baseline_steps(predictor.baseline, digits)

@@ -50,6 +50,8 @@ def networks(data: Data, columns: np.ndarray) -> list[NetworkMember]:
         if settings.hidden is None and not policy.hidden_for(settings, ()):
             found.append(replace(curved, hidden=(), knots=straight, steps=policy.steps(data, 0.5)))
         found = [replace(x, hidden=policy.hidden_for(settings, x.hidden)) for x in found]
+        # A chain through every layer, with its intercept, is the least that a network needs.
+        found = [x for x in found if len(x.hidden) + 2 <= (settings.max_weights or np.inf)] or found
     return list(dict.fromkeys(found))
 
 

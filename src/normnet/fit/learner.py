@@ -58,12 +58,14 @@ def tune(task: LabelledRows, settings: Settings, report: Report) -> Tuned:
         plan = _plan(data, report)
         data, steps, stationarity = _execute(data, plan, report)
         path = make_path(data, plan, *thinned(data, plan, steps))
+        point = settings.training.get("point")
         if settings.scorer is not None and plan.validated is not None:
             jobs = [delayed(_user_scores)(fold, plan) for fold in plan.validated.validation.folds]
             path = scored(path, run_jobs(jobs, settings.n_jobs), settings.alphas is not None)
-        if "point" in settings.training:
-            path = replace(path, best=min(settings.training["point"], len(path) - 1))
-    return Tuned(path, plan.parameters(data, path.best), stationarity)
+            point = path.best
+        if point is not None:
+            path = replace(path, best=min(point, len(path) - 1))
+    return Tuned(path, plan.parameters(data, point), stationarity)
 
 
 def _plan(data: Data, report: Report) -> Plan:

@@ -92,10 +92,13 @@ def as_predictor(data: Data, part: Part, temperature: float = 1.0) -> Predictor:
 
 
 def limited(data: Data, predictor: Predictor) -> Predictor:
-    """With log odds no more extreme than the rows can show. An additive model stays a plain sum."""
-    if not (predictor.family.link.is_log_odds and data.settings.teaches and data.settings.hidden != ()):
+    """With no probability smaller than the rows can show."""
+    if not (data.classifies and data.settings.teaches):
         return predictor
-    most = np.log(policy.ODDS_PER_ROW * data.n)
+    # Weights or offsets can make a class rarer than one row, so the best constant's odds are always allowed.
+    most = max(np.log(data.n), np.ptp(np.append(data.intercept, 0))) + np.log(policy.ODDS_PER_ROW)
+    if predictor.family.link.is_relative:
+        return replace(predictor, least_probability=float(np.exp(-most)))
     return replace(predictor, y_low=-most, y_high=most)
 
 

@@ -20,7 +20,7 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
     student, and ends at a few weights.
     """
     if data.settings.alphas is not None:
-        return steps, int(np.searchsorted(data.settings.alphas, plan.alpha).clip(max=len(steps) - 1))
+        return steps, [step.alpha for step in steps].index(plan.alpha)
     sizes, losses = (
         np.array(x) for x in zip(*((step.part.size, step.divergence) for step in steps), strict=True)
     )
@@ -30,7 +30,7 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
         chosen = int(
             np.where(losses <= losses[best] + plan.tolerance, losses + plan.price * sizes, np.inf).argmin()
         )
-    last = max(np.count_nonzero(sizes > policy.PATH_END), chosen + 1)
+    last = max(np.count_nonzero(sizes > policy.PATH_END), chosen + 2)
     kept = [i for i in range(best, min(last + 1, len(steps))) if i <= chosen or len(steps[i].part.features)]
     return [steps[i] for i in kept], chosen - best
 
@@ -42,10 +42,10 @@ def make_path(data: Data, plan: Plan, steps: list[Step], best: int) -> Path:
     if plan.validated is not None:
         validation, scores, along_grid = plan.validated
         for i, step in enumerate(steps):
-            is_on_grid = data.settings.alphas is not None
-            errors[i] = (
-                validation.error(along_grid[i]) if is_on_grid else validation.error(scores, step.divergence)
-            )
+            if data.settings.alphas is None or len(steps) == 1 or i == best:
+                errors[i] = validation.error(scores, step.divergence)
+            elif len(along_grid) == len(steps):
+                errors[i] = validation.error(along_grid[i])
     alphas, importances = (
         np.array([step.alpha for step in steps]),
         np.array([probe.importances(x) for x in predictors]),

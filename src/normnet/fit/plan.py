@@ -1,6 +1,6 @@
 """What tuning decided. With the seed, it fixes the model."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,33 +64,31 @@ class Plan:
             x.weight for x in self.members if isinstance(x, AdditiveMember) or getattr(x, "boosted", False)
         )
 
-    def parameters(self, data: Data, point: int) -> dict[str, Any]:
-        """The estimator's parameters that repeat this plan, and choose this point of its path."""
-        settings = data.settings
-        alpha = "theory" if settings.alpha == "theory" else self.alpha  # it also stands for a scaling
-        training = {**settings.training, "seed": settings.seed}
-        selection = "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist())
+    def parameters(self, data: Data, point: int | None) -> dict[str, Any]:
+        """The estimator's parameters that repeat this plan, and any `point` that replaces its choice."""
+        settings, training = data.settings, {**data.settings.training, "seed": data.settings.seed}
+        if point is not None:
+            training["point"] = point
+        hidden, knots = ("auto" if x is None else x for x in (settings.hidden, settings.knots))
         if settings.teaches:
-            teacher = [{"kind": x.kind, **asdict(x), "columns": own} for x, own in self.terms]  # type: ignore[call-overload]
+            teacher = [{"kind": x.kind, **vars(x), "columns": columns} for x, columns in self.terms]
             training |= {
                 "teacher": teacher,
                 "price": self.price,
                 "tolerance": self.tolerance,
                 "shift": self.shift,
-                "point": point,
             }
-            hidden, knots = ("auto" if x is None else x for x in (settings.hidden, settings.knots))
         else:
             hidden, knots = self.network.hidden, self.network.knots
-            if not settings.exact:
-                training |= {"steps": self.network.steps, "sparse": self.network.sparse}
-            if point and settings.alphas is None:
-                training["point"] = point
-        selection = False if settings.exact else selection  # type: ignore[assignment]
+            training |= {} if settings.exact else {"steps": self.network.steps, "sparse": self.network.sparse}
+        selection = "all" if len(self.columns) == len(data.usable) else tuple(self.columns.tolist())
         return {
-            "alpha": alpha,
+            "alpha": "theory"
+            if settings.alpha == "theory"
+            else self.alpha,  # "theory" also stands for a scaling
             "hidden": hidden,
             "knots": knots,
-            "selection": selection,
+            "selection": False if settings.exact else selection,
+            "effort": settings.effort,
             "training": training,
         }

@@ -105,10 +105,11 @@ STRAY_CELLS = 0.02  # and takes this share of its cells from any row
 
 # The student.
 STUDENT_STEPS = 3.0  # in those of a teacher's network
-AMPLE_WORTH = 30_000  # with less to learn it takes fewer, and with more it takes more,
+AMPLE_WORTH = 12_000  # with less to learn it takes fewer, and with more it takes more,
 STUDENT_RANGE = (0.3, 1.3)  # within these multiples
 STUDENT_ALPHA = 0.005  # small, since the teacher's scores have no noise
 LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
+TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
 
 # Pruning.
@@ -130,7 +131,7 @@ LINEAR_DAMPING = 1e-4
 LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever the sample gives
 
 # The path.
-PRICE_OF_A_WEIGHT = 0.02  # in log likelihood: the model keeps the weights that are worth more,
+PRICE_OF_A_WEIGHT = 0.05  # in log likelihood: the model keeps the weights that are worth more,
 ALIKE_LOSS = 0.015  # but it gives up at most this share of the loss
 PATH_END = 10  # the path ends at so many weights
 

@@ -60,6 +60,8 @@ class Predictor:
         Whether it was fitted with an offset, which every prediction then needs.
     baseline : Baseline, optional
         A survival model's cumulative hazard at a score of 0.
+    least_probability : float, default 0
+        A class's probability is raised to this, and a row's are then divided by their sum.
 
     Attributes
     ----------
@@ -90,6 +92,7 @@ class Predictor:
     family: Family
     has_offset: bool
     baseline: Baseline | None
+    least_probability: float
 
     def __init__(
         self,
@@ -109,6 +112,7 @@ class Predictor:
         family: Family | None = None,
         has_offset: bool = False,
         baseline: Baseline | None = None,
+        least_probability: float = 0.0,
     ) -> None:
         if len(features) != network.n_inputs:
             raise ValueError(f"{len(features)} features cannot feed {network!r}")
@@ -122,7 +126,7 @@ class Predictor:
         state.update(
             classes=classes, flat=flat, refitted_on=refitted_on, family=family, has_offset=has_offset
         )
-        state.update(baseline=baseline)
+        state.update(baseline=baseline, least_probability=least_probability)
         for name, value in {
             "y_center": y_center,
             "y_scale": y_scale,
@@ -245,7 +249,11 @@ class Predictor:
 
     def response(self, scores: Matrix, ops: Ops = NUMPY) -> Matrix:
         """The inverse link of the scores: predictions (n, outputs), or probabilities (n, classes)."""
-        return self.family.link.inverse(scores, ops)
+        response = self.family.link.inverse(scores, ops)
+        if not self.least_probability:
+            return response
+        response = ops.apply("maximum", response, self.least_probability)
+        return ops.apply("divide", response, ops.reduce("sum", response))
 
     def decide(self, response: np.ndarray) -> np.ndarray:
         """The likeliest labels, or predictions in the training target's shape."""

@@ -15,7 +15,7 @@ def remove_weights(
     theta, variances, prices = theta.copy(), inverse.diagonal().copy(), prices.copy()
     downdates, removed = np.empty((len(theta), len(theta))), []
     for k in range(len(theta)):
-        worth = prices * variances / (np.square(theta) / 2 + 1e-300)
+        worth = prices * variances / (np.square(theta) + 1e-100)
         j = int(worth.argmax())
         if worth[j] <= 0 or surplus <= 0:
             break

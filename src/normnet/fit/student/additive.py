@@ -20,49 +20,63 @@ from normnet.solver.rows import Rows
 _CELLS = 1 << 16  # computed at a time
 
 
-def additive_student(lesson: Lesson, additive: Additive, share: float) -> Student:
-    """A linear model that starts at this share of the teacher's additive model, and continues its trends.
+def additive_student(lesson: Lesson, additive: Additive) -> Student:
+    """A linear model that starts as the teacher's additive model, and continues its trends.
 
-    No row of the lesson lies beyond the training range, so
-    a trend gets the curvature of one real row a standard deviation past it.
+    No row of the lesson lies beyond the training range, so a trend gets the curvature of one real row there.
     """
-    data, trends = lesson.data, additive.beyond(0)
+    data, trends, scaling = lesson.data, additive.beyond(0), lesson.data.scaled.encoding.scaling
     within = _as_hinges(additive.part(0), data.settings.direction)
     features = Features.join([trends.features, within.features])
-    slopes = np.hstack([trends.network.weights[0], share * within.network.weights[0]])
-    intercept = data.intercept + share * (within.network.biases[0] - data.intercept)
-    spread = data.scaled.encoding.scaling.scale[trends.features.source] / trends.features.scale
-    floor = np.append(
-        np.square(spread) * np.square(lesson.probes).mean() / data.n, np.zeros(len(within.features))
-    )
+    slopes = np.hstack([trends.network.weights[0], within.network.weights[0]])
     order = np.lexsort((features.source * (features.level >= 0), features.level >= 0))
-    design, start = _design(lesson, features.take(order)), PlainNetwork([slopes[:, order]], [intercept])
+    design, start = (
+        _design(lesson, features.take(order)),
+        PlainNetwork([slopes[:, order]], within.network.biases),
+    )
     shape, rng = make_shape((), "path", "plain", "relu", 1), data.settings.rng("additive part")
     training = Training.start(design, lesson.problem(design), shape, policy.steps(data), rng, start)
     training.constrain(data.settings.direction, is_warm=True)
-    diagonal = training.trainer.blocks(measured_diagonal(training, lesson))[0]
-    return Student(
-        lesson, training, None, diagonal + np.append(0, floor[order])[:, None], len(trends.features)
+
+    reach = np.maximum(scaling.scale, policy.TREND_REACH * (scaling.above - scaling.below)[:, -1])
+    curvature = (
+        np.square(reach[trends.features.source] / trends.features.scale)
+        * np.square(lesson.probes).mean()
+        / data.n
     )
+    diagonal = training.trainer.blocks(measured_diagonal(training, lesson))[0].astype(np.float64)
+    diagonal[1 : 1 + len(curvature)] += curvature[:, None]
+    return Student(lesson, training, None, diagonal, trends.network.weights[0].T)
 
 
 def _as_hinges(part: Part, direction: np.ndarray) -> Part:
-    """The same function, with each run of ramps replaced by hinges that all reach to the run's end.
+    """The same function, with each run of ramps replaced by a line and by hinges that reach to its nearer end.
 
     Dropping a hinge straightens the curve, where dropping a ramp would flatten a piece of it. A monotone
     column keeps its ramps, whose signs are its constraint.
     """
-    ramps, weights = part.features, part.network.weights[0]
+    ramps, slopes = part.features, part.network.weights[0] / part.features.scale
     is_free = ramps.is_knot & (direction[ramps.source] == 0) & (ramps.center == ramps.low)
     goes_on = is_free[:-1] & is_free[1:] & (ramps.high[:-1] == ramps.low[1:])
     goes_on &= (np.diff(ramps.source) == 0) & (np.diff(ramps.period) == 0)
-    high, rest, slopes = ramps.high.copy(), ramps.fill * ramps.scale, weights / ramps.scale
-    for j in np.flatnonzero(goes_on)[::-1]:
-        high[j], rest[j] = high[j + 1], rest[j] + rest[j + 1]
-    slopes[:, 1:] -= goes_on * slopes[:, :-1]
-    scale = np.where(is_free, high - ramps.low, ramps.scale)
-    hinges = replace(ramps, high=high, scale=scale, fill=rest / scale)
-    return Part(hinges, part.network.with_parameters([slopes * scale], part.network.biases))
+    low, high, if_missing, changes = (
+        ramps.low.copy(),
+        ramps.high.copy(),
+        ramps.fill * ramps.scale,
+        slopes.copy(),
+    )
+    for run in np.split(np.arange(len(ramps)), np.flatnonzero(~goes_on) + 1):
+        if len(run) > 1:
+            bottom, top, total = low[run[0]], high[run[-1]], if_missing[run].cumsum()
+            middle = int(np.searchsorted(high[run], (bottom + top) / 2))  # this ramp becomes the line
+            lower, upper = run[:middle], run[middle + 1 :]
+            changes[:, lower] -= slopes[:, lower + 1]
+            changes[:, upper] -= slopes[:, upper - 1]
+            low[run[: middle + 1]], high[run[middle:]] = bottom, top
+            if_missing[run] = np.concatenate([total[:middle], total[-1:], total[-1] - total[middle:-1]])
+    center, scale = np.where(is_free, low, ramps.center), np.where(is_free, high - low, ramps.scale)
+    hinges = replace(ramps, low=low, high=high, center=center, scale=scale, fill=if_missing / scale)
+    return Part(hinges, part.network.with_parameters([changes * scale], part.network.biases))
 
 
 def _design(lesson: Lesson, features: Features) -> Design:

@@ -76,6 +76,6 @@ def _passes(
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Each layer's inputs (1 + inputs, rows), led by a constant, and the probes' gradient in its sums."""
     network, X = term.trainer.network, dense(term.trainer.problem.rows.matrix(rows))
-    values = network.activations(X) if network.hidden else [X, probes]
+    values = network.activations(X) if len(network.layers) > 1 else [X, probes]
     inputs = [np.vstack([np.ones((1, len(rows)), np.float32), x.T], dtype=np.float32) for x in values[:-1]]
     return inputs, [np.ascontiguousarray(x.T, np.float32) for x in network.backward(values, probes)]

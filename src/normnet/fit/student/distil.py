@@ -1,7 +1,6 @@
 """From a teacher to ever smaller students."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +25,37 @@ class Step(NamedTuple):
 
 
 def distil(teacher: Teacher, plan: Plan) -> list[Step]:
-    """One student, trained on the teacher's scores of real and synthetic rows, at each of its sizes."""
-    data = teacher.inputs.data
-    blend = teacher.synthetic_rows()
-    lesson = Lesson.of(data, blend, teacher.outputs(blend))
-    student = _first_student(teacher, plan, lesson)
+    """Students of falling sizes, trained on the teacher's scores of real and synthetic rows.
+
+    A student is an additive part and a network, or as much of that as the teacher needs and the user allows.
+    Few weights can go further without the network, so the additive part is also pruned by itself.
+    """
+    data, blend = teacher.inputs.data, teacher.synthetic_rows()
+    lesson, model = Lesson.of(data, blend, teacher.outputs(blend)), teacher.inputs.additive
+    if model is None or not data.settings.has_additive_part:
+        return list(_learnt(Student(lesson, None, _network(teacher, plan, lesson)), plan))
+    additive = additive_student(lesson, model)
+    if plan.is_additive:
+        return list(_learnt(additive, plan))
+    both = additive.beside(_network(teacher, plan, lesson), max(plan.additive_share, policy.LEAST_SHARE))
+    alone, steps = list(_learnt(additive, plan)), list[Step]()
+    for step in _learnt(both, plan):
+        rivals = [x for x in alone if policy.NEAR_RUNG * x.part.size <= step.part.size]
+        if rivals and rivals[0].divergence <= step.divergence:
+            break
+        steps.append(step)
+    smallest, alpha = (policy.NEAR_RUNG * steps[-1].part.size, steps[-1].alpha) if steps else (np.inf, 0.0)
+    rest = [x for x in alone if x.part.size < smallest]
+    return steps + [x._replace(alpha=x.alpha + alpha) for x in rest]
+
+
+def _learnt(student: Student, plan: Plan) -> Iterator[Step]:
     if network := student.network:
         student.focus(network, network.trainer.problem.order)
         network.converge(plan.alpha)
         network.settle()
     trim(student, plan.alpha, policy.TRIMMED * plan.tolerance)
-    return list(steps_of(student, plan.alpha))
+    return steps_of(student, plan.alpha)
 
 
 def steps_of(student: Student, alpha: float) -> Iterator[Step]:
@@ -52,15 +71,6 @@ def steps_of(student: Student, alpha: float) -> Iterator[Step]:
             if n_forced < before:
                 return
             yield Step(part, own, student.divergence())
-
-
-def _first_student(teacher: Teacher, plan: Plan, lesson: Lesson) -> Student:
-    """An additive part and a network, or as much of that as the teacher needs and the user allows."""
-    additive = teacher.inputs.additive
-    if additive is None or not lesson.data.settings.has_additive_part:
-        return Student(lesson, None, _network(teacher, plan, lesson))
-    student = additive_student(lesson, additive, max(plan.additive_share, policy.LEAST_SHARE))
-    return student if plan.is_additive else replace(student, network=_network(teacher, plan, lesson))
 
 
 def _network(teacher: Teacher, plan: Plan, lesson: Lesson) -> Training:

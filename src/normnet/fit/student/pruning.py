@@ -157,6 +157,9 @@ def _cut(student: Student, surgery: _Surgery | None, surplus: int) -> bool:
     """Remove about `surplus` weights and knots. Returns whether any could go."""
     theta, before = student.theta, student.size
     sizes, prices = _prices(student)
+    is_last = prices < _LAST * len(theta)
+    if np.any(theta[~is_last]):
+        prices[is_last] = 0
     if surgery is not None and prices[surgery.free].any():
         own = surgery.free
         theta[own] = remove_weights(
@@ -188,6 +191,11 @@ def _prices(student: Student) -> tuple[np.ndarray, np.ndarray]:
     sizes, factors = np.ones(len(theta)), np.ones(len(theta))
     users = np.bincount(1 + np.hstack(student.knots()).ravel(), minlength=1)
     forced = set(student.columns[settings.factor[student.columns] == 0].tolist())
+    if student.additive is None and len(
+        source := student.terms[0].source
+    ):  # so that one column outlasts the rest
+        trainer = student.terms[0].trainer
+        forced = forced or {int(source[trainer.masses()[1][0].argmax()])}
     vectors = (student.split(vector) for vector in (theta, sizes, factors))
     for term, knots, *own in zip(student.terms, student.knots(), *vectors, strict=True):
         weights, shares, multiples = map(term.trainer.blocks, own)

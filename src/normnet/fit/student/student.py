@@ -1,6 +1,6 @@
 """A student in training: the sum of an additive part and a network, of which either may be absent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +25,9 @@ class Student:
     additive_diagonal: np.ndarray = field(
         default_factory=lambda: np.zeros(0)
     )  # of the Hessian: (1 + inputs, outputs)
-    n_trends: int = 0  # so many of the additive part's first inputs act beyond the training range
+    trends: np.ndarray = field(
+        default_factory=lambda: np.zeros((0, 1))
+    )  # the first weights, which act past the range
 
     def __post_init__(self) -> None:
         features = Features.join([term.design.features for term in self.terms])
@@ -41,6 +43,18 @@ class Student:
     def of_real_targets(cls, data: Data, network: Training) -> Self:
         """A network that goes on learning its real targets, and whose distance is from its present self."""
         return cls(Lesson.real(data, network.trainer.scores(np.arange(len(data.weights)))), None, network)
+
+    def beside(self, network: Training, share: float) -> Self:
+        """This share of an additive student, with a network that is to learn the rest."""
+        assert self.additive is not None
+        additive, constant = self.additive.copy(), self.lesson.data.intercept
+        (weights,) = additive.trainer.blocks(additive.trainer.state.theta)
+        weights[0], weights[1 + len(self.trends) :] = (
+            constant + share * (weights[0] - constant),
+            share * weights[1 + len(self.trends) :],
+        )
+        additive.trainer.problem = replace(additive.trainer.problem, offsets=self.lesson.offsets.copy())
+        return replace(self, additive=additive, network=network)
 
     @property
     def terms(self) -> list[Training]:
@@ -88,8 +102,16 @@ class Student:
         return sum((term.outputs(rows) for term in self.terms), self.lesson.offsets[rows])
 
     def divergence(self) -> float:
-        """How much more loss than its teacher it has on the lesson's checked rows."""
-        return self.lesson.divergence(self.scores(self.lesson.checked), self.lesson.checked)
+        """How much more loss than its teacher it has on the lesson's checked rows, and by the trends that it lost."""
+        within = self.lesson.divergence(self.scores(self.lesson.checked), self.lesson.checked)
+        if self.additive is None:
+            return within
+        lost, trainer = self.trends.copy(), self.additive.trainer
+        kept = trainer.inputs[trainer.inputs < len(lost)]
+        lost[kept] -= trainer.blocks(trainer.state.theta)[0][1 : 1 + len(kept)]
+        return within + self.lesson.unit * float(
+            np.sum(self.additive_diagonal[1 : 1 + len(lost)] * np.square(lost)) / 2
+        )
 
     def focus(self, term: Training, rows: np.ndarray) -> None:
         """Put the rest of the student into this term's offsets, so that its trainer sees the whole loss."""
@@ -120,7 +142,7 @@ class Student:
         data, parts = self.lesson.data, [term.part() for term in self.terms]
         if self.network is not None:
             continued: Any = (
-                self.additive.source[self.additive.trainer.inputs < self.n_trends] if self.additive else []
+                self.additive.source[self.additive.trainer.inputs < len(self.trends)] if self.additive else []
             )
             parts[-1] = with_margins(data, parts[-1], continued)
         parts = [Part(*as_levels(*part, data.columns)) for part in parts]
