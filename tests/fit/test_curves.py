@@ -7,6 +7,7 @@ from scipy.optimize import nnls
 from scipy.sparse import csr_array
 from scipy.special import expit
 
+from normnet import NormNetRegressor
 from normnet.fit.additive import Additive
 from normnet.fit.parts import Part, as_predictor
 from normnet.model import Features
@@ -60,6 +61,13 @@ def test_large_values_differ_and_stray_ones_move_nothing(fitted, rng):
     X[:3, 1] = [999_999, 1e13, -5000]
     new = np.column_stack([doses, np.linspace(-2, 2, 7)])
     np.testing.assert_allclose(fitted(X, y).predict(new), np.log1p(doses) + new[:, 1], atol=0.1)
+
+
+def test_a_column_that_spans_twelve_powers_of_ten_has_a_shape_in_each(rng):
+    power = rng.uniform(-12, 0, 1500)
+    X, y = 10 ** power[:, None], power + 0.1 * rng.normal(size=1500)
+    model = NormNetRegressor(hidden=(), random_state=0).fit(X[:1000], y[:1000])
+    assert rmse(model.predict(X[1000:]), power[1000:]) < 0.1
 
 
 @pytest.mark.parametrize(

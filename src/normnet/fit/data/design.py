@@ -63,6 +63,8 @@ class Encoding:
     scaling: Scaling
     ordered: np.ndarray  # the categories whose levels have an order that dummies would lose
     monotone: np.ndarray  # the columns that must act in one direction
+    cells: Any  # the table as numbers, of which the training rows are `cells[order]`
+    order: np.ndarray
     _lookups: dict[tuple[int, int | None, bool], Lookup | None] = field(default_factory=dict)  # made so far
 
     @property
@@ -138,6 +140,7 @@ class Encoding:
         source, period = int(self.stored.source[j]), float(self.stored.period[j])
         if j < len(self.numbers):
             curve = ramps(self._axis(j), count, source)
+            curve = curve._replace(positions=curve.positions.astype(self.rows.dense.dtype))
             return curve if len(curve.features) > 1 else None
         z, fill = self.rows.dense[:, j], self.stored.fill[j]
         if not interpolates:
@@ -153,15 +156,18 @@ class Encoding:
         return ramps(Axis(z, fill, ends, raw), count, source, period, height)
 
     def _axis(self, j: int) -> Axis:
-        """Line j plus its tails, which keeps all the column's values in order."""
+        """All the values of line j's column, in order."""
         stored, source = self.stored, self.stored.source[j]
-        own = np.append(j, np.flatnonzero(stored.is_knot & (stored.source == source)))
-        parts, raw = stored.take(own), np.union1d(self.scaling.below[source], self.scaling.above[source])
-        if self.rows.is_sparse:
-            values = self._by_column[:, own] @ csc_array(np.ones((len(own), 1), self.rows.data.dtype))
-            raw = np.union1d(raw, parts.center[:1].clip(raw[0], raw[-1]))  # where the stored value is 0
-        else:
-            values = self.rows.dense[:, own].sum(axis=1)
+        raw = np.union1d(self.scaling.below[source], self.scaling.above[source])
+        if not self.rows.is_sparse:
+            # Centring and float32 would merge the small values of a column that spans many powers of ten.
+            unit = 2.0 ** np.round(np.log2(self.scaling.scale[source]))
+            fill, x = stored.center[j] + stored.scale[j] * stored.fill[j], self.cells[self.order, source]
+            return Axis(np.nan_to_num(x.astype(np.float64), nan=fill) / unit, fill / unit, raw / unit, raw)
+        own = np.append(j, np.flatnonzero(stored.is_knot & (stored.source == source)))  # with its tails
+        parts, values = stored.take(own), self._by_column[:, own]
+        values = values @ csc_array(np.ones((len(own), 1), values.dtype))
+        raw = np.union1d(raw, parts.center[:1].clip(raw[0], raw[-1]))  # where the stored value is 0
         scaled = ((raw[:, None].clip(parts.low, parts.high) - parts.center) / parts.scale).sum(axis=1)
         return Axis(values, stored.fill[j], scaled, raw)
 
@@ -237,7 +243,8 @@ def learn_encoding(
     n_levels = tuple(len(columns[j].levels) for j in categories)
     matrix = matrix._replace(picked=matrix.picked[: len(direct)])
     ordered = np.array([j for j in categories if columns[j].ordered and len(columns[j].levels) > 2])
-    return Encoding(stored, matrix, numbers.source, n_levels, s, ordered, np.flatnonzero(direction))
+    monotone = np.flatnonzero(direction)
+    return Encoding(stored, matrix, numbers.source, n_levels, s, ordered, monotone, values, rows)
 
 
 def _tails(columns: np.ndarray, knots: np.ndarray) -> Features:

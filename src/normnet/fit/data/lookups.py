@@ -10,7 +10,8 @@ from normnet.model import Features
 
 INDICATOR_SCALE = 0.5  # a balanced dummy has variance 1, and a rare one is not blown up
 HEIGHT = 1.2  # of a ramp, beside a line's standard deviation of 1: it sets which the penalty favours
-_NARROWEST = 1e-5  # ramp that float32 can resolve, in standard deviations
+_NARROWEST = 1e-5  # ramp, in standard deviations or, nearer to 0 than one, as a share of its place
+_NEAREST = 1e-7  # standard deviations from 0, within which ramps get no narrower
 _CENTRING_ROWS = 1000  # that a ramp's mean is taken from
 
 
@@ -72,7 +73,8 @@ def _knots(z: np.ndarray, axis: Axis, count: int) -> tuple[np.ndarray, np.ndarra
         mass = np.sqrt(counts).cumsum()
         inner = inner[np.searchsorted(mass, np.linspace(0, mass[-1], count + 1)[1:-1])]
     gaps = np.minimum(np.abs(inner[:, None] - axis.scaled).min(axis=1), np.diff(inner, prepend=-np.inf))
-    inner = inner[(gaps > _NARROWEST) & (inner > axis.scaled[0]) & (inner < axis.scaled[-1])]
+    is_wide = gaps > _NARROWEST * np.abs(inner).clip(_NEAREST, 1)
+    inner = inner[is_wide & (inner > axis.scaled[0]) & (inner < axis.scaled[-1])]
     raw, above = (np.interp(x, axis.scaled, axis.raw) for x in (inner, np.nextafter(inner, np.inf)))
     # Digits that storing has made uncertain are dropped, so that a knot at 25 does not read 24.9999999.
     power = np.ceil(np.log10(1.1 * (above - raw) + 1e-14 * np.abs(raw) + 1e-300))
