@@ -18,7 +18,6 @@ from normnet.solver.problem import make_shape
 from normnet.solver.rows import Rows
 
 _CELLS = 1 << 16  # computed at a time
-_LONGEST_HINGE = 100.0  # times the width of its first piece
 
 
 def additive_student(lesson: Lesson, additive: Additive) -> Student:

@@ -38,15 +38,13 @@ def distil(teacher: Teacher, plan: Plan) -> list[Step]:
     if plan.is_additive:
         return list(_learnt(additive, plan))
     both = additive.beside(_network(teacher, plan, lesson), max(plan.additive_share, policy.LEAST_SHARE))
-    alone, steps = list(_learnt(additive, plan)), list[Step]()
+    alone, steps, alpha = list(_learnt(additive, plan)), list[Step](), 0.0
     for step in _learnt(both, plan):
-        rivals = [x for x in alone if policy.NEAR_RUNG * x.part.size <= step.part.size]
-        if rivals and rivals[0].divergence <= step.divergence:
+        if alone and alone[0].divergence <= step.divergence:
             break
         steps.append(step)
-    smallest, alpha = (policy.NEAR_RUNG * steps[-1].part.size, steps[-1].alpha) if steps else (np.inf, 0.0)
-    rest = [x for x in alone if x.part.size < smallest]
-    return steps + [x._replace(alpha=x.alpha + alpha) for x in rest]
+        alone, alpha = [x for x in alone if x.part.size < policy.NEAR_RUNG * step.part.size], step.alpha
+    return steps + [x._replace(alpha=x.alpha + alpha) for x in alone]
 
 
 def _learnt(student: Student, plan: Plan) -> Iterator[Step]:

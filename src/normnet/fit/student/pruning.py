@@ -209,6 +209,8 @@ def _prices(student: Student) -> tuple[np.ndarray, np.ndarray]:
             forced.remove(column)
             unit = int(np.argmax(weights[0][1:].max(axis=1, initial=0) * (term.source == column)))
             for block, multiple in zip(weights, multiples, strict=True):
+                if not block.size:  # a residual block without units
+                    break
                 onward = int(block[1 + unit].argmax())
                 multiple[1 + unit, onward], unit = _LAST, onward
     return sizes * (theta > 0), sizes * factors
