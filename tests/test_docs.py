@@ -4,6 +4,7 @@ import doctest
 import os
 import pkgutil
 import re
+import shlex
 import subprocess
 import sysconfig
 import textwrap
@@ -13,11 +14,13 @@ from pathlib import Path
 import pytest
 
 import normnet
+from normnet.cli.app import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODULES = [x.name for x in pkgutil.walk_packages(normnet.__path__, "normnet.") if "__main__" not in x.name]
 FENCE = re.compile(r"^ *```(\w*)[^\n]*\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
+SHELL_SYNTAX = re.compile(r"[|&;<>()$`\\*?#~]")
 PROMPTS = {"sh": "", "bash": "", "shell": "", "": "", "console": "$ "}
 
 
@@ -54,11 +57,13 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             exec(
                 compile("\n" * (line - 1) + source, page, "exec"), namespace
             )  # tracebacks point into the page
-        else:
+        elif page.name == "README.md" or SHELL_SYNTAX.search(source):
             done = subprocess.run(
                 source, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True
             )
             assert done.returncode == 0, f"{page.name}:{line}: {source}\n{done.stderr}"
+        else:  # a new process would spend longer on its imports than on the command
+            assert run(shlex.split(source)[1:]) == 0, f"{page.name}:{line}: {source}"
 
 
 def test_docstring_examples_give_what_they_show(tmp_path, monkeypatch):
