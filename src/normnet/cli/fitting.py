@@ -163,8 +163,7 @@ def fit_and_hold_out(
         notes.append(
             f"No training row is of class {listed(map(str, sorted(absent)))}, so it is never predicted."
         )
-    with terminal.working("Fitting a linear model to compare with"):
-        outcome = compare(model, test, train, model.to_saved().positive)
+    outcome = _compared(model, test, train)
     return Fitted(model, train, outcome, split.test, f"{plural(len(test.y), 'held-out row')}{units}", notes)
 
 
@@ -174,8 +173,7 @@ def fit_forwards(
     """Measure a model of the earlier rows on the latest ones, and then refit on them all."""
     test = data.rows(split.test)
     earlier = _confined(_fit(data, train, params, split.train), testing)
-    with terminal.working("Fitting a linear model to compare with"):
-        outcome = compare(earlier, test, train, earlier.to_saved().positive)
+    outcome = _compared(earlier, test, train)
     terminal.step("Refitting with the latest rows")
     rows = data.training_rows()
     model = _confined(_fit(data, rows, params), testing)
@@ -207,13 +205,18 @@ def fit_all_rows(data: Dataset, rows: LabelledRows, params: dict[str, Any]) -> F
         terminal.step(f"Cross-validating: fold {k} of {len(folds)}")
         train = data.training_rows(fold.train)
         model = _fit(data, train, params, fold.train)
-        outcomes.append(compare(model, data.rows(fold.test), train, model.to_saved().positive))
+        outcomes.append(_compared(model, data.rows(fold.test), train))
     outcome = Outcome.join(outcomes)
     kind = " forwards in time" if data.timeline else "" if data.groups is None else " of whole groups"
     how = f"{plural(len(outcome.actual), 'row')}, by nested {len(folds)}-fold cross-validation{kind}"
     note = "Trained on every row. None is left over for a guarantee or for intervals."
     tested = np.concatenate([fold.test for fold in folds])
     return Fitted(_fit(data, rows, params), rows, outcome, tested, how, [*_time_notes(data), note])
+
+
+def _compared(model: Any, test: LabelledRows, train: LabelledRows) -> Outcome:
+    with terminal.working("Fitting a linear model to compare with"):
+        return compare(model, test, train, model.to_saved().positive)
 
 
 def _time_notes(data: Dataset) -> list[str]:

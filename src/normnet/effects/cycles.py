@@ -25,14 +25,15 @@ class Cycle(NamedTuple):
     @classmethod
     def of(cls, period: float, cells: np.ndarray) -> "Cycle":
         """The cycle of this period. Its weekdays are taken at the cells' usual time of day."""
+        name = cycle_name(period)
         if period <= DAY:
             hours = np.arange(24)
-            return cls(_name(period), period, 3600.0 * hours, tuple(f"{hour:02}:00" for hour in hours))
+            return cls(name, period, 3600.0 * hours, tuple(f"{hour:02}:00" for hour in hours))
         if period <= 7 * DAY:
             times = np.sort(cells[~np.isnan(cells)] % DAY)
             monday = _FIRST_MONDAY + (times[len(times) // 2] if len(times) else 0)
-            return cls(_name(period), period, monday + DAY * np.arange(7), tuple(calendar.day_name))
-        return cls(_name(period), period, (np.arange(12) + 0.5) * period / 12, tuple(calendar.month_name[1:]))
+            return cls(name, period, monday + DAY * np.arange(7), tuple(calendar.day_name))
+        return cls(name, period, (np.arange(12) + 0.5) * period / 12, tuple(calendar.month_name[1:]))
 
     def nearest(self, cells: np.ndarray) -> np.ndarray:
         """For each cell, the index of its hour, weekday or month. A gap gets the number of moments."""
@@ -45,7 +46,8 @@ class Cycle(NamedTuple):
         return np.array([*self.labels, "(missing)"], object)[self.nearest(cells)]
 
 
-def _name(period: float) -> str:
+def cycle_name(period: float) -> str:
+    """What the cycle of so many seconds is called."""
     return "time of day" if period <= DAY else "weekday" if period <= 7 * DAY else "time of year"
 
 
@@ -64,7 +66,7 @@ class SplitDates:
         self.parents = np.append(np.arange(count), cycles[:, 0]).astype(np.int64)
         self.periods = np.append(np.zeros(count), cycles[:, 1])
         dates = zip([predictor.columns[k] for k in self.parents[count:]], cycles[:, 1], strict=True)
-        copies = [replace(x, name=f"{x.name} ({_name(period)})", parent=x.name) for x, period in dates]
+        copies = [replace(x, name=f"{x.name} ({cycle_name(period)})", parent=x.name) for x, period in dates]
         self.predictor = predictor
         if copies:
             columns = (*predictor.columns, *copies)

@@ -58,7 +58,7 @@ class Study:
         self.values, self.y, self.weights, self.offset = values[kept], y[kept], weights[kept], offset[kept]
         self.groups = None if rows.groups is None else rows.groups[kept]
         self.scores = self._in_order(scores_without_offset(predictor, self.values)) + self.offset
-        self.has_exposure = predictor.has_offset and predictor.family.link.takes_exposure
+        self.has_exposure = predictor.has_exposure
         self.sizes = self.weights * (np.exp(self.offset[:, 0]) if self.has_exposure else 1)
         self.variables = [*self._used(), *self._dropped(rows, kept)]
         self._refits: dict[Output | None, Refit] = {}

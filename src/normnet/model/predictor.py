@@ -119,21 +119,11 @@ class Predictor:
         family = with_link(family or Squared(), link)
         if classes is not None:
             classes = frozen(classes, np.asarray(classes).dtype)
-        state = vars(self)
-        state.update(
-            columns=columns, features=features, network=network, n_columns=n_columns, by_name=by_name
+        y_center, y_scale, y_low, y_high = (
+            frozen(np.broadcast_to(x, network.n_outputs)) for x in (y_center, y_scale, y_low, y_high)
         )
-        state.update(
-            classes=classes, flat=flat, refitted_on=refitted_on, family=family, has_offset=has_offset
-        )
-        state.update(baseline=baseline, least_probability=least_probability)
-        for name, value in {
-            "y_center": y_center,
-            "y_scale": y_scale,
-            "y_low": y_low,
-            "y_high": y_high,
-        }.items():
-            state[name] = frozen(np.broadcast_to(value, network.n_outputs))
+        arguments = locals()  # every field is an argument; `link` only chooses the family
+        vars(self).update({field.name: arguments[field.name] for field in fields(self)})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **{field.name: getattr(self, field.name) for field in fields(self)}), ()
@@ -182,6 +172,11 @@ class Predictor:
     def first_layer(self) -> FirstLayer:
         """The features and the network's first layer together, with tables for categories and knots."""
         return FirstLayer(self.columns, self.features, self.network.layers[0])
+
+    @property
+    def has_exposure(self) -> bool:
+        """Whether its offset is the logarithm of an exposure, which multiplies the prediction."""
+        return self.has_offset and self.family.link.takes_exposure
 
     @property
     def n_offsets(self) -> int:

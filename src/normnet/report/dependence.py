@@ -61,8 +61,7 @@ class Dependence:
         chosen, self.weights = sample_rows(weights, most)
         self.values, self.offset = dense(values[chosen]), offset[chosen]
         self.scores = scores_without_offset(predictor, self.values) + self.offset
-        self._is_rate = predictor.has_offset and predictor.family.link.takes_exposure
-        if self._is_rate:  # effects are drawn per unit of exposure, so each row counts by its own
+        if predictor.has_exposure:  # effects are drawn per unit of exposure, so each row counts by its own
             sizes = self.weights * np.exp(self.offset[:, 0])
             self.weights, self.offset = sizes / sizes.sum(), self.offset - self.offset[:, :1]
         self._places = {column.name: k for k, column in enumerate(predictor.columns)}
@@ -85,7 +84,7 @@ class Dependence:
         classes = self.predictor.classes
         if self.predictor.family.is_censored:
             return "mean log relative hazard"
-        if self._is_rate:
+        if self.predictor.has_exposure:
             return f"predicted rate of {target}" if target else "predicted rate"
         if classes is None:
             return f"mean predicted {target}" if target else "mean prediction"

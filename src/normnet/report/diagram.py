@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy.linalg import block_diag
 
+from normnet.effects.cycles import cycle_name
 from normnet.model import Predictor
 from normnet.network import Layer, Network, PlainNetwork, split_linear
 from normnet.network.chain import path_masses
@@ -21,7 +22,6 @@ from normnet.report.summary import as_saved
 
 _SIGNS = {"positive": BLUE, "negative": ORANGE, "rises and falls": GREY}
 _EDGES = 60  # drawn between two layers
-_CYCLES = {86400: "time of day", 604800: "day of week"}
 
 
 class Wiring(NamedTuple):
@@ -92,7 +92,7 @@ def _input_name(predictor: Predictor, j: int) -> str:
     if features.level[j] >= 0:
         return f"{column.name} = {column.levels[features.level[j]]}"
     if features.period[j] > 0:
-        return f"{column.name}: {_CYCLES.get(round(features.period[j]), 'time of year')}"
+        return f"{column.name}: {cycle_name(features.period[j])}"
     return column.name
 
 

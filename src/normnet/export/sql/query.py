@@ -60,7 +60,7 @@ def to_sql(
     engine, path, keep = DIALECTS[dialect], _names(table), list(dict.fromkeys(_names(keep)))
     if not path:
         raise ValueError("table must name a table or a view")
-    if exposure is not None and not (predictor.has_offset and predictor.family.link.takes_exposure):
+    if exposure is not None and not predictor.has_exposure:
         raise ValueError("exposure is for a model with a log link that was fitted with an offset")
     if texts := [column.parent for column in predictor.columns if column.word]:
         raise ValueError(
