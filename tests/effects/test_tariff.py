@@ -9,6 +9,7 @@ import normnet
 from normnet.cli.app import run
 from normnet.effects.tariff import tariff
 from normnet.model import LabelledRows
+from normnet.report import evaluate
 from normnet.report.dependence import Dependence
 from normnet.report.reasons import Reasons
 
@@ -93,6 +94,25 @@ def test_a_workbook_reproduces_the_predictions(claims):
     np.testing.assert_allclose(sheet.model_factor, np.exp(sheet.model_effect))
     saturday = sheet[sheet.value == "Saturday"].iloc[0]
     assert 1.9 < saturday.lower_95 < saturday.estimated_factor < saturday.upper_95 < 2.6
+
+
+def test_a_word_is_priced_and_checked_as_yes_or_no_and_an_empty_text_as_no():
+    rng = np.random.default_rng(0)
+    is_sport, is_empty = rng.random((2, 400)) < [[0.3], [0.1]]
+    X = pd.DataFrame({"car": [f"{'sport' if x else 'van'} {k} n{k}" for k, x in enumerate(is_sport)]})
+    X.loc[is_empty, "car"] = None
+    y = rng.poisson(np.exp(1.5 * (is_sport & ~is_empty)))
+    model = normnet.NormNetRegressor(loss="poisson", hidden=(), random_state=0).fit(X, y)
+    sheet = pd.DataFrame(tariff(model.to_saved(), LabelledRows.of(X, y), {}))
+    words = sheet[sheet.column.str.startswith("car has")]
+    assert set(words.value) == {"no", "yes"}
+    score = sheet.model_effect[0] + words.model_effect[words.value == "no"].sum()
+    np.testing.assert_allclose(model.predict(X[is_empty]), np.exp(score))
+    no, yes = evaluate(model, X, y).errors.by_column["car has 'sport'"]
+    assert (yes.value, yes.observed) == (
+        "yes",
+        y[is_sport & ~is_empty].sum(),
+    ) and no.n_rows + yes.n_rows == 400
 
 
 def test_the_report_and_the_reasons_tell_a_dates_cycles_from_its_trend(claims):

@@ -216,9 +216,12 @@ def _title(study: Study) -> str:
 
 def _assumptions(study: Study) -> str:
     units = "rows" if study.groups is None else "groups"
-    if study.is_linear:
-        return f"The intervals are those of a linear model. They assume its form, and independent {units}."
-    return (
+    text = (
         "The estimates are refitted without the model's shrinkage. Each interval is approximate, holds for "
         f"its own value alone, and assumes independent {units}. None shows that a column is a cause."
     )
+    if study.is_linear:
+        text = f"The intervals are those of a linear model. They assume its form, and independent {units}."
+    if any(column.word for column in study.predictor.columns):
+        text += " The words were picked from many, so the training rows overstate them; new rows do not."
+    return text

@@ -63,7 +63,8 @@ def _lines(study: Study, variable: Variable, own: "_Additive | None") -> Iterato
         shared = {"output": output.name, "column": variable.column.name}
         lines = [shared | place | {"model_effect": x} for place, x in zip(places, effects, strict=True)]
         for line, (row, _, left_out) in zip(lines, estimated, strict=False):
-            line |= {"weight": row.weight, "left_out": None if study.is_additive else left_out}
+            line["weight"] = float(f"{row.weight:.12g}")
+            line["left_out"] = None if study.is_additive else round(left_out, 6)
             line |= {"estimate": row[3:6]} if row.upper < np.inf else {}
         for line in lines[len(grid) :]:
             if line["kind"] == "point":
@@ -126,10 +127,10 @@ class _Additive:
         column, features = variable.column, self._predictor.features
         bends = (features.source == variable.place) & ~features.is_flag
         cells = np.append(features.low[bends], features.high[bends])
+        if column.word:  # an empty text has no words, so it takes the line for "no"
+            return np.setdiff1d([0.0, 1.0], grid)
         if column.kind == "category":
             cells = np.append(np.arange(len(column.levels)), UNSEEN)
-        elif column.word:
-            cells = np.arange(2.0)
         elif variable.cycle:
             period = variable.cycle.period
             cells = np.append(cells, [0, period]).clip(0, np.nextafter(period, 0))

@@ -216,6 +216,8 @@ def _definitions(predictor: Predictor) -> list[str]:
     notes = []
     if any(column.kind == "date" for column in predictor.columns):
         notes.append("days() counts from Thursday 1970-01-01, 00:00 UTC")
+    if predictor.has_offset and predictor.family.link.takes_exposure:
+        notes.append("an offset is the logarithm of the exposure")
     if any(column.word for column in predictor.columns):
         notes.append("has() is 1 if the text holds the word, in any letter case, and else 0")
     if "leaky_relu" in activation_names(predictor.network.activation) and any(predictor.network.hidden):

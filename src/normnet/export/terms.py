@@ -96,7 +96,7 @@ class ColumnTerms:
         ends = [number_text(knot, digits, width) for knot, width in zip(knots, nearest, strict=True)]
         limits, shares = "", {}
         if is_alone:
-            lines = ~weights[:, pieces.is_knot].any(axis=1)
+            lines = np.count_nonzero(weights[:, pieces.is_knot], axis=1) == 0
             shares = _straightened(slopes, lines, int(knots[1:-1].searchsorted(typical)), digits)
         for k, row in enumerate(slopes):
             for start, stop, slope in _stretches(row, digits, self._least[k] / spread):

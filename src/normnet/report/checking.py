@@ -211,7 +211,7 @@ def _follow_up_notes(baseline: Baseline | None, outcome: Outcome) -> Iterator[st
             "The model was fitted with delayed entry, but these rows have no entry, so each counts as at "
             "risk from time 0. If they entered later, the figures are wrong."
         )
-    if n_unseen := np.count_nonzero(~follow_up.counted):
+    if n_unseen := int((~follow_up.counted).sum()):
         yield (
             f"The risks leave out {plural(n_unseen, 'row')} in a stratum that training never saw, since the "
             "model has no baseline hazard for it."

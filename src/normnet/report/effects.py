@@ -62,7 +62,11 @@ def _extent(effect: Effect) -> tuple[float, float]:
     mean, low, high = (x[:, effect.shown] for x in (effect.mean, effect.low, effect.high))
     if np.isnan(low).all():
         return mean.min(), mean.max()
-    reach = 2 * np.nanmedian(high - low)
+    widths = np.fmax.reduce(high - low, axis=1)
+    shares = (1 if effect.labels is None else effect.rug + 1e-9) * ~np.isnan(
+        widths
+    )  # a rare level has little say
+    reach = 2 * np.quantile(np.nan_to_num(widths), 0.5, weights=shares, method="inverted_cdf")
     ends = np.array([np.nanmin(low), np.nanmax(high)]).clip(mean.min() - reach, mean.max() + reach)
     return min(mean.min(), ends[0]), max(mean.max(), ends[1])
 

@@ -9,7 +9,7 @@ from normnet.model import Column, dense
 from normnet.model.histograms import Histogram, range_bins
 from normnet.report.drift import value_name
 from normnet.report.metrics import STANDARDS
-from normnet.report.summary import used_columns
+from normnet.report.summary import main_effects
 from normnet.storage import SavedModel
 
 _COLUMNS = 30  # the most important ones
@@ -29,9 +29,9 @@ class Segmenter:
 
     def __init__(self, saved: SavedModel) -> None:
         predictor = saved.predictor
-        self._columns = {x.name: (k, x) for k, x in enumerate(predictor.columns) if not x.word}
+        self._columns = {x.name: (k, x) for k, x in enumerate(predictor.columns)}
         is_pricing = STANDARDS[predictor.family.name].bins == "rate"
-        names = [x.name for x in used_columns(saved) if is_pricing and x.name in self._columns][:_COLUMNS]
+        names = main_effects(saved)[:_COLUMNS] if is_pricing else []
         self._histograms = {x.name: x for x in saved.histograms or ()}
         self._codes: dict[str, list[np.ndarray]] = {name: [] for name in names}
         self._ends = {name: np.full((2, _LABELS + 2), np.nan) for name in names}  # each range's own values
@@ -54,6 +54,8 @@ class Segmenter:
 
     def _names(self, name: str) -> list[str]:
         column = self._columns[name][1]
+        if column.word:
+            return ["no", "yes"]
         if column.kind == "category":
             return [*_commonest(self._histograms[name]), "other labels", "missing"]
         ranges = [np.unique(ends[~np.isnan(ends)]) for ends in self._ends[name].T]
@@ -66,6 +68,8 @@ def _commonest(histogram: Histogram) -> list[str]:
 
 def _divide(column: Column, histogram: Histogram, x: np.ndarray) -> np.ndarray:
     """Each value's segment. The other labels, and then the gaps, come last."""
+    if column.word:
+        return x.astype(np.uint8)
     if column.kind != "category":
         below = np.cumsum(histogram.counts[:-2])
         is_inner = np.minimum(below, sum(histogram.counts[:-1]) - below) >= _THINNEST * histogram.n_rows
