@@ -48,6 +48,8 @@ class Drift:
 
     def count(self, values: Any) -> None:
         """Add some rows, as `Predictor.read` gives them."""
+        if not self.is_measurable:
+            return
         for x, edges, counts in zip(stored_by_column(values), self._edges, self._counts, strict=True):
             counts += np.diff(np.sort(x).searchsorted(edges, side="right"), prepend=0, append=len(x))
             counts[edges.searchsorted(0)] += values.shape[0] - len(x)  # the zeros that are not stored
