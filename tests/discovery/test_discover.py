@@ -179,7 +179,14 @@ def test_stand_ins_for_many_weak_causes_are_not_found():
 
 
 @pytest.mark.parametrize(
-    "rule", [lambda a, b: a > 0.4, lambda a, b: (a > 0) & (b < 0.3), lambda a, b: np.sin(5 * a) > 0]
+    "rule",
+    [
+        lambda a, b: a > 0.4,
+        lambda a, b: (a > 0) & (b < 0.3),
+        lambda a, b: np.sin(5 * a) > 0,
+        lambda a, b: (a > 0.5) ^ (b > -0.3),
+        lambda a, b: np.hypot(a, b) < 1.2,
+    ],
 )
 def test_a_flag_that_follows_a_rule_is_found_only_if_it_acts_by_itself(rule):
     X, noise, rng = columns(16, 800, 4)
@@ -187,3 +194,10 @@ def test_a_flag_that_follows_a_rule_is_found_only_if_it_acts_by_itself(rule):
     X[:, 2] = holds ^ (rng.random(800) < 0.05)
     assert normnet.discover(X, 3 * holds + noise / 3).p_values[2] > 0.01
     assert normnet.discover(X, 3 * X[:, 2] + noise / 3).p_values[2] < 0.001
+
+
+@pytest.mark.parametrize("shape", [lambda X: np.floor(2 * X[:, 0]), lambda X: (X[:, :8] > 0.5).sum(axis=1)])
+def test_a_noisy_reading_of_many_steps_is_not_found(shape):
+    X, noise, _ = columns(17, 1000, 9)
+    X[:, 8] += shape(X)
+    assert normnet.discover(X, shape(X) + noise / 5).p_values[8] > 0.01

@@ -9,7 +9,8 @@ from scipy.stats import false_discovery_control
 from normnet.discovery.bases import Bases, standardised
 from normnet.discovery.clusters import find_clusters, neighbours
 from normnet.discovery.conditioning import Conditioning
-from normnet.discovery.controls import Controls, Projection, local_contrast
+from normnet.discovery.controls import Controls, Projection
+from normnet.discovery.local import local_contrast
 from normnet.discovery.outcome import Outcome
 from normnet.discovery.statistics import Residuals
 from normnet.effects.variance import membership
@@ -84,31 +85,33 @@ class _Tests:
         given = Conditioning.of(bases, cluster, functions[:, 0], closest, self.strongest)
         own, used = given.residuals(functions)
         expected, target, curvature = self.outcome.without(columns, given.donors)
+        # The lasso leaves a trace of each neighbour. Where that neighbour may matter, none must be left.
+        traces = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.may_matter[used]]]
+        more, learnt = np.hstack([given.products, *traces]), self._learnt_effect(columns, given)
         if strict:
             neighbours = list(dict.fromkeys(bases.column[closest].tolist()))[:_SUSPECTS]
             suspects = np.setdiff1d([*neighbours, *self.partners[:_SUSPECTS]], cluster)
-            inputs = np.hstack(
-                [bases.main[np.isin(bases.column, suspects) & bases.is_plain].T, given.products]
-            )
-            controls, followed = self.controls.of(cluster, functions[:, :1], inputs)
+            plain = bases.main[np.isin(bases.column, suspects) & bases.is_plain].T
+            checks = self.controls.of(cluster, functions[:, :1], np.hstack([plain, given.products]), more)
             target = self.controls.y  # the models have leant on the cluster, so their residuals follow it
         else:
-            controls, followed = Projection(shares, self.sums).add(expected), expected[:, :0]
+            checks = [(Projection(shares, self.sums).add(expected).add(more), expected[:, :0])]
 
-        # The lasso leaves a trace of each neighbour. Where that neighbour may matter, none must be left.
-        traces = [bases.main[bases.starts[k] : bases.starts[k + 1]].T for k in used[self.may_matter[used]]]
-        residuals = controls.add(np.hstack([given.products, *traces])).off(target)
-        noise = Residuals(residuals, curvature, shares, self.sums, controls.n_fitted)
-        contrast, own = local_contrast(followed, residuals), controls.off(own)
-        own = contrast(own * (shares @ np.square(own) > _LEAST_VARIANCE))
-        alone = Projection(shares, None).add(given.expected[:, None]).off(own[:, :1])
-        p_values = [
-            noise.joint(own[:, :1]),
-            noise.joint(own * np.sqrt(variances)),
-            self._product_test(noise, cluster, alone),
-            noise.along(contrast(controls.off(self._learnt_effect(columns, given)))),
-        ]
-        return min(1.0, np.min(p_values / _TEST_SHARES))
+        def tested(controls: Projection, points: np.ndarray) -> float:
+            residuals, left = controls.off(target), controls.off(own)
+            noise = Residuals(residuals, curvature, shares, self.sums, controls.n_fitted)
+            contrast = local_contrast(points, residuals)
+            left = contrast(left * (shares @ np.square(left) > _LEAST_VARIANCE))
+            alone = Projection(shares, None).add(given.expected[:, None]).off(left[:, :1])
+            p_values = [
+                noise.joint(left[:, :1]),
+                noise.joint(left * np.sqrt(variances)),
+                self._product_test(noise, cluster, alone),
+                noise.along(contrast(controls.off(learnt))),
+            ]
+            return min(1.0, np.min(p_values / _TEST_SHARES))
+
+        return max(tested(*check) for check in checks)
 
     def _basis(self, cluster: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cluster's standardised functions, and their prior variances."""
