@@ -207,7 +207,7 @@ def test_a_constrained_column_still_interacts(classifier, regressor):
         ({"loss": "quantile", "quantile": [0.9, 0.1]}, None, "increasing list"),
         ({"loss": "quantile"}, np.ones((4, 2)), "one target"),
         ({"monotonic_cst": {"town": 1}}, None, "a category"),
-        ({"monotonic_cst": {"are": 1}}, None, "nearest: .'area'"),
+        ({"monotonic_cst": {"are": 1}}, None, "did you mean 'area'"),
         ({"monotonic_cst": {"area": 2}}, None, "must be 1"),
         ({"monotonic_cst": [1]}, None, "each of 2 columns"),
         ({"monotonic_cst": [1, 0]}, np.ones((4, 2)), "one score"),

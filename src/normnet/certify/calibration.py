@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from math import inf
-from textwrap import fill
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from normnet.certify.ranking import Ranking
 from normnet.certify.width import move_width, widths
 from normnet.model import Predictor
 from normnet.network.arrays import NUMPY, Matrix, Ops
+from normnet.wording import paragraph
 
 
 class Margin(NamedTuple):
@@ -196,7 +196,7 @@ class Calibration:
         return (*said, *self._shortfalls(coverage, delta))
 
     def __str__(self) -> str:
-        return fill(" ".join(self.sentences()), 100)
+        return "\n".join(paragraph(" ".join(self.sentences())))
 
     def __repr__(self) -> str:
         groups = f" in {self.n_groups} groups that count alike" if self._grouped else ""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Context
 from math import inf
-from textwrap import fill
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from normnet.certify.loss import BoundedLoss
 from normnet.model import Predictor
+from normnet.wording import paragraphs
 
 _METHODS = {
     "betting": "a betting bound on {} held out",
@@ -151,8 +151,8 @@ class Certificate:
         return (self._claim(), self._observed(), *self._verdict(), *subject, self._source())
 
     def __str__(self) -> str:
-        assumed = [fill(x, 100, initial_indent="- ", subsequent_indent="  ") for x in self.assumptions]
-        return "\n".join([*(fill(x, 100) for x in self.sentences), "It assumes that:", *assumed])
+        assumed = paragraphs(self.assumptions, "- ")
+        return "\n".join([*paragraphs(self.sentences), "It assumes that:", *assumed])
 
     def __repr__(self) -> str:
         figures = f"bound={self.bound:.4g}, empirical={self.empirical:.4g}, baseline={self.baseline:.4g}"

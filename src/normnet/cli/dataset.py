@@ -30,7 +30,7 @@ from normnet.model import Column, LabelledRows, Table
 from normnet.model.survival import Strata
 from normnet.model.typer.labels import is_ordered, learn_levels
 from normnet.model.typer.sources import Source
-from normnet.report.words import listed, plural
+from normnet.wording import listed, plural
 
 _ESTIMATORS = {
     "regression": "NormNetRegressor",

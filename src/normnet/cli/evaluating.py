@@ -25,7 +25,7 @@ from normnet.report.checking import Checker
 from normnet.report.comparison import headline
 from normnet.report.evaluation import check_time
 from normnet.report.summary import describe
-from normnet.report.words import listed, paragraphs, plural
+from normnet.wording import listed, paragraphs, plural
 
 _DRAWN_ROWS = 20_000  # the sample that the report's effects are drawn from
 

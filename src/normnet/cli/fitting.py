@@ -24,7 +24,7 @@ from normnet.report.evaluation import Outcome, check_time, compare
 from normnet.report.measuring import measure
 from normnet.report.segments import Segmenter
 from normnet.report.summary import Summary, summarize
-from normnet.report.words import listed, paragraphs, plural
+from normnet.wording import listed, paragraphs, plural
 
 _FEW_HELD_OUT = 30
 _VALIDATED_FROM = [0.55, 0.7, 0.85]  # the share of the rows, in time order, before each tuning fold

@@ -11,7 +11,7 @@ from normnet.cli import terminal
 from normnet.model import cells
 from normnet.model.typer.labels import label_key
 from normnet.model.typer.sources import Source
-from normnet.report.words import plural
+from normnet.wording import plural
 
 _FEWEST = 10  # subjects that a pattern of names must show; half as many groups are enough to fit on
 _STEM = r"^(.+)[-_./#][^-_./#]+$"  # takes "309" from "309_1", the first measurement of subject 309

@@ -8,7 +8,7 @@ from normnet import export
 from normnet.cli import roles, summaries, terminal
 from normnet.cli.paths import check_outputs
 from normnet.report.summary import Summary, describe, short_formula
-from normnet.report.words import listed, paragraph, plural
+from normnet.wording import listed, paragraph, plural
 
 
 class Query(NamedTuple):

@@ -20,8 +20,8 @@ from normnet.cli.surprises import Surprises
 from normnet.cli.survival import check_prediction, survival_columns
 from normnet.export import SavedModel, read_model
 from normnet.model import Predictor
-from normnet.report.words import plural
 from normnet.solver.predicting import respond
+from normnet.wording import plural
 
 _COVERAGE = 0.9
 _MOST_NUMBERS = 1 << 19  # in one block of results, however many classes there are

@@ -14,7 +14,7 @@ from normnet.model.families import REGRESSION_LOSSES
 from normnet.model.survival import as_records
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import GAPS, respace
-from normnet.report.words import listed, plural
+from normnet.wording import listed, plural
 
 PER_ROW = ("exposure", "offset", "weight", "entry")
 _SPELLING = ("convention", "unit", "gaps")  # what a model remembers of how such a column was written

@@ -15,7 +15,7 @@ from normnet.cli.options import FileOptions
 from normnet.export import SavedModel
 from normnet.model import Column, Predictor, Table
 from normnet.model.typer.sources import Source
-from normnet.report.words import listed, nearest, plural
+from normnet.wording import listed, nearest, plural
 
 
 class TypedBlock(NamedTuple):

@@ -9,7 +9,7 @@ from normnet.cli import summaries, terminal
 from normnet.cli.dataset import load
 from normnet.cli.options import FileOptions, Roles
 from normnet.report.summary import summarize
-from normnet.report.words import listed, paragraph, paragraphs
+from normnet.wording import listed, paragraph, paragraphs
 
 _OFTEN = 0.2  # a column that this share of subsamples select is worth a mention
 

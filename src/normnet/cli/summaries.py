@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from normnet.cli.terminal import option
 from normnet.report import comparison
 from normnet.report.summary import Summary
-from normnet.report.words import aligned, paragraph, paragraphs, percent
+from normnet.wording import aligned, paragraph, paragraphs, percent
 
 _LISTED = 25
 

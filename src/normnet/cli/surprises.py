@@ -10,7 +10,7 @@ from normnet.export import SavedModel
 from normnet.model import Predictor, Table
 from normnet.model.table import UNSEEN, expects_levels
 from normnet.report.drift import NO_HISTOGRAMS, Drift, distances, move_lines
-from normnet.report.words import listed, plural
+from normnet.wording import listed, plural
 
 
 class Surprises:

@@ -12,7 +12,7 @@ from normnet.cli.files import Sheet
 from normnet.cli.options import Curves
 from normnet.model import Predictor, Table, cells
 from normnet.model.typer.labels import label_key
-from normnet.report.words import listed
+from normnet.wording import listed
 
 
 class Event(NamedTuple):

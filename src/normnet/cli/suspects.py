@@ -8,7 +8,7 @@ from math import isclose
 import numpy as np
 
 from normnet.cli import terminal
-from normnet.report.words import listed
+from normnet.wording import listed
 
 _ROUNDING = 1e-4  # how far a printed total may be from the sum of its printed parts
 _REPEATS = 3  # a far value that occurs less often is an outlier, not a code

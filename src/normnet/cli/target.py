@@ -10,7 +10,7 @@ from normnet.cli.roles import labels_of
 from normnet.model import Column, cells
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import BOOLEAN, fold
-from normnet.report.words import listed, plural
+from normnet.wording import listed, plural
 
 FEWEST_ROWS = 10  # with fewer, nothing is left to tune and test on
 

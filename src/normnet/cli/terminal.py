@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from normnet.report.words import printable
+from normnet.wording import printable
 
 
 def show(lines: Iterable[str]) -> None:

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from textwrap import fill
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from normnet.report.words import listed, plural, printable
-
-_WIDTH = 100
+from normnet.wording import listed, paragraph, paragraphs, plural, printable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,16 +95,14 @@ class Discovery:
     def __str__(self) -> str:
         lines = [self._headline(), *self._table(), ""]
         if not self.tested.all():
-            names = listed(printable(self.feature_names[j]) for j in np.flatnonzero(~self.tested))
-            lines += [fill(f"Not tested, being constant, empty or like an ID: {names}.", _WIDTH), ""]
+            names = listed(self.feature_names[j] for j in np.flatnonzero(~self.tested))
+            lines += [*paragraph(f"Not tested, being constant, empty or like an ID: {names}."), ""]
         meaning = (
             "A listed column says something about the target that the other columns do not, which need not "
             f"make it a cause. On average at most {100 * self.fdr:g}% of such a list is false, if these "
             "assumptions hold:"
         )
-        lines.append(fill(meaning, _WIDTH))
-        lines += [fill(x, _WIDTH, initial_indent="  - ", subsequent_indent="    ") for x in self.assumptions]
-        return "\n".join(lines)
+        return "\n".join([*lines, *paragraph(meaning), *paragraphs(self.assumptions, "  - ")])
 
     __repr__ = __str__
 

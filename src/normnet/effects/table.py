@@ -12,8 +12,8 @@ from normnet.effects.study import Study
 from normnet.effects.variables import Variable
 from normnet.explain.explanation import cell_texts
 from normnet.model import Column, LabelledRows
-from normnet.report.words import aligned, nearest, number, paragraph, printable
 from normnet.storage import SavedModel
+from normnet.wording import aligned, nearest, number, paragraph, printable
 
 _NUMBER = Column("", 0)
 _NEGLIGIBLE_SHARE = 0.005  # of an effect: the interactions are not mentioned if they leave out less

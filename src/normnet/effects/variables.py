@@ -10,7 +10,7 @@ import numpy as np
 from normnet.effects.cycles import Cycle
 from normnet.explain.explanation import cell_texts
 from normnet.model import Column, Table, dense
-from normnet.report.words import nearest
+from normnet.wording import nearest
 
 MISSING = "(missing)"
 _SHOWN_SHARES = np.array([0.05, 0.25, 0.5, 0.75, 0.95])  # the quantiles that are shown, once rounded

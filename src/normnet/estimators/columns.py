@@ -1,7 +1,6 @@
 """Read the parameters that name columns, such as `penalty_factor`, by the table's names or positions."""
 
 from collections.abc import Mapping
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from normnet import checks
 from normnet.model import Table
+from normnet.wording import nearest
 
 
 class Names:
@@ -23,8 +23,7 @@ class Names:
             return int(key)
         if str(key) in self._places:
             return self._places[str(key)]
-        near = get_close_matches(str(key), self._places)
-        hint = f"; the nearest: {near}" if near else ""
+        hint = nearest(str(key), list(self._places))
         raise ValueError(f"{parameter} names {key!r}, which is not a column of X{hint}")
 
 

@@ -4,7 +4,6 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
-from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +15,7 @@ from normnet.model.typer.labels import UNSEEN
 from normnet.model.typer.reader import Reader
 from normnet.model.typer.sources import Source, unmasked
 from normnet.model.words import has_words
+from normnet.wording import nearest
 
 __all__ = ["UNSEEN", "Column", "Table", "UnseenLevelWarning", "dense", "expects_levels", "warn_of_unseen"]
 
@@ -119,8 +119,7 @@ class Table:
             places = {name: j for j, name in enumerate(self.names)}
             absent = list(dict.fromkeys(x.header for x in columns if x.header not in places))
             if absent:
-                near = get_close_matches(absent[0], self.names, n=3)
-                hint = f"; the nearest to {absent[0]!r}: {near}" if near else ""
+                hint = nearest(absent[0], self.names)
                 raise ValueError(f"the model needs columns that are missing: {absent[:20]}{hint}")
             return [places[column.header] for column in columns]
         if self.shape[1] != n_trained:

@@ -18,8 +18,8 @@ from normnet.report.evaluation import Outcome, compare, outcome_of
 from normnet.report.measuring import measure
 from normnet.report.segments import Segmenter
 from normnet.report.summary import as_saved, errors_at_fit, validation_sentence, with_positive
-from normnet.report.words import paragraphs, percent, plural
 from normnet.storage import SavedModel
+from normnet.wording import paragraphs, percent, plural
 
 COVERAGE = 0.9  # of the intervals or sets that are checked
 _CHANCE = 0.05  # of saying that a promise failed when it holds

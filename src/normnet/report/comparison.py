@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from normnet.report.errors import RIVALS, Errors, Measurement, Segment
 from normnet.report.metrics import AUC, CONCORDANCE, METRICS
-from normnet.report.words import aligned, number, paragraph, percent
+from normnet.wording import aligned, number, paragraph, percent
 
 _SAME = 0.02  # a smaller relative difference is not worth a mention, unless it is beyond doubt
 _SAME_CONCORDANCE = 0.003

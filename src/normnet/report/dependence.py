@@ -11,8 +11,8 @@ from normnet.explain.explanation import cell_texts
 from normnet.explain.rows import sample_rows, scores_without_offset, weights_and_offset
 from normnet.model import Column, LabelledRows, dense
 from normnet.report.findings import only_gaps
-from normnet.report.words import nearest, plural
 from normnet.storage import SavedModel
+from normnet.wording import nearest, plural
 
 NAMED_LEVELS = 60  # more labels than this cannot be read in one picture
 _READ_ROWS, _READ_CELLS = 20_000, 4_000_000  # for the grid and the rug

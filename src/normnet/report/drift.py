@@ -12,7 +12,7 @@ import numpy as np
 from normnet.model import Column, Predictor
 from normnet.model.histograms import FEWEST, Histogram
 from normnet.model.table import stored_by_column
-from normnet.report.words import aligned, percent
+from normnet.wording import aligned, percent
 
 NO_HISTOGRAMS = (
     "The model has no summaries of its training columns, so drift cannot be measured. Models from before "

@@ -15,7 +15,7 @@ from normnet.report.dependence import Dependence, Effect
 from normnet.report.effects import draw_curves, output_name
 from normnet.report.style import BLUE, GREY, INK, ORANGE, SERIES, axes, figure_of, label, short_ticks
 from normnet.report.summary import as_saved
-from normnet.report.words import listed, number, percent, plural
+from normnet.wording import listed, number, percent, plural
 
 _HELD_AT = (0.1, 0.5, 0.9)  # the quantiles at which the second column of a pair is held
 

@@ -11,7 +11,7 @@ import numpy as np
 from normnet.explain.rows import scores_without_offset
 from normnet.model import Column, LabelledRows, Predictor, dense
 from normnet.report.evaluation import targets
-from normnet.report.words import listed
+from normnet.wording import listed
 
 _TWIN_LIKENESS = 0.98  # the correlation, or share of agreeing labels, of near-identical columns
 _EXCEPTIONS = 0.005  # the share of rows on which a give-away may fail

@@ -8,8 +8,8 @@ from normnet.effects.cycles import Cycle, SplitDates
 from normnet.explain.explanation import statements
 from normnet.explain.shapley import Shapley
 from normnet.model import Predictor, dense
-from normnet.report.words import number
 from normnet.storage import SavedModel
+from normnet.wording import number
 
 
 class Reasons:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from normnet.report.words import printable
+from normnet.wording import printable
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8a939e", "#1f2933"

@@ -14,7 +14,7 @@ from normnet.network.activations import activation_names
 from normnet.report import comparison
 from normnet.report.errors import Errors
 from normnet.report.findings import Survey, only_gaps
-from normnet.report.words import listed, number, plural
+from normnet.wording import listed, number, plural
 
 _FORMULA_WEIGHTS = 60  # a larger model's formula is more than anyone reads
 _REMARKED = 300  # the most important columns, which are each compared with every other

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from normnet.report import words
+from normnet import wording
 
 
 def fill(template: str, **values: Any) -> str:
@@ -24,10 +24,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=words.number, percent=words.percent, plural=words.plural, listed=words.listed
+        number=wording.number, percent=wording.percent, plural=wording.plural, listed=wording.listed
     )
     return environment
 
 
 def _without_control_characters(value: Any) -> Any:
-    return value if hasattr(value, "__html__") else words.printable(str(value))
+    return value if hasattr(value, "__html__") else wording.printable(str(value))

@@ -12,7 +12,7 @@ from normnet.model.typer.guessing import Kind, infer_kind
 from normnet.model.typer.reader import Misfit, Reader, date_doubt, points_may_group
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import CLOCK, GAPS, NUMBER_GAPS
-from normnet.report.words import listed
+from normnet.wording import listed
 
 
 class ColumnReader(Reader):

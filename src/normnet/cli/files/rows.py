@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from normnet.cli.options import FileOptions
 from normnet.model.typer.spellings import fold
-from normnet.report.words import listed, nearest
+from normnet.wording import listed, nearest
 
 Note = Callable[[str], None]
 

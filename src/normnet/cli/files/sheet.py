@@ -15,7 +15,7 @@ from normnet.cli.files.rows import Note
 from normnet.cli.files.strays import Strays
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import fold
-from normnet.report.words import listed, nearest
+from normnet.wording import listed, nearest
 
 _ROW_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")
 

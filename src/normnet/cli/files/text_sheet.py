@@ -14,7 +14,7 @@ from normnet.cli.files.rows import Note
 from normnet.cli.files.sheet import Arrays, Sheet
 from normnet.cli.options import FileOptions
 from normnet.model.typer.spellings import tidy
-from normnet.report.words import listed, plural
+from normnet.wording import listed, plural
 
 _HEAD = 50  # the header is among this many filled rows
 

@@ -14,7 +14,7 @@ from normnet.cli.files.statistical import StatisticalFile
 from normnet.cli.options import FileOptions
 from normnet.model import cells
 from normnet.model.typer.spellings import tidy
-from normnet.report.words import listed
+from normnet.wording import listed
 
 
 class _TypedSheet(Sheet):
