@@ -92,6 +92,26 @@ def test_little_effort_gives_a_rougher_model(model):
     assert error(model) < error(regressor(effort=0.02).fit(*TRAIN)) < 0.6 * NEW[1].std()
 
 
+def test_best_params_carry_the_effort(rng):
+    X = rng.normal(size=(150, 2))
+    y = np.sin(2 * X[:, 0] * X[:, 1])
+    fitted = regressor(effort=3).fit(X, y)
+    assert np.array_equal(NormNetRegressor(**fitted.best_params_).fit(X, y).predict(X), fitted.predict(X))
+
+
+def test_a_trend_outlasts_the_pruning(rng):
+    X = rng.normal(size=(300, 3))
+    fitted = regressor().fit(X, X @ [1, 2, 0] + 0.3 * rng.normal(size=300))
+    assert fitted.predict([[6, 0, 0], [-6, 0, 0], [0, -6, 0]]) == pytest.approx([6, -6, -12], rel=0.1)
+
+
+def test_a_very_skewed_column_is_pruned_gracefully(rng):
+    X = np.column_stack([rng.lognormal(0, 3, 400), rng.normal(size=400)])
+    y = np.log(X[:, 0]) / 3 + X[:, 1] + 0.2 * rng.normal(size=400)
+    fitted = regressor(hidden=()).fit(X, y)
+    assert min(fitted.at(i).score(X, y) for i in range(len(fitted.path_))) > 0.4
+
+
 def test_a_faint_but_sure_factor_is_kept():
     for seed in range(4):
         rng, n = np.random.default_rng(seed), 12_000
@@ -119,7 +139,7 @@ def test_rare_heavy_claims_are_fitted_about_as_well_as_by_their_true_glm(rng):
     assert own < (glm + flat) / 2
 
 
-@pytest.mark.parametrize("cuts", [[0.5]])
+@pytest.mark.parametrize("cuts", [[0.5], [-0.6, 0.2, 1]])
 def test_no_probability_is_beyond_the_evidence(rng, cuts):
     X = rng.normal(size=(3400, 3))
     fitted = NormNetClassifier(random_state=0).fit(X[:400], np.digitize(X[:400, 0] - X[:400, 1], cuts))

@@ -36,7 +36,7 @@ def taught(rng, prepared):
         teacher = Teacher.fit(data, Plan(data.usable, (Term(AdditiveMember()),), 0.0))
         blend = teacher.synthetic_rows()
         lesson = Lesson.of(data, blend, teacher.outputs(blend))
-        return teacher, additive_student(lesson, teacher.inputs.additive, 1.0)
+        return teacher, additive_student(lesson, teacher.inputs.additive)
 
     return build
 
