@@ -27,9 +27,9 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
     best = chosen = 0
     if data.settings.teaches:
         best = int(losses.argmin())
-        chosen = int(
-            np.where(losses <= losses[best] + plan.tolerance, losses + plan.price * sizes, np.inf).argmin()
-        )
+        columns = np.array([len(np.unique(step.part.features.source)) for step in steps])
+        costs = losses + plan.price * (sizes + policy.WEIGHTS_PER_COLUMN * columns)
+        chosen = int(np.where(losses <= losses[best] + plan.tolerance, costs, np.inf).argmin())
     last = max(np.count_nonzero(sizes > policy.PATH_END), chosen + 2)
     kept = [i for i in range(best, min(last + 1, len(steps))) if i <= chosen or len(steps[i].part.features)]
     return [steps[i] for i in kept], chosen - best

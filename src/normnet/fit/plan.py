@@ -64,6 +64,14 @@ class Plan:
             x.weight for x in self.members if isinstance(x, AdditiveMember) or getattr(x, "boosted", False)
         )
 
+    @property
+    def smooth_share(self) -> float:
+        """The share of the teacher that is networks without knots."""
+        smooth = (
+            x.weight for x in self.members if isinstance(x, NetworkMember) and not (x.knots or x.boosted)
+        )
+        return sum(smooth) / sum(x.weight for x in self.members)
+
     def parameters(self, data: Data, point: int | None) -> dict[str, Any]:
         """The estimator's parameters that repeat this plan, and any `point` that replaces its choice."""
         settings, training = data.settings, {**data.settings.training, "seed": data.settings.seed}

@@ -22,13 +22,13 @@ TURNED = 1.04  # a fold stops along the grid once its loss is this far above its
 # The support.
 SELECTION_COLUMNS = 50  # with fewer columns selection takes fewer steps,
 LEAST_SELECTION = 0.5  # down to this share
-CLEAR_EVIDENCE = 3.0  # the log Bayes factor, beyond log(columns), at which a column is sure to be offered
+CLEAR_EVIDENCE = 2.0  # the log Bayes factor, beyond log(columns), at which a column is sure to be offered
 FEWER_COLUMNS = 0.75  # a set is worth a trial if it has at most this share of the next one's columns
 ALIKE_ERRORS = 1.5  # fewer columns win unless more validate better by so many standard errors,
 ALIKE_GAIN = 0.012  # or by this share of the geometric mean of the loss and the gain over a constant
 NEGLIGIBLE = 0.15  # times that share never counts, however sure it is
-EMPTY_ERRORS = 2.0  # a model must beat the constant by so many standard errors,
-EMPTY_EVIDENCE = 5.0  # or by this log likelihood of the held-out rows
+EMPTY_ERRORS = 1.5  # a model must beat the constant by so many standard errors,
+EMPTY_EVIDENCE = 3.0  # or by this log likelihood of the held-out rows
 NO_LOSS = 1e-10  # smaller shares of the constant's loss are all as good as none
 
 # Stacking.
@@ -132,6 +132,7 @@ LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever 
 
 # The path.
 PRICE_OF_A_WEIGHT = 0.05  # in log likelihood: the model keeps the weights that are worth more,
+WEIGHTS_PER_COLUMN = 10  # and the columns that are worth so many weights,
 ALIKE_LOSS = 0.015  # but it gives up at most this share of the loss
 PATH_END = 10  # the path ends at so many weights
 

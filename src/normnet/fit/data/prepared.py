@@ -63,10 +63,11 @@ class Data:
 
     @property
     def n_informative(self) -> float:
-        """The independent rows, less where most targets are one value, as with a rare class or claim."""
+        """The independent rows, less where most targets are one value, as with a rare class, or for a far quantile."""
         y = self.scaled.target.values[self.weights > 0]
         others = 1 - (y == np.median(y, axis=0)).all(axis=1).mean()
-        return max(1.0, self.n_independent * min(1.0, 4 * others))
+        tail = min((min(level, 1 - level) for level in self.scaled.target.family.quantiles), default=1.0)
+        return max(1.0, self.n_independent * min(1.0, 4 * others, 4 * tail))
 
     @cached_property
     def intercept(self) -> np.ndarray:

@@ -124,6 +124,8 @@ class NetworkMember:
             likeness = np.exp((losses.min() - losses) / (0.01 * abs(losses.min()) + 1e-300))
             alpha = np.exp(np.average(np.log(alphas), weights=likeness))
         room = policy.NOISY_ALPHA * self.alpha_unit(data, noise) / max(alpha, 1e-300)
+        if not data.fitted.target.family.is_smooth:  # a closer fit would draw a quantile in from its level
+            room = 1.0
         if settings.teaches and not self.sparse:
             alpha *= np.clip(room**-0.3, policy.LEAST_ALPHA_SHARE, 1)
         longer = np.clip(room**0.2, 1, policy.MOST_EXTRA_STEPS) * self.steps / policy.steps(data)

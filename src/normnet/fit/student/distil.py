@@ -82,10 +82,9 @@ def _network(teacher: Teacher, plan: Plan, lesson: Lesson) -> Training:
     if lead is not None and settings.has_additive_part and settings.activation == "relu":
         design, start = lesson.blend.design(lead.design).take(lead.inputs), lead.network
     else:
-        design, start = (
-            lesson.blend.design(teacher.inputs.design(policy.network_knots(data, plan.columns))),
-            None,
-        )
+        knots = policy.network_knots(data, plan.columns)
+        knots = round(knots * (1 - plan.smooth_share) ** 2) if settings.knots is None else knots
+        design, start = lesson.blend.design(teacher.inputs.design(knots)), None
     shape = requested_shape(
         data, design, start.hidden if start else policy.hidden_for(settings, policy.widths(data))
     )
