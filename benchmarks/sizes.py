@@ -8,7 +8,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import Lasso, LogisticRegression
 from sklearn.model_selection import train_test_split
 
-BUDGETS = (10, 30, 100, 300, 1000, 3000)
+BUDGETS = (15, 30, 100, 300, 1000, 3000)  # a path stops at about a dozen weights
 # LightGBM's leaves per tree and learning rate. A few trees need a high rate, and many a low one.
 TREE_SETTINGS = ((2, 1.0), (2, 0.4), (4, 0.8), (4, 0.25), (8, 0.5), (8, 0.12), (16, 0.3), (31, 0.12))
 LASSO_SHARES = np.geomspace(0.7, 1e-3, 16)  # of the least penalty that keeps every coefficient at 0
