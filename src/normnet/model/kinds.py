@@ -75,7 +75,7 @@ def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:
     parsed = [x for x in columns if x.kind != "category" and not is_plain[x.position]]
     reader, values = Reader(), np.empty((len(counts), len(parsed)), order="F")
     reader.read(parsed, [sources[column.position] for column in parsed], values)
-    return [reader.as_read(column) for column in columns]
+    return list(map(reader.learnt, columns, sources))
 
 
 def as_counts(weights: np.ndarray) -> np.ndarray:

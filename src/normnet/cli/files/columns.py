@@ -42,7 +42,7 @@ class ColumnReader(Reader):
         words = {x for name in columns for x in _gap_words(columns[name], block.cells[name], typed[name])}
         if words:
             self._sheet.note(f"Read as gaps: {listed(map(repr, sorted(words)))}.")
-        return {name: self.as_read(column) for name, column in columns.items()}, typed
+        return {name: self.learnt(column, block.cells[name]) for name, column in columns.items()}, typed
 
     def _is_all_labelled(self, name: str, source: Source) -> bool:
         """Whether the file has a label for each value. A quantity may have a few, such as "90 or over"."""

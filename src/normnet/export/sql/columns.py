@@ -2,19 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
 from normnet.export.labels import Labels
 from normnet.export.sql.dialects import Dialect
 from normnet.export.sql.ops import Expression, SqlOps, Tabulated
+from normnet.export.sql.patterns import Cases, affix_cases, field_cases
 from normnet.model import Column
 from normnet.model.table import UNSEEN
-from normnet.model.typer.spellings import CLOCK, NUMBER_GAPS
+from normnet.model.typer.spellings import BOOLEAN, CLOCK, GROUP_MARKS, NUMBER_GAPS
+from normnet.model.typer.units import MINUTES, SCALED
 
 SOURCE = "source"  # the alias of the user's table
 _MOST_CASES = 12  # a value that sets apart more labels than these is found by a join, not by a CASE
 _MOST_ROWS = 1000  # in one VALUES list: SQLite misjudges the size of a longer one, and does not index it
+_TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 _WHEN_GAP = "WHEN COALESCE(LOWER({0}), '') IN ({1}) THEN NULL"
 
 
@@ -83,38 +87,75 @@ def read_as_is(ops: SqlOps, name: str) -> Expression:
     return _named(ops, _cell(ops.dialect, name))
 
 
-def read_number(ops: SqlOps, column: Column) -> Expression:
-    """A column of numbers, booleans or durations, or of their text as it was written in training."""
-    engine = ops.dialect
-    cell, text = _cell(engine, column.name), f"TRIM({_text(engine, column.name)})"
+def read_number(ops: SqlOps, column: Column, size: float = 0.0) -> Expression:
+    """A column of numbers, booleans or durations, or of their text as it was written in training.
+
+    `size` is about the largest of the training values.
+    """
+    engine, name = ops.dialect, partial(_named, ops) if column.spellings else str
+    cell, text = _cell(engine, column.name), name(f"TRIM({_text(engine, column.name)})")
+    typed = name(f"CASE WHEN {engine.is_number.format(cell)} THEN {engine.number.format(cell)} END")
+    if ticks := next((_TICKS[x] for x in column.spellings if x in _TICKS), None):
+        # pandas writes a duration as a count of its ticks, which only their size tells from seconds.
+        unit = (
+            f"CASE WHEN MAX(ABS({{0}})) OVER () > {engine.literal(size * ticks**0.5)} THEN {ticks} ELSE 1 END"
+        )
+        typed = ops.expression("{0} / {1}", typed, ops.expression(unit, typed, is_column=True))
     cases = [
-        f"WHEN {engine.is_number.format(cell)} THEN {engine.number.format(cell)}",
-        _WHEN_GAP.format(text, _gap_words(engine, column)),
-        f"WHEN LOWER({text}) IN ('true', 'false') THEN CAST(LOWER({text}) = 'true' AS INTEGER)",
+        _WHEN_GAP.format("{0}", "{3}"),
+        "WHEN LOWER({0}) IN ('true', 'false') THEN CAST(LOWER({0}) = 'true' AS INTEGER)",
     ]
-    if column.unit == CLOCK:
-        cases.append(f"WHEN {text} LIKE '%:%' OR {text} LIKE '%day%' THEN {engine.parse_clock.format(text)}")
-    elif column.unit:
-        plain = "e-2" if column.unit == "%" else ""
-        text = f"REPLACE(REPLACE({text}, {engine.literal(column.unit)}, '{plain}'), ' ', '')"
+    other, factor = text, ""
+    if column.unit in (CLOCK, MINUTES):
+        cases += [f"WHEN {fits} THEN {seconds}" for fits, _, seconds in field_cases(engine, column)]
+        other, digits = _masked(ops, text) if len(cases) > 2 else text, "{0}"
+        if column.unit == CLOCK:
+            cases.append(f"WHEN {{0}} LIKE '%:%' OR {{0}} LIKE '%day%' THEN {engine.parse_clock}")
+    else:
+        digits = "{1}"
+        if affixes := affix_cases(engine, column):
+            other = ops.expression(_chosen(affixes, 1, "{0}"), text, is_column=True)
+            factor = f" * {_chosen(affixes, 2, '1')}"
+        if column.unit and column.unit not in (BOOLEAN, SCALED):
+            digits = f"REPLACE({digits}, {{4}}, '{'e-2' if column.unit == '%' else ''}')"
+        for mark in GROUP_MARKS if column.spellings else " " * bool(column.unit):
+            digits = f"REPLACE({digits}, {engine.literal(mark)}, '')"
     if column.convention:
         point, mark = (",", ".") if column.convention == "," else (".", ",")
-        is_grouped = f"{text} LIKE '%{mark}___' OR {text} LIKE '%{mark}___{point}%'"
-        text = f"CASE WHEN {is_grouped} THEN REPLACE({text}, '{mark}', '') ELSE {text} END"
-        text = f"REPLACE({text}, ',', '.')" if point == "," else text
-    return _named(ops, f"CASE {' '.join(cases)} ELSE {engine.parse_number.format(text)} END")
+        is_grouped = f"{digits} LIKE '%{mark}___' OR {digits} LIKE '%{mark}___{point}%'"
+        digits = f"CASE WHEN {is_grouped} THEN REPLACE({digits}, '{mark}', '') ELSE {digits} END"
+        digits = f"REPLACE({digits}, ',', '.')" if point == "," else digits
+    template = (
+        f"COALESCE({{2}}, CASE {' '.join(cases)} ELSE {engine.parse_number.format(digits)}{factor} END)"
+    )
+    arguments = text, other, typed, _gap_words(engine, column), engine.literal(column.unit or "")
+    return ops.expression(template, *arguments, is_column=True)
 
 
 def read_date(ops: SqlOps, column: Column) -> Expression:
-    """A column of dates or timestamps, or of their text in digits, as seconds since 1970."""
+    """A column of dates or timestamps, or of their text as training wrote it, as seconds since 1970."""
     engine = ops.dialect
     text = _named(ops, f"TRIM({_text(engine, column.name, 'date')})")
-    iso = ops.expression(_as_iso(column.convention), text)
+    iso, seconds = ops.expression(_as_iso(column.convention), text), "0"
+    if fields := field_cases(engine, column):
+        mask = _masked(ops, text)
+        iso = ops.expression(_chosen(fields, 1, "{2}"), text, mask, iso)
+        seconds = ops.expression(_chosen(fields, 2, "0"), text, mask, is_column=True)
     # Each engine has its own way to misread other text, such as '2020', '12:30' or '01/02/03'.
-    when_iso = "WHEN {0} LIKE '____-__-__%' THEN " + engine.parse_date
+    when_iso = "WHEN {0} LIKE '____-__-__%' THEN " + engine.parse_date + " + {2}" * bool(fields)
     failure = engine.failure.format("'expected an ISO 8601 date, not ' || {0}")
     template = f"CASE {_WHEN_GAP} {when_iso} ELSE {failure} END"
-    return ops.expression(template, iso, _gap_words(engine, column))
+    return ops.expression(template, iso, _gap_words(engine, column), seconds)
+
+
+def _chosen(cases: Cases, result: int, default: str) -> str:
+    return f"CASE {' '.join(f'WHEN {case[0]} THEN {case[result]}' for case in cases)} ELSE {default} END"
+
+
+def _masked(ops: SqlOps, text: Expression | str) -> Expression:
+    """The text with # for each digit."""
+    template = "REPLACE(" * 10 + "{0}" + "".join(f", '{digit}', '#')" for digit in range(10))
+    return ops.expression(template, text, is_column=True)
 
 
 def _as_iso(convention: str) -> str:

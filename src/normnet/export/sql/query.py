@@ -75,12 +75,16 @@ def to_sql(
 
     ops, categories = SqlOps(engine), list[Category]()
     values: list[object] = []
-    for column in predictor.columns:
+    features = predictor.features
+    sizes = np.abs(features.center) + np.abs(features.scale)
+    for j, column in enumerate(predictor.columns):
         if column.kind == "category":
             categories.append(Category(ops, column, f"{prefix}levels{len(categories)}"))
             values.append(categories[-1].code)
+        elif column.kind == "date":
+            values.append(read_date(ops, column))
         else:
-            values.append((read_date if column.kind == "date" else read_number)(ops, column))
+            values.append(read_number(ops, column, sizes[features.source == j].max(initial=0)))
     offsets = [read_number(ops, Column(name, 0)) for name in offset_names]
     if exposure is not None:
         logarithm = ops.expression(_LOG_EXPOSURE, read_number(ops, Column(exposure, 0)))

@@ -35,7 +35,8 @@ class Column:
     word, parent : str
         The word, and the name of the column that it is looked for in. Both are empty for any other column.
     spellings : tuple of str
-        The other ways in which training wrote a level or a gap. Only exports need them.
+        The other ways in which training wrote a level or a gap, or the patterns of its numbers or dates, such
+        as "$(#)". Only exports need them.
     ordered : bool
         Whether a category's levels run from low to high, as an ordered type's do, or no and yes.
 

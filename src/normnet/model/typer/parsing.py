@@ -1,5 +1,6 @@
 """A whole column as numbers or dates, under one stated convention."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import date, time, timedelta
@@ -11,11 +12,14 @@ import numpy as np
 from normnet.model import cells
 from normnet.model.typer.dates import ZONED, read_date
 from normnet.model.typer.sources import Source
-from normnet.model.typer.spellings import CLOCK, NUMBER_GAPS, read_number, tidy
-from normnet.model.typer.units import Cell, unify
+from normnet.model.typer.spellings import CLOCK, GROUP_MARKS, NUMBER_GAPS, read_number, tidy
+from normnet.model.typer.units import MINUTES, Cell, unify
 
 CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy")}
 RARE_CONVENTIONS = {"number": (), "date": ("m.d.y", "ymd")}  # as in 01.31.2024 and 24-01-31
+_DIGIT = re.compile("[0-9]")
+_DIGITS = re.compile(rf"(?:(?<![^\W\d])[.,])?\d(?:[\d.,{GROUP_MARKS}]*\d)?(?:[eE][-+]?\d+)?")
+_MOST_PATTERNS = 200
 
 
 class Parsed(NamedTuple):
@@ -77,6 +81,21 @@ def parse(
     if key not in source.parsed:
         source.parsed[key] = _parse_each(source, kind, convention, words, unit, thorough)
     return source.parsed[key]
+
+
+def patterns(source: Source, kind: str, convention: str, unit: str | None) -> tuple[str, ...]:
+    """How text that is not plain is written, with # for a number's digits, or for each of a date's.
+
+    A time is written as a date is. For a typed duration it is the name of its tick.
+    """
+    if (typed := source.typed) is not None:
+        return np.datetime_data(typed.dtype)[:1] if typed.dtype.kind == "m" else ()
+    if source.text is not None and cast_text(source, kind, convention, ()) is not None:
+        return ()
+    digits, count = (_DIGIT, 0) if kind == "date" or unit in (CLOCK, MINUTES) else (_DIGITS, 1)
+    texts = (cell.strip(" ") for cell in source.distinct[0] if isinstance(cell, str) and "\0" not in cell)
+    found = Counter(digits.sub("#", text, count) for text in texts if text not in NUMBER_GAPS)
+    return tuple(sorted(sorted(found, key=lambda x: (-found[x], x))[:_MOST_PATTERNS]))
 
 
 def cast_text(source: Source, kind: str, convention: str, gaps: Sequence[str]) -> np.ndarray | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from normnet.model.typer.column import Column
 from normnet.model.typer.dates import ZONED
-from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, Parsed, parse, read_anyhow
+from normnet.model.typer.parsing import CONVENTIONS, RARE_CONVENTIONS, Parsed, parse, patterns, read_anyhow
 from normnet.model.typer.sources import Source
 from normnet.model.typer.spellings import BOOLEAN, CLOCK, read_number
 from normnet.model.typer.units import MINUTES, SCALED
@@ -73,6 +73,13 @@ class Reader:
         if column.kind == "date":
             return replace(column, convention=convention, zoned=None if unit is None else unit == ZONED)
         return replace(column, convention=convention, unit=unit or "")
+
+    def learnt(self, column: Column, source: Source) -> Column:
+        """The column as it was read from this source, with the spellings that an export needs."""
+        read = self.as_read(column)
+        if read.kind == "category":
+            return read
+        return replace(read, spellings=patterns(source, read.kind, read.convention, read.unit))
 
     def refuse_cells(self, misfits: list[Misfit]) -> None:
         """Raise the error for cells that cannot be read."""

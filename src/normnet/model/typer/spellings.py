@@ -21,6 +21,7 @@ NUMBER_GAPS = (
 MARKS = str.maketrans(
     "\u2212\u2013\uff0d\uff0e\uff0c\u00a0\u202f\u2009\u2019\uff05\uffe5\uff04", "---.,   '%¥$"
 )
+GROUP_MARKS = " '\u00a0\u202f\u2009\u2019"  # that may stand between thousands, beside a comma or a point
 _SIGNS = "$¢£¥฿\u20a0-\u20bf"  # the range is Unicode's block of currency symbols
 _CODES = "USD EUR GBP CHF JPY CAD AUD NZD CNY HKD SGD INR AED ZAR BRL MXN SEK NOK DKK PLN CZK"
 CURRENCY = rf"[A-Z]{{0,2}}[{_SIGNS}]|{'|'.join(_CODES.split())}|(?:Rs|Rp|kr)\.?"
