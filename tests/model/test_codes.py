@@ -43,3 +43,25 @@ def test_a_quantity_whose_order_predicts_stays_a_number_beside_effects_of_its_ow
 
 def test_copies_of_rows_do_not_make_codes_of_their_numbers():
     assert kind(NUMBER[:500].repeat(4), NOISE[:500].repeat(4)) == "number"
+
+
+def kinds(y, **columns):
+    return [x.kind for x in learn_columns(Table.of(pd.DataFrame(columns)), np.ones(len(y)), y)]
+
+
+def test_an_age_is_a_number_where_other_columns_tell_its_patients_apart():
+    rng, patient = np.random.default_rng(1), np.arange(2000) // 4
+    age, sex = rng.integers(20, 90, 500)[patient], rng.choice(["f", "m"], 500)[patient]
+    y = rng.normal(size=500)[patient] + NOISE / 3
+    assert kinds(y, age=age, sex=sex)[0] == "number"
+    assert kinds(y, age=age, patient=patient) == ["number", "category"]
+
+
+def test_codes_stay_codes_beside_strong_columns():
+    sex = np.arange(2000) % 2
+    assert kinds(OWN_EFFECTS + 2 * sex, school=NUMBER, sex=sex, noise=NOISE.round())[0] == "category"
+
+
+def test_a_size_of_each_shop_is_a_number_beside_the_shop():
+    assert kinds(OWN_EFFECTS, size=7 * NUMBER, shop=[f"s{k}" for k in NUMBER]) == ["number", "category"]
+    assert kinds(OWN_EFFECTS, shop=NUMBER, size=7 * NUMBER) == ["category", "number"]

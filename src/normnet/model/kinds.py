@@ -40,8 +40,9 @@ def learn_columns(
     if y is not None:
         rows: Any = np.s_[:] if counts.all() else np.flatnonzero(counts)
         numbers = [x for x in columns if x.kind == "number" and not x.unit]
-        for x in _codes(table, numbers, rows, y.reshape(len(y), -1)[rows, 0], groups):
-            if x.position not in quantities:
+        first = y.reshape(len(y), -1)[rows, 0]
+        for x in _codes(table, numbers, rows, first, groups):
+            if x.position not in quantities and not _is_explained(table, x, columns, rows, CodeTest(first)):
                 columns[x.position] = Column(x.name, x.position, "category", gaps=x.gaps)
     for j, x in enumerate(columns):
         if x.kind == "category":
@@ -66,6 +67,18 @@ def _codes(table: Table, numbers: list[Column], rows: Any, y: np.ndarray, groups
     if not any((x % 1 > 0).any() for x in (y, *values.T)):
         return found
     return passing(found, np.unique(hash_rows(values, y), return_inverse=True)[1])
+
+
+def _is_explained(table: Table, code: Column, columns: list[Column], rows: Any, test: CodeTest) -> bool:
+    """Whether any other column accounts for what made these numbers look like codes."""
+
+    def cells(x: Column) -> np.ndarray:
+        if x.kind == "category":
+            return table.source(x.position).distinct[1][rows]
+        return table.values([x], [x.position])[rows, 0]
+
+    values = cells(code)
+    return any(test.is_explained(values, cells(x), x.kind == "category") for x in columns if x is not code)
 
 
 def _rules(sources: list[Source], counts: np.ndarray) -> list[Column]:

@@ -8,6 +8,8 @@ _LEAST_VALUES = 50  # a number's knots can give fewer values an effect each
 _CLEARLY = 6.0  # standard errors by which neighbouring values' targets must differ more than chance allows
 _ORDERED = 0.2  # the most of the variance between the values that their order may predict
 _REACHES = (2, 8, 32)  # neighbours on each side that a value's target is predicted from
+_UNLIKE_PAIRS = 0.25  # the share of a number's pairs of rows that another column must split to be a witness
+_KEPT_COVARIANCE = 1 / 3  # the least share of their targets' covariance that those pairs must still have
 
 
 class CodeTest:
@@ -42,6 +44,27 @@ class CodeTest:
             pairs, pair = np.unique(self._groups[known] * k + level, return_inverse=True)
             level, ranks = pairs % k, np.bincount(pair, ranks) / np.bincount(pair)
         return len(level) >= 2 * k and _order_hardly_matters(level, ranks)
+
+    def is_explained(self, values: np.ndarray, other: np.ndarray, has_labels: bool) -> bool:
+        """Whether another column shows that rows with the same number agree for some other reason.
+
+        Rows of one age may agree only because some are one patient's. Then those that differ in sex do not.
+        A shop's floor area needs no labels if the other column `has_labels` for the shops.
+        """
+        known = ~np.isnan(values)
+        level, cell = (np.unique(x[known], return_inverse=True)[1] for x in (values, other))
+        both = np.unique(cell * len(level) + level, return_inverse=True)[1]
+        ranks = self._ranks[known] - self._ranks[known].mean()
+        same, alike, same_other, every = (_pairs(keys, ranks) for keys in (level, both, cell, 0 * cell))
+        unlike, unrelated = same - alike, every - same_other - same + alike
+        if unlike[1] < _UNLIKE_PAIRS * same[1]:
+            return has_labels and alike[1] == same_other[1]
+        return unlike[0] / unlike[1] - unrelated[0] / unrelated[1] < _KEPT_COVARIANCE * same[0] / same[1]
+
+
+def _pairs(keys: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Over the pairs of rows with the same key: the sum of their ranks' products, and their count."""
+    return np.array([np.square(np.bincount(keys, x)).sum() - x @ x for x in (ranks, np.ones(len(keys)))])
 
 
 def _order_hardly_matters(level: np.ndarray, ranks: np.ndarray) -> bool:
