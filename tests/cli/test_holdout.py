@@ -175,6 +175,16 @@ def test_a_short_panel_is_tested_on_its_last_dates(dataset, n_times, change, rol
     assert data.timeline.times[train].max() < data.timeline.times[test].min()
 
 
+@pytest.mark.parametrize("kept", [0.4, 1])
+def test_a_panel_may_have_two_keys_gaps_and_a_repeated_row(dataset, kept):
+    keys = [[f"s{k}" for k in range(30)], list("abc"), range(2010, 2018)]
+    table = pd.MultiIndex.from_product(keys, names=["shop", "product", "year"]).to_frame(index=False)
+    table = pd.concat([table, table[:2]]).sample(frac=kept, random_state=0)
+    table["y"] = np.random.default_rng(0).random(len(table))
+    assert dataset(table).timeline.name == "year"
+    assert dataset(table.assign(year=np.random.default_rng(0).permutation(table.year))).timeline is None
+
+
 def test_a_table_sorted_by_a_year_is_no_panel(dataset, walk):
     assert dataset(walk.drop(columns="day").assign(year_built=1950 + np.arange(200) // 10)).timeline is None
 

@@ -18,9 +18,12 @@ from normnet.model.typer.spellings import fold
 
 _FEWEST_TIMES = 3  # one each to train, validate and test on
 _FEWEST_UNITS = 2  # rows at each time of a panel, on average
+_CHANCE_PAIRS = 15.0  # of rows with the same unit and time, that chance must predict before their lack counts
+_RARER = 10.0  # times fewer such pairs than chance predicts make a panel
 _DATE_WORDS = {"date", "datetime", "timestamp"}  # numbers under such a name are dates
 # Under these names, only Unix times and a spreadsheet's serial days are dates.
 _TIME_WORDS = {"time", "ts", "epoch", "unix", "created", "at", "day", "week", "month", "period"}
+_MONTHS_IN = {"month": 1, "quarter": 3}
 _DIGIT_FORMATS = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # The share of the steps between rows that must go one way. The rest allow for late entries, or for a separate
 # series for each shop.
@@ -83,14 +86,28 @@ def _is_years(name: str, known: np.ndarray) -> bool:
 
 
 def _is_panel(times: np.ndarray, columns: Mapping[str, Source]) -> bool:
-    """Whether some column names units that are each seen once at most of the times, in any order of rows."""
+    """Whether units recur over time, but hardly ever at the same time, in any order of rows.
+
+    One column may name the units, or all the text columns together, as a shop and a product do.
+    """
     moments, moment = np.unique(times, return_inverse=True)
-    for source in columns.values() if len(times) >= _FEWEST_UNITS * len(moments) else ():
-        labels, codes = source.distinct
-        is_filled = len(times) <= (len(labels) - 1) * len(moments) < 2 * len(times)
-        if is_filled and len(np.unique(codes.astype(np.int64) * len(moments) + moment)) == len(times):
-            return True
-    return False
+    if len(times) < _FEWEST_UNITS * len(moments):
+        return False
+    units = {name: source.distinct[1].astype(np.int64) for name, source in columns.items()}
+    joint = 0 * moment
+    for name, source in columns.items():
+        if source.typed is None and _n_pairs(units[name] * len(moments) + moment) < _n_pairs(units[name]):
+            joint = np.unique(units[name] * len(times) + joint, return_inverse=True)[1]
+    share = _n_pairs(moment) / _n_pairs(0 * moment)
+    return any(
+        share * _n_pairs(unit) >= max(_CHANCE_PAIRS, _RARER * _n_pairs(unit * len(moments) + moment))
+        for unit in (*units.values(), joint)
+    )
+
+
+def _n_pairs(keys: np.ndarray) -> float:
+    counts = np.unique(keys, return_counts=True)[1]
+    return float(counts @ (counts - 1)) / 2
 
 
 def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
@@ -115,13 +132,14 @@ def _is_numbered_date(name: str, numbers: np.ndarray) -> bool:
 
 
 def _year_and_month(columns: Mapping[str, Source]) -> dict[str, Source]:
-    """The dates that columns of years and months make together, if the table has both."""
+    """The dates that a column of years makes with one of months or quarters, if the table has both."""
     names = {fold(name): name for name, source in columns.items() if source.typed is not None}
-    if not {"year", "month"} <= names.keys():
+    part = next((x for x in _MONTHS_IN if x in names), None)
+    if "year" not in names or part is None:
         return {}
-    year, month = (np.asarray(columns[names[x]].typed, float) for x in ("year", "month"))
-    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    return {f"{names['year']} and {names['month']}": Source("", months.astype("datetime64[s]"))}
+    year, place = (np.asarray(columns[names[x]].typed, float) for x in ("year", part))
+    months = (12 * (year - 1970) + _MONTHS_IN[part] * (place - 1)).astype("datetime64[M]")
+    return {f"{names['year']} and {names[part]}": Source("", months.astype("datetime64[s]"))}
 
 
 def _is_ordered(known: np.ndarray, n_rows: int, has_groups: bool) -> bool:
