@@ -62,6 +62,11 @@ INDEPENDENT = {
     "parity": lambda rng: (X := codes(rng, 2, 2, 2, 2, 2), X.sum(axis=1) % 2),
     "a lone code": lambda rng: lookup(rng, 500, 0),
     "a price list": lambda rng: lookup(rng, 100, 3),
+    "doses with fractions": lambda rng: (X := codes(rng, 8) / 7.5, rng.random(N) < X[:, 0] ** 4),
+    "measurements of sites": lambda rng: (
+        rng.normal(size=(25, 3))[codes(rng, 25)[:, 0]],
+        rng.random(N) < 0.02,
+    ),
     "no event in one arm": no_event_in_one_arm,
 }
 ORIGINALS = {

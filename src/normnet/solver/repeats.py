@@ -45,11 +45,13 @@ def cases_in_repeats(values: Any, y: np.ndarray, groups: np.ndarray | None, coun
     same_inputs = _same_key_totals(inputs, counts)
     is_key = np.array([_same_key_totals(cell, counts) == same_inputs for cell in cells])
     is_discrete = (is_key.sum(axis=0) <= 1) & ~(is_key & fractions).any(axis=0)
+    is_discrete |= len(np.unique(inputs)) ** 2 <= cases.sum()  # so few are settings, such as doses
     is_on_grid = is_discrete & (_share_by_chance(cells, counts) >= _GRID_SHARE)
     is_chance |= is_discrete & (np.median(cases) >= _MANY_REPEATS)
     if np.mean(same_inputs == counts) >= _FIXED_Y_SHARE:
         return np.where(is_on_grid, counts, np.where(is_chance, cases, 1))
-    is_chance |= is_on_grid & (len(np.unique(outcome)) ** 2 <= cases.sum())  # y is on a grid too
+    # Inputs that come with several outcomes are shared by different cases, which agree if y has few values.
+    is_chance |= (is_on_grid | (same_inputs > counts)) & (len(np.unique(outcome)) ** 2 <= cases.sum())
     return np.where(is_chance, cases, 1)
 
 

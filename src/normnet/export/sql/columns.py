@@ -136,7 +136,8 @@ def read_date(ops: SqlOps, column: Column) -> Expression:
     """A column of dates or timestamps, or of their text as training wrote it, as seconds since 1970."""
     engine = ops.dialect
     text = _named(ops, f"TRIM({_text(engine, column.name, 'date')})")
-    iso, seconds = ops.expression(_as_iso(column.convention), text), "0"
+    iso = ops.expression(_as_iso(column.convention), text)
+    seconds: Expression | str = "0"
     if fields := field_cases(engine, column):
         mask = _masked(ops, text)
         iso = ops.expression(_chosen(fields, 1, "{2}"), text, mask, iso)
