@@ -6,7 +6,6 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 
-from normnet.fit import policy
 from normnet.fit.additive import Additive
 from normnet.fit.data.folds import make_folds
 from normnet.fit.parts import as_predictor
@@ -97,14 +96,6 @@ def test_a_fold_learns_nothing_from_its_validation_rows_or_from_columns_that_it_
     assert rmse(before.fit.scores[:, 0], after.fit.scores[:, 0]) < 0.01
     assert rmse(before.fit.scores[:, 1], after.fit.scores[:, 1]) > 0.05
     assert not before.fit.coefficients[1:, 0][before.design.features.source == 2].any()
-
-
-def test_a_sample_of_a_long_table_scores_all_its_rows(prepared, rng, monkeypatch):
-    X, offset = rng.normal(size=(3000, 2)), rng.normal(size=3000) / 2
-    data = prepared(X, 1.0 * rng.poisson(np.exp(2 + offset + X[:, 0] / 2)), offset=offset, loss="poisson")
-    monkeypatch.setattr(policy, "additive_rows", lambda n_inputs: 1000)
-    whole, sampled = (Additive.of([data], [data.usable], 0, flag).fit.scores for flag in (False, True))
-    assert 0 < np.abs(sampled - whole).max() < 0.1
 
 
 def test_two_clocks_do_not_cancel_to_make_a_kink(prepared, rng):

@@ -10,7 +10,8 @@ from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import mean_tweedie_deviance, root_mean_squared_error
 from sklearn.neural_network import MLPRegressor
 
-from normnet import NormNetClassifier, NormNetRegressor
+from normnet import NormNetClassifier, NormNetRegressor, NormNetSurvival
+from normnet.fit import policy
 
 
 def regressor(**parameters):
@@ -152,3 +153,19 @@ def test_a_sparse_matrix_gets_curves(rng):
     truth = np.sin(9 * X[:, :3].toarray()).sum(axis=1)
     fitted = regressor().fit(X[:1500], truth[:1500] + 0.1 * rng.normal(size=1500))
     assert root_mean_squared_error(truth[1500:], fitted.predict(X[1500:])) < 0.2 * truth.std()
+
+
+@pytest.mark.parametrize("kind", ["counts", "survival"])
+def test_a_long_table_is_tried_on_a_sample_and_fitted_whole(rng, monkeypatch, kind):
+    monkeypatch.setattr(policy, "TRIAL_ROWS", 200)
+    X, offset = rng.normal(size=(3000, 3)), rng.normal(size=3000) / 2
+    score = X[:, 0] / 2 + np.abs(X[:, 1]) / 2
+    if kind == "counts":
+        model = NormNetRegressor(loss="poisson", random_state=0)
+        found = np.log(
+            model.fit(X, rng.poisson(np.exp(1 + offset + score)), offset=offset).predict(X, offset=0)
+        )
+    else:
+        y = {"time": rng.exponential(np.exp(-score)), "event": rng.random(3000) < 0.8}
+        found = NormNetSurvival(random_state=0).fit(X, y).predict(X)
+    assert np.std(found - score) < 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from normnet.solver.surgeon import remove_weights
+from normnet.solver.surgeon import Surgeon
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def by_brute_force(X, y, sizes, prices, surplus):
 )
 def test_it_is_backward_elimination(regression, sizes, prices, surplus):
     (X, y), sizes, prices = regression, np.array(sizes, float), np.array(prices, float)
-    found = remove_weights(refitted(X, y, list(range(9))), np.linalg.inv(X.T @ X), sizes, prices, surplus)
+    found = Surgeon(refitted(X, y, list(range(9))), np.linalg.inv(X.T @ X), sizes, prices, surplus)
     expected = by_brute_force(X, y, sizes, prices, surplus)
     assert np.array_equal(found == 0, expected == 0)
     assert found == pytest.approx(expected, abs=1e-8)
@@ -49,5 +49,5 @@ def test_a_near_copy_takes_over_the_weight_of_its_twin():
     rng = np.random.default_rng(0)
     x, other = rng.normal(size=(2, 200))
     X = np.column_stack([x, x + 1e-3 * rng.normal(size=200), other])
-    found = remove_weights(np.array([5, 5, 0.1]), np.linalg.inv(X.T @ X), np.ones(3), np.ones(3), 1)
+    found = Surgeon(np.array([5, 5, 0.1]), np.linalg.inv(X.T @ X)).remove(np.ones(3), np.ones(3), 1)
     assert np.sort(found) == pytest.approx([0, 0.1, 10], abs=0.01)

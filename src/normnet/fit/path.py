@@ -21,16 +21,16 @@ def thinned(data: Data, plan: Plan, steps: list[Step]) -> tuple[list[Step], int]
     """
     if data.settings.alphas is not None:
         return steps, [step.alpha for step in steps].index(plan.alpha)
-    sizes, losses = (
-        np.array(x) for x in zip(*((step.part.size, step.divergence) for step in steps), strict=True)
-    )
+    sizes, losses = np.array([(step.part.size, step.divergence) for step in steps]).T
     best = chosen = 0
     if data.settings.teaches:
         best = int(losses.argmin())
         columns = np.array([len(np.unique(step.part.features.source)) for step in steps])
-        costs = losses + plan.price * (sizes + policy.WEIGHTS_PER_COLUMN * columns)
+        costs = losses + plan.price * (
+            sizes + policy.WEIGHTS_PER_COLUMN * np.log(1 + len(data.usable)) * columns
+        )
         chosen = int(np.where(losses <= losses[best] + plan.tolerance, costs, np.inf).argmin())
-    last = max(np.count_nonzero(sizes > policy.PATH_END), chosen + 2)
+    last = max(int(np.sum(sizes > policy.PATH_END)), chosen + 2)
     kept = [i for i in range(best, min(last + 1, len(steps))) if i <= chosen or len(steps[i].part.features)]
     return [steps[i] for i in kept], chosen - best
 

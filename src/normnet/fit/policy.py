@@ -12,6 +12,8 @@ from normnet.fit.settings import Settings
 # Validation. A fold's standard error falls with its rows, so a larger table uses fewer of the folds.
 FOLDS = 5
 ONE_FOLD_ROWS = 12_000  # a table of n rows validates on sqrt(this / n) folds, rounded up
+TRIAL_ROWS = 150_000  # of a longer table, the members are tried on so many informative rows,
+TRIAL_ROWS_PER_INPUT = 50  # and so many more for each input or level
 MOST_VALIDATION_ROWS = 30_000  # in a fold; more would not change a choice
 OUTLIER_LOSS = 100.0  # a row counts less once every model's loss on it is so many times the usual
 WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
@@ -117,7 +119,7 @@ TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights
 RUNGS = 4  # sizes in each power of ten that a student is pruned to, so that each is about half the last
 SPARSE_RUNGS = 7  # the sparse network's best size is a narrow one
 NEAR_RUNG = 0.8  # a rung above this share of the first size is skipped
-OVERCUT = 1.1  # a weight frees less than its share of a unit or a knot, until the last one goes
+UNDERSHOOT = 0.1  # a unit goes whole only if that ends within this share of the rung, while others can go
 ALPHA_GROWTH = 0.2  # alpha rises as this power of the fall in size
 PARALLEL = 0.99  # the cosine above which two units do the same job
 MENDING_STEPS = 0.1  # the share of a network's steps that it takes again after each round
@@ -132,7 +134,7 @@ LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever 
 
 # The path.
 PRICE_OF_A_WEIGHT = 0.05  # in log likelihood: the model keeps the weights that are worth more,
-WEIGHTS_PER_COLUMN = 10  # and the columns that are worth so many weights,
+WEIGHTS_PER_COLUMN = 5  # and the columns that are worth so many weights times log(columns),
 ALIKE_LOSS = 0.015  # but it gives up at most this share of the loss
 PATH_END = 10  # the path ends at so many weights
 
@@ -250,9 +252,11 @@ def network_levels(data: Data) -> int:
     return int(np.clip(data.n // ROWS_PER_LEVEL, 12, NETWORK_LEVELS))
 
 
-def additive_rows(n_inputs: int) -> int:
-    """The most rows that an additive model is fitted to in validation. More would not change a choice."""
-    return 100_000 + 50 * n_inputs
+def trial_rows(data: Data) -> int:
+    """The most rows that the members are tried on. More would not change a choice."""
+    encoding = data.scaled.encoding
+    informative = TRIAL_ROWS + TRIAL_ROWS_PER_INPUT * (len(encoding.rows.picked) + sum(encoding.n_levels))
+    return int(scaled(data, informative) * data.n_independent / data.n_informative)
 
 
 def kernel_centres(data: Data) -> int:

@@ -74,6 +74,11 @@ class SurvivalData(Data):
         )
         return replace(self, scaled=scaled, fitted=fitted)
 
+    def head(self, n: int) -> Self:
+        return (
+            self if n >= len(self.y) else replace(super().head(n), y=self.y[:n], given=self.given[:n]).alone()
+        )
+
     def alone(self) -> Self:
         return replace(self, risk_sets=RiskSets(self.y, self.weights))
 

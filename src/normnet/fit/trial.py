@@ -51,7 +51,7 @@ class Trial:
 
     @classmethod
     def of(cls, validation: Validation, columns: np.ndarray) -> "Trial":
-        return cls(validation, Inputs.of([fold.train for fold in validation.folds], columns, sampled=True))
+        return cls(validation, Inputs.of([fold.train for fold in validation.folds], columns))
 
     @property
     def columns(self) -> np.ndarray:
@@ -98,12 +98,10 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     report("choosing columns", 0.05)
     settings = data.settings
     every = offered(data)[:0] if settings.teaches and data.is_constant else within_limit(data, offered(data))
-    has_choice = (
-        settings.alpha == "cv"
-        or (settings.selects and settings.columns is None)
-        or further_members(data, every)
-    )
-    folds = make_folds(data) if has_choice and len(every) else []
+    has_choice = settings.alpha == "cv" or (settings.selects and settings.columns is None)
+    has_choice = has_choice or bool(further_members(data, every))
+    sample = data.head(policy.trial_rows(data))
+    folds = make_folds(sample) if has_choice and len(every) else []
     if not folds:
         return _unvalidated(data, every)
     validation = Validation(folds)
@@ -114,12 +112,14 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
 
     report("validating the members", 0.2)
     noise = min(trial.noise() for trial in trials)
-    _validate([(trial, x) for trial in trials for x in first_members(data, trial.columns)], noise)
+    _validate([(trial, x) for trial in trials for x in first_members(sample, trial.columns)], noise)
     scores = [Stack.of(validation, trial.results).scores for trial in trials]
-    best = trials[first_alike(data, validation, scores, [len(trial.columns) for trial in trials], len(sure))]
+    best = trials[
+        first_alike(sample, validation, scores, [len(trial.columns) for trial in trials], len(sure))
+    ]
     joins = best is not whole and settings.teaches and settings.max_features is None
-    further = [(best, x) for x in further_members(data, best.columns)]
-    _validate(further + [(whole, x) for x in broad_members(data, every) if joins], noise)
+    further = [(best, x) for x in further_members(sample, best.columns)]
+    _validate(further + [(whole, x) for x in broad_members(sample, every) if joins], noise)
 
     stacks = [Stack([], np.zeros(0), validation.constant)] if settings.teaches and not len(sure) else []
     stacks.append(Stack.of(validation, best.results))
@@ -127,7 +127,10 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
         stacks.append(Stack.of(validation, best.results + whole.results))
     sizes = [len(best.columns) if x.results else 0 for x in stacks]
     return _plan(
-        data, validation, stacks[first_alike(data, validation, [x.scores for x in stacks], sizes, len(sure))]
+        data,
+        sample,
+        validation,
+        stacks[first_alike(sample, validation, [x.scores for x in stacks], sizes, len(sure))],
     )
 
 
@@ -155,12 +158,12 @@ def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:
         )
 
 
-def _plan(data: Data, validation: Validation, found: Stack) -> Plan:
+def _plan(data: Data, sample: Data, validation: Validation, found: Stack) -> Plan:
     kept = [(x, float(weight)) for x, weight in zip(found.results, found.weights, strict=True) if weight]
     columns = np.unique(np.concatenate([np.zeros(0, np.int64), *(x.columns for x, _ in kept)]))
     terms = tuple(
         Term(
-            x.member.tuned(data, x.losses, x.noise, weight),
+            x.member.tuned(data, sample, x.losses, x.noise, weight),
             tuple(x.columns.tolist()) if len(x.columns) < len(columns) else None,
         )
         for x, weight in kept

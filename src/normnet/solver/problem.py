@@ -87,13 +87,6 @@ class Problem:
             self, rows=self.rows.take(inputs), factor=self.factor[inputs], column=self.column[inputs]
         )
 
-    def head(self, n: int) -> Self:
-        """Return the problem on the first n rows."""
-        offsets = None if self.offsets is None else self.offsets[:n]
-        return replace(
-            self, rows=self.rows.head(n), targets=self.targets[:n], weights=self.weights[:n], offsets=offsets
-        )
-
     def weighted(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)
 

@@ -1,9 +1,8 @@
 """A network in training: the kernel's state, driven stage by stage."""
 
 import threading
-from collections.abc import Callable
 from copy import copy
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -92,10 +91,6 @@ class Trainer:
     @property
     def network(self) -> Network:
         return unpack(self.blocks(self.state.theta), self._like)
-
-    def frozen(self) -> Callable[[], Network]:
-        """A function that builds the network as it is now. It costs little unless it is called."""
-        return partial(unpack, self.blocks(self.state.theta.copy()), self._like)
 
     @property
     def sizes(self) -> list[int]:
@@ -229,9 +224,13 @@ class Trainer:
         inward, outward = ([mass[start : start + size].copy() for start, size in spans] for mass in both)
         return inward, outward
 
+    def live_units(self, blocks: list[np.ndarray]) -> list[np.ndarray]:
+        """Masks of the inputs and of each layer's units that would lie on a path at these weights."""
+        return live_units(as_layers(blocks, self._like))
+
     def compact(self) -> None:
         """Remove dead units and inputs, so that later steps cost less."""
-        live = live_units(as_layers(self.blocks(self.state.theta), self._like))
+        live = self.live_units(self.blocks(self.state.theta))
         if self.problem.rows.is_sparse and live[0].sum() > max(10_000, len(live[0]) // 2):
             live[0][:] = True  # dropping a few inputs would copy a large matrix for little gain
         if not all(mask.all() for mask in live):

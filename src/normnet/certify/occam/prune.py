@@ -8,7 +8,7 @@ from normnet.certify.occam.blueprint import layer_role
 from normnet.certify.occam.curvature import ForwardPass, Objective, from_matrices, matrices
 from normnet.certify.occam.draft import Draft
 from normnet.network import Network
-from normnet.solver.surgeon import remove_weights
+from normnet.solver.surgeon import Surgeon
 
 _PRUNED_SHARE = 0.25  # the share of the bits that each round of pruning aims to remove
 _RIDGE = 2.0  # in units of the prior that the weights' own size suggests
@@ -119,7 +119,7 @@ def _refit(
 def _prune(weights: np.ndarray, curvature: np.ndarray, savings: np.ndarray) -> np.ndarray:
     """Zero, one by one, the weights that add least loss per bit saved, adjusting the others to compensate."""
     inverse = np.linalg.inv(curvature + np.diag(_SURGERY_DAMPING * curvature.diagonal()))
-    return remove_weights(weights, inverse, savings, savings, _PRUNED_SHARE * len(weights))
+    return Surgeon(weights, inverse).remove(savings, savings, _PRUNED_SHARE * len(weights))
 
 
 def _savings(draft: Draft) -> list[np.ndarray]:

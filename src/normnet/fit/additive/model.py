@@ -32,10 +32,8 @@ class Additive:
     curves: Curves
 
     @classmethod
-    def of(
-        cls, folds: Sequence[Data], columns: Sequence[np.ndarray], knots: int, sampled: bool = False
-    ) -> "Additive":
-        """Fit each fold's rows on its own columns. If `sampled`, a long table's first rows stand for all."""
+    def of(cls, folds: Sequence[Data], columns: Sequence[np.ndarray], knots: int) -> "Additive":
+        """Fit each fold's rows on its own columns."""
         data = folds[0]
         design = data.scaled.encoding.design(np.unique(np.concatenate(columns)), knots, ranks=True)
         features = design.features
@@ -43,15 +41,9 @@ class Additive:
         allowed = np.column_stack([np.isin(features.source, own) for own in columns])
         problem = data.problem(design, scaled=True).weighted(weights.sum(axis=1))
         curves, signs = find_curves(design), design.signs(data.settings.direction)
-        n = policy.additive_rows(len(features)) if sampled else len(weights)
-        n = min(n, len(weights)) if weights[:n].any(axis=0).all() else len(weights)
-        groups = None if data.groups is None else data.groups[:n]
-        fit = fit_additive(problem.head(n), weights[:n], allowed, curves, signs, groups)
+        fit = fit_additive(problem, weights, allowed, curves, signs, data.groups)
         if signs.any():
             fit = fit._replace(coefficients=_with_signs(features, curves, fit.coefficients, signs))
-        if n < len(weights):
-            offsets = 0 if problem.offsets is None else problem.offsets[:, None]
-            fit = fit._replace(scores=_scores(design, fit.coefficients) + offsets)
         return cls(data, design, fit, curves)
 
     def _curves(self, coefficients: np.ndarray) -> list[tuple[np.ndarray, Curve]]:

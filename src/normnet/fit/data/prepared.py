@@ -22,6 +22,14 @@ class View(NamedTuple):
     encoding: Encoding
     target: Target
 
+    def head(self, n: int) -> "View":
+        encoding, (values, _, _, offsets, _) = self
+        encoding = replace(encoding, rows=encoding.rows.head(n), order=encoding.order[:n], _lookups={})
+        return View(
+            encoding,
+            self.target._replace(values=values[:n], offsets=None if offsets is None else offsets[:n]),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
@@ -39,6 +47,20 @@ class Data:
 
     def weighted(self, weights: np.ndarray) -> Self:
         return replace(self, weights=weights)
+
+    def head(self, n: int) -> Self:
+        """The first n rows, which are a random sample, without a copy."""
+        if n >= len(self.weights):
+            return self
+        scaled = self.scaled.head(n)
+        return replace(
+            self,
+            rows=Canonical(*(field[self.rows.slot < n] for field in self.rows)),
+            weights=self.weights[:n],
+            groups=None if self.groups is None else self.groups[:n],
+            scaled=scaled,
+            fitted=scaled if self.fitted is self.scaled else self.fitted.head(n),
+        )
 
     @cached_property
     def n(self) -> int:

@@ -25,7 +25,7 @@ class AdditiveMember:
     def validate(self, inputs: Inputs, fold: Fold, noise: float) -> list[np.ndarray]:
         return [inputs.additive_scores[fold.held_out]]
 
-    def tuned(self, data: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
+    def tuned(self, data: Data, sample: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
         return replace(self, weight=weight)
 
     def fit(self, inputs: Inputs, rng: np.random.Generator) -> Scorer:

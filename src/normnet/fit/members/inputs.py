@@ -21,11 +21,9 @@ class Inputs:
     designs: dict[tuple[bytes, int], Design] = field(default_factory=dict)  # those made; folds share them
 
     @classmethod
-    def of(cls, folds: list[Data], columns: np.ndarray, sampled: bool = False) -> list["Inputs"]:
-        """The inputs of each fold. If `sampled`, a long table's first rows serve the additive model."""
-        additive = Additive.of(
-            folds, [columns] * len(folds), policy.additive_knots(folds[0], columns), sampled
-        )
+    def of(cls, folds: list[Data], columns: np.ndarray) -> list["Inputs"]:
+        """The inputs of each fold."""
+        additive = Additive.of(folds, [columns] * len(folds), policy.additive_knots(folds[0], columns))
         designs: dict[tuple[bytes, int], Design] = {}
         return [cls(data, columns, additive, k, designs) for k, data in enumerate(folds)]
 

@@ -34,7 +34,7 @@ class KernelMember:
             working.held_out_scores(fold.held_out, x) for x in np.hsplit(steps, len(policy.KERNEL_RIDGES))
         ]
 
-    def tuned(self, data: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
+    def tuned(self, data: Data, sample: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
         return replace(self, ridge=policy.KERNEL_RIDGES[int(losses.argmin())], weight=weight)
 
     def fit(self, inputs: Inputs, rng: np.random.Generator) -> Scorer:

@@ -36,8 +36,8 @@ class Member(Protocol):
         `noise` is the size of the residuals that a good model leaves. It may stop once its loss has turned.
         """
 
-    def tuned(self, data: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
-        """The member as it is fitted to all rows, given its validation loss at each strength."""
+    def tuned(self, data: Data, sample: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
+        """The member as it is fitted to all the `data`, given its loss at each strength on the `sample`."""
 
     def fit(self, inputs: Inputs, rng: np.random.Generator) -> Scorer:
         """One copy, fitted to all rows."""

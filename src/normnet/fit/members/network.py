@@ -116,7 +116,7 @@ class NetworkMember:
         y_size = np.mean(data.scaled.target.output.get("y_scale", 1.0))
         return float(unit * y_size * np.median(data.scaled.encoding.stored.scale))
 
-    def tuned(self, data: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
+    def tuned(self, data: Data, sample: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
         alphas, settings = self.alphas(data, noise)[: len(losses)], data.settings
         alpha = alphas[len(losses) - 1 - int(np.argmin(losses[::-1]))]
         if settings.alpha == "cv" and settings.alphas is None:
@@ -128,7 +128,7 @@ class NetworkMember:
             room = 1.0
         if settings.teaches and not self.sparse:
             alpha *= np.clip(room**-0.3, policy.LEAST_ALPHA_SHARE, 1)
-        longer = np.clip(room**0.2, 1, policy.MOST_EXTRA_STEPS) * self.steps / policy.steps(data)
+        longer = np.clip(room**0.2, 1, policy.MOST_EXTRA_STEPS) * self.steps / policy.steps(sample)
         copies = policy.copies(data, policy.COPIES, weight) if settings.teaches else 1
         return replace(
             self, alpha=float(alpha), steps=policy.steps(data, longer), copies=copies, weight=weight

@@ -30,7 +30,7 @@ class TreesMember:
         forest = _forest(working, inputs.data.settings.rng("trees", fold.number))
         return [working.held_out_scores(fold.held_out, forest(coordinates(working.design, fold.held_out)))]
 
-    def tuned(self, data: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
+    def tuned(self, data: Data, sample: Data, losses: np.ndarray, noise: float, weight: float) -> Self:
         return replace(self, copies=policy.copies(data, policy.FORESTS, weight), weight=weight)
 
     def fit(self, inputs: Inputs, rng: np.random.Generator) -> Scorer:

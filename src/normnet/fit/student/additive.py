@@ -50,7 +50,7 @@ def additive_student(lesson: Lesson, additive: Additive) -> Student:
 
 
 def _as_hinges(part: Part, direction: np.ndarray) -> Part:
-    """The same function, with each run of ramps replaced by a line and by hinges that reach to its nearer end.
+    """The same function, with each run of ramps as a line and hinges that reach to its nearer end.
 
     Dropping a hinge straightens the curve, where dropping a ramp would flatten a piece of it. A monotone
     column keeps its ramps, whose signs are its constraint.

@@ -52,7 +52,7 @@ def _learnt(student: Student, plan: Plan) -> Iterator[Step]:
         student.focus(network, network.trainer.problem.order)
         network.converge(plan.alpha)
         network.settle()
-    trim(student, plan.alpha, policy.TRIMMED * plan.tolerance)
+    trim(student, plan.alpha, policy.TRIMMED * plan.tolerance, plan.price)
     return steps_of(student, plan.alpha)
 
 

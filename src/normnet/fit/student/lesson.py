@@ -52,9 +52,15 @@ class Lesson:
         if not target.family.is_robust:
             mean = target.family.link.mean(self.scores).astype(self.scores.dtype)
             return target.family, mean, 1.0
-        y = target.values if self.blend is None else target.values[self.blend.donors[0, : self.blend.n_real]]
-        curvature = target.family.derivatives(y, self.scores[: len(y)])[1]
+        curvature = target.family.derivatives(self._residuals, 0 * self._residuals)[1]
         return Squared(), self.scores, float(curvature.mean())
+
+    @cached_property
+    def _residuals(self) -> np.ndarray:
+        """The real rows' targets less their scores."""
+        y = self.data.fitted.target.values
+        y = y if self.blend is None else y[self.blend.donors[0, : self.blend.n_real]]
+        return y - self.scores[: len(y)]
 
     def problem(self, design: Design) -> Problem:
         """The task of learning the lesson from a design of its rows. Its offsets may be changed."""
@@ -72,10 +78,16 @@ class Lesson:
 
     def divergence(self, scores: np.ndarray, rows: np.ndarray) -> float:
         """The loss of these scores of these rows, beyond the teacher's, if the teacher is right."""
-        family, targets, unit = self._expected
-        y = targets[rows].astype(np.float64)
-        own, least = (family.loss(y, x.astype(np.float64)) for x in (scores, self.scores[rows]))
-        return unit * float(np.average(own - least, weights=self.weights[rows]))
+        family, targets, _ = self._expected
+        own, best = scores.astype(np.float64), self.scores[rows].astype(np.float64)
+        if (real := self.data.fitted.target.family).is_robust:
+            # A robust loss is quadratic only nearby, so the distance is tried on real residuals, both ways.
+            noise, gap = np.resize(self._residuals, own.shape), own - best
+            excess = (real.loss(noise, gap) + real.loss(noise, -gap)) / 2 - real.loss(noise, 0 * gap)
+        else:
+            y = targets[rows].astype(np.float64)
+            excess = family.loss(y, own) - family.loss(y, best)
+        return float(np.average(excess, weights=self.weights[rows]))
 
     @cached_property
     def probes(self) -> np.ndarray:

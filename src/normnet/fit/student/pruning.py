@@ -11,7 +11,7 @@ from normnet.fit.student import curvature
 from normnet.fit.student.student import Student
 from normnet.fit.training import Training
 from normnet.network import is_homogeneous
-from normnet.solver.surgeon import remove_weights
+from normnet.solver.surgeon import Surgeon
 from normnet.solver.trainer import Trainer
 
 _LAST = 1e-30  # a price at which every other weight goes first
@@ -25,8 +25,9 @@ def shrinking(student: Student, alpha: float, sizes: Iterable[int]) -> Iterator[
     for size in sizes:
         if (before := student.size) <= size:
             continue
-        while _cut(student, surgery, student.size - size) and student.size > size:
-            surgery = _Surgery.of(student)
+        _cut(student, surgery, size)
+        if student.size > size:  # only weights that surgery must not move are left to go
+            _cut(student, None, size)
         if student.size == before:
             return
         alpha *= (before / student.size) ** policy.ALPHA_GROWTH
@@ -59,13 +60,19 @@ def prune_by_criterion(data: Data, training: Training) -> Training:
     return best
 
 
-def trim(student: Student, alpha: float, allowed: float) -> None:
-    """Drop the many weights that only minibatch noise keeps alive, for at most the `allowed` loss."""
+def trim(student: Student, alpha: float, allowed: float, price: float = np.inf) -> None:
+    """Drop the many weights that only minibatch noise keeps alive, for at most the `allowed` loss.
+
+    None goes that is worth its `price`.
+    """
     student.tidy()
     lesson, theta = student.lesson, student.theta
-    prices = _prices(student)[1]
+    prices = _prices(student, theta)[1]
     order, losses = _cheapest_first(student, prices * (prices > _LAST * len(theta)))
-    count, before = np.count_nonzero(lesson.unit * losses.cumsum() < allowed), student.divergence()
+    is_cheap = (lesson.unit * losses.cumsum() < allowed) & (
+        lesson.unit * np.maximum.accumulate(losses) < price
+    )
+    count, before = np.count_nonzero(is_cheap), student.divergence()
     while count:  # many small weights can pull together, and then cost more than their sum
         student.assign(np.where(np.isin(np.arange(len(theta)), order[:count]), 0, theta))
         if student.divergence() - before <= allowed:
@@ -153,24 +160,36 @@ def _variables(student: Student) -> np.ndarray:
     return free
 
 
-def _cut(student: Student, surgery: _Surgery | None, surplus: int) -> bool:
-    """Remove about `surplus` weights and knots. Returns whether any could go."""
-    theta, before = student.theta, student.size
-    sizes, prices = _prices(student)
-    is_last = prices < _LAST * len(theta)
-    if np.any(theta[~is_last]):
-        prices[is_last] = 0
-    if surgery is not None and prices[surgery.free].any():
-        own = surgery.free
-        theta[own] = remove_weights(
-            theta[own], surgery.inverse, sizes[own], prices[own], policy.OVERCUT * surplus
-        )
+def _cut(student: Student, surgery: _Surgery | None, size: int) -> None:
+    """Remove the cheapest weights until `size` is reached. One may free a whole unit, so it counts again as it goes."""
+    theta, lasting = student.theta, _strongest_column(student)
+    if surgery is None:
+        order = _cheapest_first(student, _prices(student, theta, lasting)[1])[0]
     else:
-        order = _cheapest_first(student, prices)[0]
-        theta[order[np.cumsum(sizes[order]) - sizes[order] < policy.OVERCUT * surplus]] = 0
+        surgeon = Surgeon(theta[surgery.free], surgery.inverse)
+    while (surplus := student.size_of(theta := student.alive(theta)) - size) > 0:
+        sizes, prices = _prices(student, theta, lasting)
+        is_open = (prices > _LAST * len(theta)) & (True if surgery is None else surgery.free)
+        fits = is_open & (sizes <= surplus + policy.UNDERSHOOT * size)
+        if surgery is None:
+            prices *= fits if fits.any() else is_open if is_open.any() else 1
+            left = order[prices[order] > 0]
+            theta[left[np.cumsum(sizes[left]) - sizes[left] < 0.7 * surplus]] = 0
+        else:
+            prices *= fits if fits.any() else is_open
+            found = surgeon.remove(sizes[surgery.free], prices[surgery.free], 0.7 * surplus)
+            theta[surgery.free] = found * (theta[surgery.free] != 0)
+        if student.size_of(student.alive(theta)) - size >= surplus:
+            break
     student.assign(theta)
     student.tidy()
-    return student.size < before
+
+
+def _strongest_column(student: Student) -> set[int]:
+    """A lone network keeps one path to the end. Otherwise its last units would all die at once."""
+    if student.additive is not None or not len(source := student.terms[0].source):
+        return set()
+    return {int(source[student.terms[0].trainer.masses()[1][0].argmax()])}
 
 
 def _cheapest_first(student: Student, prices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -182,20 +201,18 @@ def _cheapest_first(student: Student, prices: np.ndarray) -> tuple[np.ndarray, n
     return alive[order], losses[order]
 
 
-def _prices(student: Student) -> tuple[np.ndarray, np.ndarray]:
+def _prices(
+    student: Student, theta: np.ndarray, lasting: Iterable[int] = ()
+) -> tuple[np.ndarray, np.ndarray]:
     """For each weight, its share of what would go with it, and that times its column's penalty factor.
 
-    An intercept has price 0, so it stays. One path from each forced column goes last of all.
+    An intercept has price 0, so it stays. One path from each forced column, or else from each
+    `lasting` one, goes last of all.
     """
-    theta, settings = np.abs(student.theta), student.lesson.data.settings
+    theta, settings = np.abs(theta), student.lesson.data.settings
     sizes, factors = np.ones(len(theta)), np.ones(len(theta))
     users = np.bincount(1 + np.hstack(student.knots()).ravel(), minlength=1)
-    forced = set(student.columns[settings.factor[student.columns] == 0].tolist())
-    if student.additive is None and len(
-        source := student.terms[0].source
-    ):  # so that one column outlasts the rest
-        trainer = student.terms[0].trainer
-        forced = forced or {int(source[trainer.masses()[1][0].argmax()])}
+    forced = set(student.columns[settings.factor[student.columns] == 0].tolist()) or set(lasting)
     vectors = (student.split(vector) for vector in (theta, sizes, factors))
     for term, knots, *own in zip(student.terms, student.knots(), *vectors, strict=True):
         weights, shares, multiples = map(term.trainer.blocks, own)
@@ -213,7 +230,7 @@ def _prices(student: Student) -> tuple[np.ndarray, np.ndarray]:
                     break
                 onward = int(block[1 + unit].argmax())
                 multiple[1 + unit, onward], unit = _LAST, onward
-    return sizes * (theta > 0), sizes * factors
+    return sizes, sizes * factors * (theta > 0)
 
 
 def _merge_parallel_units(trainer: Trainer) -> None:

@@ -84,14 +84,28 @@ class Student:
     @property
     def size(self) -> int:
         """The weights and knots of `part`, as a predictor counts them."""
-        count = np.count_nonzero(np.unique(np.hstack(self.knots())) >= 0) + self.lesson.scores.shape[1]
-        for term in self.terms:
-            blocks = term.trainer.blocks(term.trainer.state.theta)
-            count += np.count_nonzero(term.trainer.state.theta) - np.count_nonzero(blocks[-1][0])
-        if self.additive and self.network:
-            slopes = self.additive.trainer.blocks(self.additive.trainer.state.theta)[0][1:]
-            count += slopes.any(axis=0).sum() * len(self.network.trainer.table)
+        return self.size_of(self.theta)
+
+    def size_of(self, theta: np.ndarray) -> int:
+        """The size at these weights, of which none may be dead."""
+        blocks = [term.trainer.blocks(own) for term, own in zip(self.terms, self.split(theta), strict=True)]
+        read = [own[0][1:].any(axis=1) for own in blocks]
+        knots = np.hstack([knots[:, used] for knots, used in zip(self.knots(), read, strict=True)])
+        count = np.count_nonzero(theta) + np.count_nonzero(np.unique(knots) >= 0)
+        count += self.lesson.scores.shape[1] - sum(np.count_nonzero(own[-1][0]) for own in blocks)
+        if len(blocks) > 1 and read[1].any():  # the units that carry the additive part
+            count += blocks[0][0][1:].any(axis=0).sum() * len(blocks[1])
         return int(count)
+
+    def alive(self, theta: np.ndarray) -> np.ndarray:
+        """These weights, with 0 for those of the network that no longer lead to an output."""
+        theta = theta.copy()
+        if self.network is not None:
+            blocks = self.network.trainer.blocks(self.split(theta)[-1])
+            live = self.network.trainer.live_units(blocks)
+            for k, block in enumerate(blocks):
+                block *= np.outer(np.append(True, live[k]), live[k + 1])
+        return theta
 
     @property
     def columns(self) -> np.ndarray:
@@ -102,7 +116,7 @@ class Student:
         return sum((term.outputs(rows) for term in self.terms), self.lesson.offsets[rows])
 
     def divergence(self) -> float:
-        """How much more loss than its teacher it has on the lesson's checked rows, and by the trends that it lost."""
+        """Its loss beyond the teacher's, on the checked rows and through the trends that it has lost."""
         within = self.lesson.divergence(self.scores(self.lesson.checked), self.lesson.checked)
         if self.additive is None:
             return within
