@@ -39,7 +39,7 @@ def by_brute_force(X, y, sizes, prices, surplus):
 )
 def test_it_is_backward_elimination(regression, sizes, prices, surplus):
     (X, y), sizes, prices = regression, np.array(sizes, float), np.array(prices, float)
-    found = Surgeon(refitted(X, y, list(range(9))), np.linalg.inv(X.T @ X), sizes, prices, surplus)
+    found = Surgeon(refitted(X, y, list(range(9))), np.linalg.inv(X.T @ X)).remove(sizes, prices, surplus)
     expected = by_brute_force(X, y, sizes, prices, surplus)
     assert np.array_equal(found == 0, expected == 0)
     assert found == pytest.approx(expected, abs=1e-8)

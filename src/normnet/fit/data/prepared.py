@@ -85,7 +85,7 @@ class Data:
 
     @property
     def n_informative(self) -> float:
-        """The independent rows, less where most targets are one value, as with a rare class, or for a far quantile."""
+        """The independent rows, less for a far quantile or where most targets are one value."""
         y = self.scaled.target.values[self.weights > 0]
         others = 1 - (y == np.median(y, axis=0)).all(axis=1).mean()
         tail = min((min(level, 1 - level) for level in self.scaled.target.family.quantiles), default=1.0)

@@ -161,7 +161,7 @@ def _variables(student: Student) -> np.ndarray:
 
 
 def _cut(student: Student, surgery: _Surgery | None, size: int) -> None:
-    """Remove the cheapest weights until `size` is reached. One may free a whole unit, so it counts again as it goes."""
+    """Remove the cheapest weights until `size` is reached, counting again as units and knots go with them."""
     theta, lasting = student.theta, _strongest_column(student)
     if surgery is None:
         order = _cheapest_first(student, _prices(student, theta, lasting)[1])[0]
