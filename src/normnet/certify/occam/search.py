@@ -116,7 +116,7 @@ def _readable(request: Request, alternatives: Sequence[Predictor]) -> list[Predi
 
 
 class _Search:
-    """Rounds path points as they are, and prunes two of them and a linear model down to a constant."""
+    """Rounds path points as they are, and prunes one of them, a smooth network and a linear model."""
 
     def __init__(self, request: Request, loss: BoundedLoss, schema: Schema) -> None:
         sample = request.sample
@@ -152,16 +152,14 @@ class _Search:
         for predictor in large[:: max(1, -(-len(large) // _PATH_POINTS))]:
             yield self._draft(predictor)
         start = next((x for x in by_size if x.network.n_weights >= most), by_size[-1])
-        # A small point of the path has lost columns, which pruning a larger one may keep instead.
-        widest = max(
-            (x for x in by_size[:-1] if x.network.n_weights >= most),
-            key=lambda x: len(x.columns),
-            default=start,
-        )
-        for predictor in [start] if widest is start else [start, widest]:
-            if predictor.network.hidden or predictor.features.is_knot.any():
-                yield from pruned_drafts(self._draft(predictor), objective, most)
+        if start.network.hidden or start.features.is_knot.any():
+            yield from pruned_drafts(self._draft(start), objective, most)
         linear = self._linear(predictors[0], by_size[-1], most // outputs)
+        if predictors[0].network.hidden and linear.inputs:
+            from normnet.certify.occam.smooth import smooth_network  # it loads Numba
+
+            smooth = smooth_network(linear.design, self._scores(predictors[0]))
+            yield from pruned_drafts(linear.with_network(smooth), objective, most)
         for draft in pruned_drafts(linear, objective, most):
             yield from (draft, draft.uncentered())
         if objective.task.family.link.has_unit:  # in case outliers led every fit astray
@@ -170,6 +168,9 @@ class _Search:
     def _values(self, predictor: Predictor) -> np.ndarray:
         values = predictor.read(self._request.sample.table)[self._rows]
         return dense(values)
+
+    def _scores(self, predictor: Predictor) -> np.ndarray:
+        return predictor.scores(self._values(predictor)) / self._unit
 
     def _narrowed(self, predictor: Predictor) -> Predictor:
         """Return the predictor with only the _MOST_INPUTS inputs that move its first layer most."""
@@ -196,7 +197,7 @@ class _Search:
         ones = PlainNetwork([np.ones((source.network.n_outputs, len(features)))])
         linear = replace(source, features=features, network=ones, y_center=0, y_scale=1)
         draft = Draft.of(linear, self._values(linear), self._schema, 1)
-        scores = fitted.scores(self._values(fitted)) / self._unit
+        scores = self._scores(fitted)
         centered = draft.design - draft.design.mean(axis=0)
         ridge = 0.01 * len(centered) * np.eye(centered.shape[1])
         weight = np.linalg.solve(centered.T @ centered + ridge, centered.T @ scores).T
