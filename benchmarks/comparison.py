@@ -123,6 +123,8 @@ def plan(models=NAMES, names=None, splits=None, seeds=SEEDS):
         if model == "normnet":
             main = [name for name in own_names if name in tables.MAIN]
             fits += [Fit(model, name, 0, seed) for name in main for seed in range(1, seeds)]
+    # CatBoost takes minutes on each split of `splice`.
+    fits = [fit for fit in fits if splits or fit[:2] != ("catboost", "splice") or fit.split == 0]
     return sorted(fits, key=lambda fit: (fit.seed != fit.split, fit.split))
 
 

@@ -151,7 +151,7 @@ def draw(results, path):
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter("")
-        axes.margins(0.14)
+        axes.margins(0.14, 0.24)
         axes.spines[["top", "right"]].set_visible(False)
         axes.set_title(f"{len(results.fitted(PANELS[title]))} {title}", fontsize=11)
         axes.set_xlabel("CPU seconds to fit, on one thread")

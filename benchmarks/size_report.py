@@ -3,7 +3,7 @@
 import numpy as np
 import tables
 from common import ROOT, by_columns, geometric_mean, summarised
-from comparison_report import GREY, OURS, TITLES
+from comparison_report import GREY, OURS, TITLES, Results
 from matplotlib.figure import Figure
 from scipy.stats import spearmanr
 from sizes import BUDGETS, CURVES, within
@@ -32,6 +32,14 @@ def whole(results, model, names):
     return float(size), geometric_mean(ratios.values()), len(ratios)
 
 
+def beside_ebm(results, names):
+    """EBM and normnet's default, each as from `whole`, on the splits where EBM finished."""
+    finished = {(name, split) for name in names for split in results.splits("ebm", name)}
+    shared = Results({fit: row for fit, row in results.fits.items() if (fit.table, fit.split) in finished})
+    pair = [whole(shared, model, shared.fitted(names)) for model in ("ebm", "normnet")]
+    return pair if all(pair) else None
+
+
 def by_budget(results):
     held_back, developed = results.fitted(tables.HELD_BACK), results.fitted(tables.DEVELOPMENT)
     columns = {"normnet": ("normnet", held_back)}
@@ -42,13 +50,11 @@ def by_budget(results):
         for title, (model, names) in columns.items()
     }
     text = by_columns("Numbers, at most", cells)
-    if shared := [name for name in held_back if results.ratio("error", "ebm", "catboost", name)]:
-        theirs, ours = (
-            "{1:.3f} with {0:,.0f}".format(*whole(results, x, shared)) for x in ("ebm", "normnet")
-        )
+    if pair := beside_ebm(results, held_back):
+        theirs, ours = (f"{error:.3f} with {size:,.0f}" for size, error, _ in pair)
         text += (
-            f"\n\nEBM ran on {len(shared)} small held-back tables. Its error there is {theirs} numbers "
-            f"in the median, and that of normnet's default is {ours}."
+            f"\n\nEBM finished on {pair[0][2]} small held-back tables. Its error there is {theirs} numbers "
+            f"in the median. On the same splits, that of normnet's default is {ours}."
         )
     return text
 
@@ -92,14 +98,13 @@ def draw(results, path):
             label += f" ({len(ratios[0])} tables)" * (len(ratios[0]) < len(names))
             means, width = list(map(geometric_mean, ratios)), 2.6 if model == "normnet" else 1.6
             axes.plot(BUDGETS, means, "o-", color=colour, linewidth=width, markersize=4, label=label)
-    for model, label, marker, colour in (
-        ("normnet", "normnet's default", "*", OURS),
-        ("ebm", "EBM", "D", "#15803d"),
-    ):
-        if point := whole(results, model, names):
-            label += f" ({point[2]} small tables)" if model == "ebm" else ", at its median size"
-            size = 13 if marker == "*" else 6
-            axes.plot(*point[:2], marker, color=colour, markersize=size, label=label, zorder=3)
+    default = whole(results, "normnet", names)[:2]
+    axes.plot(*default, "*", color=OURS, markersize=13, label="normnet's default, at its median size")
+    if pair := beside_ebm(results, names):
+        theirs, ours = pair
+        hollow = {"color": "#15803d", "markerfacecolor": "white"}
+        axes.plot(*theirs[:2], "D", markersize=6, label=f"EBM, on {theirs[2]} small tables", **hollow)
+        axes.plot(*ours[:2], "*", markersize=11, label="normnet's default, on those tables", **hollow)
     axes.set_xscale("log")
     axes.set_xticks(
         x := [x for x in (*BUDGETS, 10_000, 30_000) if x < axes.get_xlim()[1]], map("{:,}".format, x)
