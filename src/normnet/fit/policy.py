@@ -86,8 +86,8 @@ LOCAL_CELLS = 1 << 20  # rows times coordinates that these members are fitted to
 BLOCK_ROWS = 2048  # that they score at a time
 LOCAL_SHRINKAGE = 0.01  # towards the constant, which keeps their probabilities and rates off zero
 TREES = 16  # in one forest
-FORESTS = 12  # in the teacher, shared out by weight
-LEAF_ROWS = 4  # a node with more informative rows than this is split
+FORESTS = 16  # in the teacher, shared out by weight
+LEAF_ROWS = 3  # a node with more informative rows than this is split
 TRIED_INPUTS = 0.5  # the share of the coordinates that a node chooses among
 KERNEL_CENTRES = 150  # for each unit of effort above 1: with fewer than some hundreds it adds nothing
 MOST_CENTRES = 2000  # since their cost is cubic
@@ -106,10 +106,10 @@ MOST_CANDIDATES = 400  # which is the nearest of at most so many random rows,
 STRAY_CELLS = 0.02  # and takes this share of its cells from any row
 
 # The student.
-STUDENT_STEPS = 3.0  # in those of a teacher's network
-AMPLE_WORTH = 12_000  # with less to learn it takes fewer, and with more it takes more,
-STUDENT_RANGE = (0.3, 1.3)  # within these multiples
-STUDENT_ALPHA = 0.005  # small, since the teacher's scores have no noise
+STUDENT_STEPS = 4.5  # in those of a teacher's network
+AMPLE_WORTH = 20_000  # with less to learn it takes fewer, and with more it takes more,
+STUDENT_RANGE = (0.2, 1.3)  # within these multiples
+STUDENT_ALPHA = 0.0025  # small, since the teacher's scores have no noise
 LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
 TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
