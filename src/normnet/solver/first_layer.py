@@ -125,9 +125,11 @@ def gather(rows: Rows, batch: Batch) -> None:
         else:
             for j in range(d):
                 into[j] = row[np.uint32(rows.picked[j])]
-        row, first = rows.positions[batch.rows[i]], 1
-        for t in range(count):
-            position, p = row[np.uint32(rows.tables[t, SOURCE])], np.uint64(i * count + t)
+    first, positions, cells, shares = 1, rows.positions, batch.cells, batch.shares
+    for t in range(count):
+        source = np.uint64(rows.tables[t, SOURCE])
+        for i in range(size):
+            position, p = positions[np.uint64(batch.rows[i]), source], np.uint64(i * count + t)
             cell = np.int32(position)
-            batch.cells[p], batch.shares[p] = (first + cell) * stride, position - np.float32(cell)
-            first += rows.tables[t, N_CELLS] + 2
+            cells[p], shares[p] = (first + cell) * stride, position - np.float32(cell)
+        first += rows.tables[t, N_CELLS] + 2

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from normnet.solver.compiled import entry, inner
+from normnet.solver.rows import kernel_array
+from normnet.solver.simd import broadcast, if_above, lanes, load, padded, splat, store
 
 _MOST_DEPTH = 20
 _BLOCK = 256  # rows that descend a tree together, so that their loads overlap
@@ -27,17 +29,20 @@ def grow_tree(
     Z: np.ndarray, targets: np.ndarray, weights: np.ndarray, leaf: int, share: float, rng: np.random.Generator
 ) -> Tree:
     """A tree on the rows of positive weight. A node of over `leaf` rows tries a `share` of the inputs."""
-    rows = np.flatnonzero(weights).astype(np.int32)
-    size, sums = 2 * len(rows), np.column_stack([weights, weights[:, None] * targets]).astype(np.float32)
+    Z, rows = kernel_array(Z, np.float32), np.flatnonzero(weights).astype(np.int32)
+    size, sums = (
+        2 * len(rows),
+        kernel_array(np.column_stack([weights, weights[:, None] * targets]), np.float32),
+    )
     tree = Tree(
         np.zeros(size, np.int32),
         np.full(size, np.inf, np.float32),
         np.arange(size, dtype=np.int32),
         np.zeros((size, targets.shape[1]), np.float32),
     )
-    spans, scratch = np.zeros((size, 3), np.int32), np.zeros((3 + sums.shape[1], Z.shape[1]), np.float32)
-    draws = rng.random(4096 + 2 * Z.shape[1], np.float32)
-    count = _grow(Z, sums, rows, leaf, share, draws, tree, spans, scratch, np.zeros(sums.shape[1]))
+    spans, scratch = np.zeros((size, 3), np.int32), np.zeros((2, padded(Z.shape[1], Z.dtype)), np.float32)
+    draws, total = rng.random(4096 + scratch.size, np.float32), np.zeros(sums.shape[1], np.float32)
+    count = _grow(Z, sums, rows, leaf, share, draws, tree, spans, scratch, total)
     return Tree(*(field[:count].copy() for field in tree))
 
 
@@ -68,9 +73,10 @@ def _grow_tree(
         start, stop, depth = spans[node, 0], spans[node, 1], spans[node, 2]
         own = rows[start:stop]
         for k in range(len(total)):
-            total[k] = 0.0
+            added = 0.0
             for row in own:
-                total[k] += sums[row, k]
+                added += sums[np.uint32(row), k]
+            total[k] = added
         for k in range(1, len(total)):
             tree.value[node, k - 1] = total[k] / total[0]
         if len(own) <= leaf or depth == _MOST_DEPTH:
@@ -78,11 +84,11 @@ def _grow_tree(
         best = _best_split(Z, sums, own, share, draws[node * 61 % 4096 :], scratch, total)
         if best < 0:
             continue
-        threshold, middle = scratch[2, best], 0
+        threshold, middle = scratch[0, best], 0
         for i in range(len(own)):
             row = own[i]
-            own[i], own[middle] = own[middle], row
-            middle += Z[row, best] <= threshold
+            own[i], own[np.uint32(middle)] = own[np.uint32(middle)], row
+            middle += Z[np.uint32(row), np.uint32(best)] <= threshold
         if 0 < middle < len(own):
             tree.input[node], tree.threshold[node], tree.left[node] = best, threshold, count
             spans[count, 0], spans[count, 1], spans[count, 2] = start, start + middle, depth + 1
@@ -101,35 +107,31 @@ def _best_split(
     scratch: np.ndarray,
     total: np.ndarray,
 ) -> int:
-    """The input whose threshold, left in `scratch[2]`, lowers the squared error most, or else -1."""
-    d, low, high, cut = Z.shape[1], scratch[0], scratch[1], scratch[2]
-    for j in range(d):
-        low[j] = high[j] = Z[rows[0], j]
-    for row in rows:
-        z = Z[row]
-        for j in range(d):
-            low[j], high[j] = min(low[j], z[j]), max(high[j], z[j])
-    for j in range(d):
-        cut[j] = low[j] + draws[j] * (high[j] - low[j])
-    for k in range(len(total)):
-        below = scratch[3 + k]
-        for j in range(d):
-            below[j] = 0
+    """The input whose threshold, left in `scratch[0]`, lowers the squared error most, or else -1."""
+    (d, count), cuts, gains = (Z.shape[1], len(total)), scratch[0], scratch[1]
+    zero, whole = splat(Z, 0.0), broadcast(total, 0)
+    for j in range(0, d, lanes(Z)):
+        low = high = load(Z, np.int64(rows[0]) * d + j, d - j)
         for row in rows:
-            z, term = Z[row], sums[row, k]
-            for j in range(d):
-                below[j] += term if z[j] <= cut[j] else np.float32(0)
-    best, most = -1, 0.0
+            z = load(Z, np.int64(row) * d + j, d - j)
+            low, high = if_above(low, z, z, low), if_above(z, high, z, high)
+        cut, gain, weight = low + load(draws, j) * (high - low), zero, zero
+        for k in range(1, count):
+            weight = above = zero
+            for row in rows:
+                z, at = load(Z, np.int64(row) * d + j, d - j), np.int64(row) * count
+                weight = if_above(z, cut, weight + broadcast(sums, at), weight)
+                above = if_above(z, cut, above + broadcast(sums, at + k), above)
+            excess = above - weight * broadcast(total, k) / whole
+            gain = gain + excess * excess
+        # An input that is not drawn still serves if no drawn one varies.
+        gain = if_above(splat(Z, share), load(draws, len(cuts) + j), gain, gain * splat(Z, 1e-9))
+        balance = weight * (whole - weight)
+        store(cuts, j, cut)
+        store(gains, j, if_above(balance, zero, gain / balance, zero))
+    best, most = -1, np.float32(0)
     for j in range(d):
-        weight = scratch[3, j]
-        if low[j] < high[j] and 0 < weight < total[0]:
-            gain = 0.0
-            for k in range(1, len(total)):
-                gain += (scratch[3 + k, j] - weight * total[k] / total[0]) ** 2
-            # An input that is not drawn still serves if no drawn one varies.
-            gain *= (1.0 if draws[d + j] < share else 1e-9) / (weight * (total[0] - weight))
-            if gain > most:
-                best, most = j, gain
+        best, most = (j, gains[j]) if gains[j] > most else (best, most)
     return best
 
 

@@ -38,7 +38,7 @@ def aligned_zeros(lengths: Sequence[int], dtype: np.dtype) -> list[np.ndarray]:
 
 
 class Vector(types.Type):
-    """Numba's type for one register of `dtype`. It supports +, - and *."""
+    """Numba's type for one register of `dtype`. It supports +, -, * and /."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype, self.lanes = dtype, 8 * VECTOR_BYTES // dtype.bitwidth
@@ -62,8 +62,9 @@ def _define(operation: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*arguments, flags=["contract"])  # a * b + c is one instruction
 
 
-for _operation, _instruction in (operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul"):
-    _define(_operation, _instruction)
+for _name in "add", "sub", "mul":
+    _define(getattr(operator, _name), f"f{_name}")
+_define(operator.truediv, "fdiv")
 
 
 def _repeated(builder: Any, value: Any, count: int) -> Any:
@@ -111,6 +112,30 @@ def broadcast(typing: Any, array: Any, index: Any) -> Any:
         return _repeated(builder, number, Vector(array.dtype).lanes)
 
     return Vector(array.dtype)(array, types.int64), generate
+
+
+@intrinsic
+def if_above(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """In each lane, `then` if a > b, and else `otherwise`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return a(a, a, a, a), generate
+
+
+@intrinsic
+def across(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes, added in pairs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = arguments[0]
+        while half := value.type.count // 2:
+            halves = (ir.VectorType(_INT32, half)(list(range(at, at + half))) for at in (0, half))
+            value = builder.fadd(*(builder.shuffle_vector(value, value, part) for part in halves))
+        return builder.extract_element(value, _INT32(0))
+
+    return vector.dtype(vector), generate
 
 
 @intrinsic
