@@ -1,5 +1,6 @@
 """Shapley values: their error against full enumeration, and their time."""
 
+from functools import partial
 from math import factorial
 
 import numpy as np
@@ -52,9 +53,8 @@ def measure():
         X, new = rng.normal(size=(3000, COLUMNS)), rng.normal(size=(ROWS, COLUMNS))
         model = NormNetRegressor(random_state=0).fit(X, target(X) + rng.normal(0, 0.3, len(X)))
         model.explain(new)  # compiling is not timed
-        background = np.zeros((len(model.background_.values), COLUMNS))
-        background[:, model.background_.positions] = model.background_.values
-        explanation, seconds = timed(model.explain, new)
+        background = X[: len(model.background_.values)]
+        explanation, seconds = timed(partial(model.explain, new, background=background))
         truth = enumerated(model.predict, new[:CHECKED], background)
         error = np.linalg.norm(explanation.values[:CHECKED] - truth) / np.linalg.norm(truth)
         theirs, per_row = shap_at(error, model.predict, new[:CHECKED], background, truth)

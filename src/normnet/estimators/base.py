@@ -191,11 +191,11 @@ class NormNet(SharedParameters, ExplanationMethods, GuaranteeMethods, ExportMeth
             )
             warnings.warn(f"{message}; raise training={{'steps': ...}}", ConvergenceWarning, stacklevel=3)
         if not len(self.predictor_.features) and alpha != "noise":
-            cause = (
-                "no column improved validation"
-                if alpha == "cv"
-                else f"alpha={self.alpha_:.3g} removes them all"
-            )
+            cause = "no column improved validation"
+            if alpha != "cv":
+                cause = f"alpha={self.alpha_:.3g} removes them all"
+            if self.max_weights is not None:
+                cause += f", or none is of use within max_weights={self.max_weights}"
             warnings.warn(f"the model is a constant and uses no column: {cause}", UserWarning, stacklevel=3)
 
     def at(self, index: int) -> Self:

@@ -18,7 +18,7 @@ MOST_VALIDATION_ROWS = 30_000  # in a fold; more would not change a choice
 OUTLIER_LOSS = 100.0  # a row counts less once every model's loss on it is so many times the usual
 WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
 FIRST_ALPHA_STEPS = 0.4  # the share of a network's steps that a fold takes at the first alpha of the grid
-NEXT_ALPHA_STEPS = 0.13  # and at each later one, from a warm start
+NEXT_ALPHA_STEPS = 0.09  # and at each later one, from a warm start
 TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
 
 # The support.
@@ -48,8 +48,8 @@ RELAXED_ALPHA = 0.1  # the share of alpha that a network is refitted with, once 
 
 # Inputs.
 NETWORK_KNOTS = 48  # for each number, at most
-NETWORK_PIECES = 900  # for all numbers together, so that a step's cost is bounded
-ROWS_PER_NETWORK_KNOT = 55
+NETWORK_PIECES = 600  # for all numbers together, so that a step's cost is bounded
+ROWS_PER_NETWORK_KNOT = 180
 ADDITIVE_KNOTS = 40
 ADDITIVE_PIECES = 3000
 ROWS_PER_ADDITIVE_KNOT = 12
@@ -70,7 +70,7 @@ MOST_STEPS = 25_000  # beyond which a network of these widths gains little
 RATE = 0.036  # Adam's, at most
 RIDGE = 10.0  # the ridge term times the rows,
 WIDE = 5.0  # which it reaches at so many columns per row
-COPIES = 4  # networks in the teacher, shared out by the members' weights
+COPIES = 3  # networks in the teacher, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
 
 # The sparse network.
@@ -85,8 +85,8 @@ SPARSE_PATIENCE = 20.0  # how much worse that criterion may get before pruning s
 LOCAL_CELLS = 1 << 20  # rows times coordinates that these members are fitted to, at most
 BLOCK_ROWS = 2048  # that they score at a time
 LOCAL_SHRINKAGE = 0.01  # towards the constant, which keeps their probabilities and rates off zero
-TREES = 16  # in one forest
-FORESTS = 16  # in the teacher, shared out by weight
+TREES = 20  # in one forest
+FORESTS = 8  # in the teacher, shared out by weight
 LEAF_ROWS = 3  # a node with more informative rows than this is split
 TRIED_INPUTS = 0.5  # the share of the coordinates that a node chooses among
 KERNEL_CENTRES = 150  # for each unit of effort above 1: with fewer than some hundreds it adds nothing
@@ -127,7 +127,7 @@ REAL_RATE = 0.4  # of the learning rate, for those steps on real targets, which 
 SURGERY_WEIGHTS = 600  # up to so many, the others are refitted as each one is removed, at a cubic cost
 SURGERY_ROWS = (1500, 4000)  # that the Hessian is measured on: the least and the most,
 ROWS_PER_WEIGHT = 10  # and between those
-DESCENT_ROWS = 3  # times as many give the gradient of the Newton step
+DESCENT_ROWS = 2  # times as many give the gradient of the Newton step
 DAMPING = 0.2  # of a network's weights, in which the loss is far from quadratic
 LINEAR_DAMPING = 1e-4
 LEAST_DIAGONAL = 0.5  # of an additive weight's curvature on all rows, whatever the sample gives

@@ -41,6 +41,7 @@ class Training:
     steps: int
     ridge: float = 0.0
     rate: float = 1.0  # times the usual learning rate
+    n_real: int | None = None  # rows that set the batch's size, where the others are synthetic
 
     @classmethod
     def start(
@@ -96,8 +97,8 @@ class Training:
 
     @property
     def batch(self) -> int:
-        rows = self.design.rows
-        size = policy.batch_size(len(self.trainer.problem.order), rows.n_inputs, rows.reads_per_row)
+        rows, n = self.design.rows, self.n_real or len(self.trainer.problem.order)
+        size = policy.batch_size(n, rows.n_inputs, rows.reads_per_row)
         # A small linear model can afford the precision of large batches.
         return size if self.trainer.shape.hidden else max(size, min(1024, 8000 // (rows.n_inputs + 1)))
 

@@ -90,7 +90,7 @@ def _network(teacher: Teacher, plan: Plan, lesson: Lesson) -> Training:
     )
     steps = policy.student_steps(data, _left_by_additive(teacher, lesson) / max(plan.price, 1e-300))
     network = Training.start(design, lesson.problem(design), shape, steps, settings.rng("student"), start)
-    network.ridge = settings.training.get("ridge", 0.0)
+    network.ridge, network.n_real = settings.training.get("ridge", 0.0), lesson.blend.n_real
     network.constrain(settings.direction, is_warm=start is not None)
     return network
 
