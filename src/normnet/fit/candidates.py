@@ -40,7 +40,10 @@ def networks(data: Data, columns: np.ndarray) -> list[NetworkMember]:
     settings, straight = data.settings, data.settings.knots or 0
     knots = policy.network_knots(data, columns)
     curved = NetworkMember(
-        policy.widths(data), knots, policy.steps(data), sparse=settings.training.get("sparse", False)
+        policy.widths(data, settings.teaches),
+        knots,
+        policy.steps(data),
+        sparse=settings.training.get("sparse", False),
     )
     found = [curved, replace(curved, knots=straight)]
     tunes = settings.alpha == "cv" and settings.alphas is None and not settings.exact

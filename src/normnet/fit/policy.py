@@ -19,7 +19,7 @@ OUTLIER_LOSS = 100.0  # a row counts less once every model's loss on it is so ma
 WORST_LOG_LOSS = 10.0  # so that one row of a class that its fold never saw decides nothing
 FIRST_ALPHA_STEPS = 0.4  # the share of a network's steps that a fold takes at the first alpha of the grid
 NEXT_ALPHA_STEPS = 0.09  # and at each later one, from a warm start
-TURNED = 1.04  # a fold stops along the grid once its loss is this far above its best, and rising
+TURNED = 1.025  # a fold stops along the grid once its loss is this far above its best, and rising
 
 # The support.
 SELECTION_COLUMNS = 50  # with fewer columns selection takes fewer steps,
@@ -39,7 +39,7 @@ UNIT_SUM = 40.0  # and of their sum about 1
 LEAST_WEIGHT = 0.05  # a member with a smaller share of the teacher is left out
 
 # Alpha, in units of noise / sqrt(rows).
-ALPHAS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # labels are always noisy, so they skip the first
+ALPHAS = (0.003, 0.012, 0.045, 0.16, 0.6, 2.2)  # labels are always noisy, so they skip the first
 LEAST_NOISE = 0.02  # as a share of the constant's residuals: less is beyond a network's precision
 NOISY_ALPHA = 0.4  # a network that validates best below this is limited more by its training than by noise
 LEAST_ALPHA_SHARE = 0.6  # on all rows and in a teacher, such a network gets down to this share of its alpha,
@@ -49,7 +49,7 @@ RELAXED_ALPHA = 0.1  # the share of alpha that a network is refitted with, once 
 # Inputs.
 NETWORK_KNOTS = 48  # for each number, at most
 NETWORK_PIECES = 600  # for all numbers together, so that a step's cost is bounded
-ROWS_PER_NETWORK_KNOT = 180
+ROWS_PER_NETWORK_KNOT = 130
 ADDITIVE_KNOTS = 40
 ADDITIVE_PIECES = 3000
 ROWS_PER_ADDITIVE_KNOT = 12
@@ -70,6 +70,7 @@ MOST_STEPS = 25_000  # beyond which a network of these widths gains little
 RATE = 0.036  # Adam's, at most
 RIDGE = 10.0  # the ridge term times the rows,
 WIDE = 5.0  # which it reaches at so many columns per row
+TEACHER_STEPS = 0.7  # of a network's steps: beside other members, more gain nothing
 COPIES = 3  # networks in the teacher, shared out by the members' weights
 COLUMNS_PER_UNIT = 3  # that a first-layer unit starts with, so that it can find a sharp, local effect
 
@@ -86,9 +87,9 @@ LOCAL_CELLS = 1 << 20  # rows times coordinates that these members are fitted to
 BLOCK_ROWS = 2048  # that they score at a time
 LOCAL_SHRINKAGE = 0.01  # towards the constant, which keeps their probabilities and rates off zero
 TREES = 20  # in one forest
-FORESTS = 8  # in the teacher, shared out by weight
+FORESTS = 5  # in the teacher, shared out by weight
 LEAF_ROWS = 3  # a node with more informative rows than this is split
-TRIED_INPUTS = 0.5  # the share of the coordinates that a node chooses among
+TRIED_INPUTS = 0.8  # the share of the coordinates that a node chooses among
 KERNEL_CENTRES = 150  # for each unit of effort above 1: with fewer than some hundreds it adds nothing
 MOST_CENTRES = 2000  # since their cost is cubic
 ROWS_PER_CENTRE = 10  # that the kernel is fitted to
@@ -122,7 +123,7 @@ NEAR_RUNG = 0.8  # a rung above this share of the first size is skipped
 UNDERSHOOT = 0.1  # a unit goes whole only if that ends within this share of the rung, while others can go
 ALPHA_GROWTH = 0.2  # alpha rises as this power of the fall in size
 PARALLEL = 0.99  # the cosine above which two units do the same job
-MENDING_STEPS = 0.1  # the share of a network's steps that it takes again after each round
+MENDING_STEPS = 0.12  # the share of a network's steps that it takes again after each round
 REAL_RATE = 0.4  # of the learning rate, for those steps on real targets, which are noisy
 SURGERY_WEIGHTS = 600  # up to so many, the others are refitted as each one is removed, at a cubic cost
 SURGERY_ROWS = (1500, 4000)  # that the Hessian is measured on: the least and the most,
@@ -200,9 +201,12 @@ def ridge(data: Data, n_columns: int) -> float:
     return RIDGE * min(min(n_columns, NETWORK_COLUMNS) / data.n / WIDE, 1) ** 2 / data.n
 
 
-def widths(data: Data) -> tuple[int, int]:
-    """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows."""
-    first = 16 * int(np.clip(round(scaled(data, 0.36 * data.n**0.25, 0.2)), 2, 6))
+def widths(data: Data, is_member: bool = False) -> tuple[int, int]:
+    """Two hidden layers, in whole vectors of 16 units, that grow with the fourth root of the rows.
+
+    A teacher's member is one of several, so it can be narrower than the student that must learn them all.
+    """
+    first = 16 * int(np.clip(round(scaled(data, 0.36 * data.n**0.25, 0.2)) - is_member, 2, 6))
     return first, max(32, 16 * (first // 32))
 
 

@@ -126,9 +126,10 @@ class NetworkMember:
         room = policy.NOISY_ALPHA * self.alpha_unit(data, noise) / max(alpha, 1e-300)
         if not data.fitted.target.family.is_smooth:  # a closer fit would draw a quantile in from its level
             room = 1.0
+        longer = np.clip(room**0.2, 1, policy.MOST_EXTRA_STEPS) * self.steps / policy.steps(sample)
         if settings.teaches and not self.sparse:
             alpha *= np.clip(room**-0.3, policy.LEAST_ALPHA_SHARE, 1)
-        longer = np.clip(room**0.2, 1, policy.MOST_EXTRA_STEPS) * self.steps / policy.steps(sample)
+            longer *= policy.TEACHER_STEPS
         copies = policy.copies(data, policy.COPIES, weight) if settings.teaches else 1
         return replace(
             self, alpha=float(alpha), steps=policy.steps(data, longer), copies=copies, weight=weight
