@@ -140,6 +140,21 @@ def test_rare_heavy_claims_are_fitted_about_as_well_as_by_their_true_glm(rng):
     assert own < (glm + flat) / 2
 
 
+def test_a_region_without_events_keeps_a_rate_that_the_rows_can_show(rng):
+    X = rng.uniform(size=(120, 2))
+    y = (X[:, 0] > 0.2) * rng.gamma(8, 500, 120)
+    predicted = regressor(loss="tweedie").fit(X, y).predict(X)
+    assert np.median(predicted[X[:, 0] < 0.15]) < 0.1 * y.mean()
+    assert predicted.min() >= y[y > 0].min() / len(y)
+
+
+@pytest.mark.filterwarnings("ignore:the model is a constant")
+def test_a_doubtful_model_is_shrunk_so_far_that_it_does_little_harm():
+    rng = np.random.default_rng(13)  # a draw of pure noise on which tuning gains by chance
+    X, y = rng.normal(size=(300, 30)), rng.normal(size=300)
+    assert NormNetRegressor(random_state=13).fit(X, y).predict(rng.normal(size=(2000, 30))).std() < 0.17
+
+
 @pytest.mark.parametrize("cuts", [[0.5], [-0.6, 0.2, 1]])
 def test_no_probability_is_beyond_the_evidence(rng, cuts):
     X = rng.normal(size=(3400, 3))

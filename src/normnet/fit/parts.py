@@ -119,9 +119,27 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
         shift = np.where(shift * (np.array(family.quantiles) - 0.5) >= 0, shift, 0)
     else:
         shift = _shift_to_total(data, predictor, scores) / predictor.y_scale
+    if family.link.takes_exposure and data.settings.teaches:
+        predictor = _with_least_rate(data, predictor, scores + shift)
     network = predictor.network
     biases = [*network.biases[:-1], network.biases[-1] + shift]
     return replace(predictor, network=network.with_parameters(network.weights, biases))
+
+
+def _with_least_rate(data: Data, predictor: Predictor, scores: np.ndarray) -> Predictor:
+    """With no rate below one small event in the whole table, where the training `scores` pass that.
+
+    In a region whose rows are all 0, the best score is minus infinity.
+    """
+    target = data.fitted.target
+    offsets = np.zeros_like(scores) if target.offsets is None else target.offsets
+    small = [
+        np.quantile(y[y > 0], policy.SMALL_EVENT) if y.any() and not y.all() else 0 for y in target.values.T
+    ]
+    with np.errstate(divide="ignore"):
+        least = np.log(small / (data.weights / data.weights.mean() @ np.exp(offsets)))
+    is_passed = (scores - offsets).min(axis=0) < least
+    return replace(predictor, y_low=np.where(is_passed, least + predictor.y_center, -np.inf))
 
 
 def _shift_to_total(data: Data, predictor: Predictor, scores: np.ndarray) -> np.ndarray:

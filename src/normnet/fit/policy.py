@@ -29,8 +29,8 @@ FEWER_COLUMNS = 0.75  # a set is worth a trial if it has at most this share of t
 ALIKE_ERRORS = 1.5  # fewer columns win unless more validate better by so many standard errors,
 ALIKE_GAIN = 0.012  # or by this share of the geometric mean of the loss and the gain over a constant
 NEGLIGIBLE = 0.15  # times that share never counts, however sure it is
-EMPTY_ERRORS = 1.5  # a model must beat the constant by so many standard errors,
-EMPTY_EVIDENCE = 3.0  # or by this log likelihood of the held-out rows
+EMPTY_ERRORS = 1.25  # tuning can beat the constant by so many standard errors by chance,
+EMPTY_EVIDENCE = 2.5  # but by no more than this log likelihood of the held-out rows
 NO_LOSS = 1e-10  # smaller shares of the constant's loss are all as good as none
 
 # Stacking.
@@ -114,6 +114,7 @@ STUDENT_ALPHA = 0.0025  # small, since the teacher's scores have no noise
 LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
 TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
+SMALL_EVENT = 0.05  # the quantile of the positive targets that sets the least rate
 
 # Pruning.
 TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights at once may cost

@@ -20,6 +20,7 @@ from normnet.fit.selection.supports import (
     first_alike,
     offered,
     selected,
+    trust,
     within_limit,
 )
 from normnet.fit.stacking import stack
@@ -92,6 +93,11 @@ class Stack(NamedTuple):
             weights = stack(data.fitted.target.family, validation.y, validation.constant, scores, counts)
         return cls(results, weights, scores @ weights + (1 - weights.sum()) * validation.constant)
 
+    def shrunk(self, validation: Validation, share: float) -> "Stack":
+        """With this share of its distance from the best constant."""
+        scores = validation.constant + share * (self.scores - validation.constant)
+        return Stack(self.results, share * self.weights, scores)
+
 
 def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan:
     """The plan for alpha="cv", or for a given alpha with other choices left open."""
@@ -121,17 +127,16 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     further = [(best, x) for x in further_members(sample, best.columns)]
     _validate(further + [(whole, x) for x in broad_members(sample, every) if joins], noise)
 
-    stacks = [Stack([], np.zeros(0), validation.constant)] if settings.teaches and not len(sure) else []
-    stacks.append(Stack.of(validation, best.results))
+    stacks = [Stack.of(validation, best.results)]
     if joins:
         stacks.append(Stack.of(validation, best.results + whole.results))
-    sizes = [len(best.columns) if x.results else 0 for x in stacks]
-    return _plan(
-        data,
-        sample,
-        validation,
-        stacks[first_alike(sample, validation, [x.scores for x in stacks], sizes, len(sure))],
-    )
+    size = len(best.columns)
+    found = stacks[
+        first_alike(sample, validation, [x.scores for x in stacks], [size] * len(stacks), len(sure))
+    ]
+    if settings.teaches and not len(sure):
+        found = found.shrunk(validation, trust(sample, validation, found.scores, size))
+    return _plan(data, sample, validation, found)
 
 
 def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:

@@ -90,16 +90,20 @@ def _watched(stop: _Stop, function: Any, arguments: tuple[Any, ...], keywords: d
         watch.stop = outer
 
 
-def run_jobs(jobs: Sequence[Any], n_jobs: int | None, costs: Sequence[float] | None = None) -> list[Any]:
+def run_jobs(
+    jobs: Sequence[Any], n_jobs: int | None, costs: Sequence[float] | None = None, in_place: bool = False
+) -> list[Any]:
     """Run `joblib.delayed` calls and return their results in order. An interrupt stops the threads too.
 
-    The jobs with the greatest `costs` start first, so that no long one is left to run alone.
+    The jobs with the greatest `costs` start first, so that no long one is left to run alone. Jobs that
+    change their arguments `in_place` stay on threads, whatever the backend.
     """
     if len(jobs) < 2:
         return [function(*arguments, **keywords) for function, arguments, keywords in jobs]
     stop, order = _Stop(), sorted(range(len(jobs)), key=lambda i: -costs[i] if costs else 0)
     try:
-        results = Parallel(n_jobs, prefer="threads")((_watched, (stop, *jobs[i]), {}) for i in order)
+        parallel = Parallel(n_jobs, prefer="threads", require="sharedmem" if in_place else None)
+        results = parallel((_watched, (stop, *jobs[i]), {}) for i in order)
     finally:
         stop.set()
     return [result for _, result in sorted(zip(order, results, strict=True), key=lambda pair: pair[0])]

@@ -73,25 +73,38 @@ def first_alike(
 ) -> int:
     """The one rule for the support: the first of these models that validates about as well as the best.
 
-    They read ever more columns. Each rests on a choice of `sizes[i]` columns that saw the held-out rows too,
-    so it pays the log likelihood of naming that set among all of its size, which is about the most that
-    choosing gains by chance. A constant, of size 0, wins unless the rows are clearly likelier without it.
+    They read ever more columns, and each pays for the choice of its `sizes[i]` columns.
     """
-    (losses, share), d, k = (
-        validation.compared([*scores, validation.constant]),
-        len(offered(data)),
-        np.array(sizes),
-    )
+    losses, share = validation.compared([*scores, validation.constant])
     means, constant = losses[:-1] @ share, losses[-1] @ share
-    unit = (
-        validation.dispersion(scores[int(means.argmin())]) / data.n_effective
-    )  # the loss of one log likelihood
-    d, free = d - n_sure, np.maximum(k - n_sure, 0)  # the sure columns would be in any set
-    means += unit * (gammaln(d + 1) - gammaln(free + 1) - gammaln(d - free + 1))
+    unit = validation.dispersion(scores[int(means.argmin())]) / data.n_effective
+    means += unit * _naming(data, np.array(sizes), n_sure)
     best = int(means.argmin())
     errors = np.array([validation.standard_error(own - losses[best], share) for own in losses[:-1]])
     material = policy.ALIKE_GAIN * np.sqrt(means[best] * max(constant - means[best], 0))
     allowed = np.clip(policy.ALIKE_ERRORS * errors, policy.NEGLIGIBLE * material, material)
-    repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
-    allowed[k == 0] = np.minimum(policy.EMPTY_ERRORS * errors[k == 0], policy.EMPTY_EVIDENCE * unit * repeats)
     return int(np.argmax(means <= means[best] + np.maximum(allowed, policy.NO_LOSS * constant)))
+
+
+def trust(data: Data, validation: Validation, scores: np.ndarray, size: int) -> float:
+    """The share of a model's gain over a constant that is beyond what tuning could gain by chance.
+
+    The model is shrunk to that share, so that a doubtful one does little harm whether it is real or not.
+    """
+    (own, constant), share = validation.compared([scores, validation.constant])
+    unit = validation.dispersion(scores) / data.n_effective  # the loss of one log likelihood
+    gain = (constant - own) @ share - unit * _naming(data, np.array(size), 0)
+    repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
+    error = validation.standard_error(constant - own, share)
+    chance = min(policy.EMPTY_ERRORS * error, policy.EMPTY_EVIDENCE * unit * repeats)
+    chance = max(chance, policy.NO_LOSS * (constant @ share))
+    return float(1 - chance / gain) if gain > chance else 0.0
+
+
+def _naming(data: Data, sizes: np.ndarray, n_sure: int) -> np.ndarray:
+    """The log likelihood of naming a set among all of its size. The sure columns would be in any.
+
+    Selection saw the held-out rows too, and this is about the most that it gains on them by chance.
+    """
+    d, free = len(offered(data)) - n_sure, np.maximum(sizes - n_sure, 0)
+    return gammaln(d + 1) - gammaln(free + 1) - gammaln(d - free + 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from joblib import delayed
 
 from normnet.fit import policy
 from normnet.fit.parts import Part
@@ -14,6 +15,7 @@ from normnet.fit.student.pruning import shrinking, trim
 from normnet.fit.student.student import Student
 from normnet.fit.teacher import Teacher
 from normnet.fit.training import Training, requested_shape
+from normnet.solver.parallel import run_jobs
 
 
 class Step(NamedTuple):
@@ -33,13 +35,14 @@ def distil(teacher: Teacher, plan: Plan) -> list[Step]:
     data, blend = teacher.inputs.data, teacher.synthetic_rows()
     lesson, model = Lesson.of(data, blend, teacher.outputs(blend)), teacher.inputs.additive
     if model is None or not data.settings.has_additive_part:
-        return list(_learnt(Student(lesson, None, _network(teacher, plan, lesson)), plan))
+        return _all_steps(Student(lesson, None, _network(teacher, plan, lesson)), plan)
     additive = additive_student(lesson, model)
     if plan.is_additive:
-        return list(_learnt(additive, plan))
+        return _all_steps(additive, plan)
     both = additive.beside(_network(teacher, plan, lesson), max(plan.additive_share, policy.LEAST_SHARE))
-    alone, steps, alpha = list(_learnt(additive, plan)), list[Step](), 0.0
-    for step in _learnt(both, plan):
+    jobs = [delayed(_all_steps)(additive, plan), delayed(_learn)(both, plan)]
+    alone, steps, alpha = run_jobs(jobs, data.settings.n_jobs, in_place=True)[0], list[Step](), 0.0
+    for step in steps_of(both, plan.alpha):
         if alone and alone[0].divergence <= step.divergence:
             break
         steps.append(step)
@@ -47,13 +50,17 @@ def distil(teacher: Teacher, plan: Plan) -> list[Step]:
     return steps + [x._replace(alpha=x.alpha + alpha) for x in alone]
 
 
-def _learnt(student: Student, plan: Plan) -> Iterator[Step]:
+def _all_steps(student: Student, plan: Plan) -> list[Step]:
+    _learn(student, plan)
+    return list(steps_of(student, plan.alpha))
+
+
+def _learn(student: Student, plan: Plan) -> None:
     if network := student.network:
         student.focus(network, network.trainer.problem.order)
         network.converge(plan.alpha)
         network.settle()
     trim(student, plan.alpha, policy.TRIMMED * plan.tolerance, plan.price)
-    return steps_of(student, plan.alpha)
 
 
 def steps_of(student: Student, alpha: float) -> Iterator[Step]:
