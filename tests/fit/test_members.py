@@ -14,7 +14,7 @@ from normnet.fit.synthetic import Blend
 def scores_of(member, data, rng):
     """The member's scores of all the rows, those without weight too, once it is fitted."""
     every = Blend.of(np.arange(len(data.weights)), np.zeros((3, 0), np.int64), len(data.columns), rng)
-    return member.fit(Inputs.of([data], data.usable)[0], rng)(every)
+    return member.fit(Inputs.of([data], [data.usable])[0], rng)(every)
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ class Teacher:
             for term in plan.terms
         }
         sets[None], settings = plan.columns, data.settings
-        jobs = [delayed(Inputs.of)([data], columns) for columns in sets.values()]
+        jobs = [delayed(Inputs.of)([data], [columns]) for columns in sets.values()]
         inputs = {key: own for key, (own,) in zip(sets, run_jobs(jobs, settings.n_jobs), strict=True)}
         copies = [(k, copy) for k, member in enumerate(plan.members) for copy in range(member.copies)]
         members = [plan.members[k] for k, _ in copies]

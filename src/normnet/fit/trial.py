@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +48,17 @@ class Trial:
     """One candidate set of columns, and the members that have been validated on it."""
 
     validation: Validation
+    n_candidates: int  # the set's size
+    columns: np.ndarray  # those of them that are within `max_features`
     inputs: list[Inputs]  # one for each fold
     results: list[Result] = field(default_factory=list)
 
     @classmethod
-    def of(cls, validation: Validation, columns: np.ndarray) -> "Trial":
-        return cls(validation, Inputs.of([fold.train for fold in validation.folds], columns))
-
-    @property
-    def columns(self) -> np.ndarray:
-        return self.inputs[0].columns
+    def of(cls, data: Data, validation: Validation, candidates: np.ndarray) -> "Trial":
+        """Each fold cuts the set to `max_features` by itself, or its held-out rows would flatter the cut."""
+        folds = [fold.train for fold in validation.folds]
+        inputs = Inputs.of(folds, [within_limit(fold, candidates) for fold in folds])
+        return cls(validation, len(candidates), within_limit(data, candidates), inputs)
 
     @property
     def additive(self) -> Additive:
@@ -103,26 +105,25 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     """The plan for alpha="cv", or for a given alpha with other choices left open."""
     report("choosing columns", 0.05)
     settings = data.settings
-    every = offered(data)[:0] if settings.teaches and data.is_constant else within_limit(data, offered(data))
+    every = offered(data)[:0] if settings.teaches and data.is_constant else offered(data)
     has_choice = settings.alpha == "cv" or (settings.selects and settings.columns is None)
     has_choice = has_choice or bool(further_members(data, every))
     sample = data.head(policy.trial_rows(data))
     folds = make_folds(sample) if has_choice and len(every) else []
     if not folds:
-        return _unvalidated(data, every)
+        return _unvalidated(data, within_limit(data, every))
     validation = Validation(folds)
-    sets, whole = run_jobs([delayed(selected)(data), delayed(Trial.of)(validation, every)], settings.n_jobs)
+    trial_of = delayed(partial(Trial.of, data, validation))
+    sets, whole = run_jobs([delayed(selected)(data), trial_of(every)], settings.n_jobs)
     sure = evident(validation, whole.additive)
-    jobs = [delayed(Trial.of)(validation, columns) for columns in fewer_columns(data, sets, sure, every)]
+    jobs = [trial_of(columns) for columns in fewer_columns(data, sets, sure, every)]
     trials = [*run_jobs(jobs, settings.n_jobs), whole]
 
     report("validating the members", 0.2)
     noise = min(trial.noise() for trial in trials)
     _validate([(trial, x) for trial in trials for x in first_members(sample, trial.columns)], noise)
     scores = [Stack.of(validation, trial.results).scores for trial in trials]
-    best = trials[
-        first_alike(sample, validation, scores, [len(trial.columns) for trial in trials], len(sure))
-    ]
+    best = trials[first_alike(sample, validation, scores, [x.n_candidates for x in trials], len(sure))]
     joins = best is not whole and settings.teaches and settings.max_features is None
     further = [(best, x) for x in further_members(sample, best.columns)]
     _validate(further + [(whole, x) for x in broad_members(sample, every) if joins], noise)
@@ -130,7 +131,7 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     stacks = [Stack.of(validation, best.results)]
     if joins:
         stacks.append(Stack.of(validation, best.results + whole.results))
-    size = len(best.columns)
+    size = best.n_candidates
     found = stacks[
         first_alike(sample, validation, [x.scores for x in stacks], [size] * len(stacks), len(sure))
     ]

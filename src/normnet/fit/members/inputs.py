@@ -21,11 +21,11 @@ class Inputs:
     designs: dict[tuple[bytes, int], Design] = field(default_factory=dict)  # those made; folds share them
 
     @classmethod
-    def of(cls, folds: list[Data], columns: np.ndarray) -> list["Inputs"]:
-        """The inputs of each fold."""
-        additive = Additive.of(folds, [columns] * len(folds), policy.additive_knots(folds[0], columns))
+    def of(cls, folds: list[Data], columns: list[np.ndarray]) -> list["Inputs"]:
+        """The inputs of each fold, from its own columns."""
+        additive = Additive.of(folds, columns, policy.additive_knots(folds[0], columns[0]))
         designs: dict[tuple[bytes, int], Design] = {}
-        return [cls(data, columns, additive, k, designs) for k, data in enumerate(folds)]
+        return [cls(data, columns[k], additive, k, designs) for k, data in enumerate(folds)]
 
     @property
     def additive_scores(self) -> np.ndarray:

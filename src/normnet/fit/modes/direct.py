@@ -31,7 +31,7 @@ def train_directly(data: Data, plan: Plan) -> tuple[Data, list[Step], float | No
 def trained(data: Data, columns: np.ndarray, network: NetworkMember) -> Training:
     """The network at its alpha, without the weights that only the noise of minibatches keeps alive."""
     is_wide = len(columns) > policy.NETWORK_COLUMNS and network.hidden
-    inputs = Inputs.of([data], columns)[0] if is_wide else Inputs(data, columns, None)
+    inputs = Inputs.of([data], [columns])[0] if is_wide else Inputs(data, columns, None)
     training = network.finished(data, network.start(inputs, data.settings.rng("network")), network.alpha)
     if not network.sparse:
         training.settle()

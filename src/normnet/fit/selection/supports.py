@@ -45,10 +45,8 @@ def evident(validation: Validation, additive: Additive) -> np.ndarray:
             for x, weights in ((rows, fold.train.weights[rows]), (fold.held_out, fold.weights))
         )
         evidence.append(additive.evidence(k) * np.clip(own / max(new, 1e-300), 1e-300, 1))
-    mean = np.mean(evidence, axis=0)
-    return validation.data.with_groups(
-        np.flatnonzero(mean > np.log(np.isfinite(mean).sum()) + policy.CLEAR_EVIDENCE)
-    )
+    clear = np.log(len(offered(validation.data))) + policy.CLEAR_EVIDENCE
+    return validation.data.with_groups(np.flatnonzero(np.mean(evidence, axis=0) > clear))
 
 
 def fewer_columns(
@@ -57,13 +55,8 @@ def fewer_columns(
     """The nested sets with the `sure` columns added, if they still leave out enough of `every`."""
     supports = [every]
     for columns in reversed(sets):
-        columns = within_limit(data, data.with_groups(np.union1d(columns, sure)))
-        is_smaller = len(columns) <= policy.FEWER_COLUMNS * len(supports[0])
-        if (
-            len(columns)
-            and (is_smaller or data.settings.max_features)
-            and not np.array_equal(columns, supports[0])
-        ):
+        columns = data.with_groups(np.union1d(columns, sure))
+        if 0 < len(columns) <= policy.FEWER_COLUMNS * len(supports[0]):
             supports.insert(0, columns)
     return supports[:-1]
 
