@@ -184,3 +184,16 @@ def test_a_long_table_is_tried_on_a_sample_and_fitted_whole(rng, monkeypatch, ki
         y = {"time": rng.exponential(np.exp(-score)), "event": rng.random(3000) < 0.8}
         found = NormNetSurvival(random_state=0).fit(X, y).predict(X)
     assert np.std(found - score) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ten_columns_among_thousands_are_found_and_their_error_is_not_flattered(seed):
+    rng = np.random.default_rng(seed)
+    signal, X = rng.normal(size=1200), rng.normal(size=(1200, 2000))
+    X[:, :10] += 0.7 * signal[:, None]
+    y = signal + 0.3 * rng.normal(size=1200)
+    model = NormNetRegressor(random_state=0).fit(X[:200], y[:200])
+    support = model.get_support(indices=True)
+    assert np.sum(support < 10) >= 9 and len(support) <= 15
+    error = np.sqrt(np.mean((model.predict(X[200:]) - y[200:]) ** 2))
+    assert model.path_.errors[model.path_.best] == pytest.approx(error, rel=0.15)

@@ -48,17 +48,16 @@ class Trial:
     """One candidate set of columns, and the members that have been validated on it."""
 
     validation: Validation
-    n_candidates: int  # the set's size
-    columns: np.ndarray  # those of them that are within `max_features`
+    columns: np.ndarray  # as they are chosen on all rows
     inputs: list[Inputs]  # one for each fold
     results: list[Result] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: Data, validation: Validation, candidates: np.ndarray) -> "Trial":
-        """Each fold cuts the set to `max_features` by itself, or its held-out rows would flatter the cut."""
+    def of(cls, data: Data, validation: Validation, sets: list[np.ndarray]) -> "Trial":
+        """The `sets` are for all rows and then for each fold, which cuts its own to `max_features`."""
         folds = [fold.train for fold in validation.folds]
-        inputs = Inputs.of(folds, [within_limit(fold, candidates) for fold in folds])
-        return cls(validation, len(candidates), within_limit(data, candidates), inputs)
+        columns, *own = map(within_limit, [data, *folds], sets)
+        return cls(validation, columns, Inputs.of(folds, own))
 
     @property
     def additive(self) -> Additive:
@@ -114,16 +113,15 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
         return _unvalidated(data, within_limit(data, every))
     validation = Validation(folds)
     trial_of = delayed(partial(Trial.of, data, validation))
-    sets, whole = run_jobs([delayed(selected)(data), trial_of(every)], settings.n_jobs)
+    sets, whole = run_jobs([delayed(selected)(data), trial_of([every] * (1 + len(folds)))], settings.n_jobs)
     sure = evident(validation, whole.additive)
-    jobs = [trial_of(columns) for columns in fewer_columns(data, sets, sure, every)]
+    jobs = [trial_of(x) for x in fewer_columns(data, [fold.train for fold in folds], sets, sure, every)]
     trials = [*run_jobs(jobs, settings.n_jobs), whole]
 
     report("validating the members", 0.2)
     noise = min(trial.noise() for trial in trials)
     _validate([(trial, x) for trial in trials for x in first_members(sample, trial.columns)], noise)
-    scores = [Stack.of(validation, trial.results).scores for trial in trials]
-    best = trials[first_alike(sample, validation, scores, [x.n_candidates for x in trials], len(sure))]
+    best = trials[_narrowest(validation, [Stack.of(validation, trial.results) for trial in trials])]
     joins = best is not whole and settings.teaches and settings.max_features is None
     further = [(best, x) for x in further_members(sample, best.columns)]
     _validate(further + [(whole, x) for x in broad_members(sample, every) if joins], noise)
@@ -131,13 +129,14 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     stacks = [Stack.of(validation, best.results)]
     if joins:
         stacks.append(Stack.of(validation, best.results + whole.results))
-    size = best.n_candidates
-    found = stacks[
-        first_alike(sample, validation, [x.scores for x in stacks], [size] * len(stacks), len(sure))
-    ]
+    found = stacks[_narrowest(validation, stacks)]
     if settings.teaches and not len(sure):
-        found = found.shrunk(validation, trust(sample, validation, found.scores, size))
+        found = found.shrunk(validation, trust(sample, validation, found.scores))
     return _plan(data, sample, validation, found)
+
+
+def _narrowest(validation: Validation, stacks: list[Stack]) -> int:
+    return first_alike(validation, [x.scores for x in stacks], [len(x.results) for x in stacks])
 
 
 def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:

@@ -1,7 +1,7 @@
 """The candidate sets of columns, from the fewest to all of them."""
 
 import numpy as np
-from scipy.special import gammaln
+from joblib import delayed
 
 from normnet.fit import policy
 from normnet.fit.additive import Additive
@@ -9,6 +9,7 @@ from normnet.fit.data import Data
 from normnet.fit.selection.concave import concave_selection, universal_threshold
 from normnet.fit.selection.elimination import eliminate
 from normnet.fit.validation import Validation, dispersion
+from normnet.solver.parallel import run_jobs
 
 
 def offered(data: Data) -> np.ndarray:
@@ -50,28 +51,38 @@ def evident(validation: Validation, additive: Additive) -> np.ndarray:
 
 
 def fewer_columns(
-    data: Data, sets: list[np.ndarray], sure: np.ndarray, every: np.ndarray
-) -> list[np.ndarray]:
-    """The nested sets with the `sure` columns added, if they still leave out enough of `every`."""
-    supports = [every]
-    for columns in reversed(sets):
-        columns = data.with_groups(np.union1d(columns, sure))
-        if 0 < len(columns) <= policy.FEWER_COLUMNS * len(supports[0]):
-            supports.insert(0, columns)
-    return supports[:-1]
+    data: Data, folds: list[Data], sets: list[np.ndarray], sure: np.ndarray, every: np.ndarray
+) -> list[list[np.ndarray]]:
+    """The nested `sets` that leave out enough of `every`, each on all rows and then as each fold finds it.
+
+    A fold selects on its own rows, since the held-out ones would flatter a set that they helped to choose.
+    """
+
+    def completed(own: list[np.ndarray]) -> list[np.ndarray]:
+        """With the `sure` columns added. The next wider set stands in for an empty one."""
+        found = [every]
+        for columns in reversed(own):
+            columns = data.with_groups(np.union1d(columns, sure))
+            found.insert(0, columns if len(columns) else found[0])
+        return found[:-1]
+
+    sets, kept, size = completed(sets), list[int](), len(every)
+    for i, columns in reversed(list(enumerate(sets))):
+        if len(columns) <= policy.FEWER_COLUMNS * size:
+            kept, size = [i, *kept], len(columns)
+    jobs = [delayed(selected)(fold) for fold in folds if kept]
+    by_fold = [completed(own) for own in run_jobs(jobs, data.settings.n_jobs)]
+    return [[own[i] for own in (sets, *by_fold)] for i in kept]
 
 
-def first_alike(
-    data: Data, validation: Validation, scores: list[np.ndarray], sizes: list[int], n_sure: int
-) -> int:
-    """The one rule for the support: the first of these models that validates about as well as the best.
+def first_alike(validation: Validation, scores: list[np.ndarray], n_members: list[int]) -> int:
+    """The one rule for the support: the first of these ever wider sums that is about as good as the best.
 
-    They read ever more columns, and each pays for the choice of its `sizes[i]` columns.
+    A member's weight was fitted to the held-out rows, so it costs one log likelihood, by Akaike's criterion.
     """
     losses, share = validation.compared([*scores, validation.constant])
     means, constant = losses[:-1] @ share, losses[-1] @ share
-    unit = validation.dispersion(scores[int(means.argmin())]) / data.n_effective
-    means += unit * _naming(data, np.array(sizes), n_sure)
+    means += np.array(n_members) * validation.dispersion(scores[int(means.argmin())]) / len(validation.rows)
     best = int(means.argmin())
     errors = np.array([validation.standard_error(own - losses[best], share) for own in losses[:-1]])
     material = policy.ALIKE_GAIN * np.sqrt(means[best] * max(constant - means[best], 0))
@@ -79,25 +90,16 @@ def first_alike(
     return int(np.argmax(means <= means[best] + np.maximum(allowed, policy.NO_LOSS * constant)))
 
 
-def trust(data: Data, validation: Validation, scores: np.ndarray, size: int) -> float:
+def trust(data: Data, validation: Validation, scores: np.ndarray) -> float:
     """The share of a model's gain over a constant that is beyond what tuning could gain by chance.
 
     The model is shrunk to that share, so that a doubtful one does little harm whether it is real or not.
     """
     (own, constant), share = validation.compared([scores, validation.constant])
     unit = validation.dispersion(scores) / data.n_effective  # the loss of one log likelihood
-    gain = (constant - own) @ share - unit * _naming(data, np.array(size), 0)
+    gain = (constant - own) @ share
     repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
     error = validation.standard_error(constant - own, share)
     chance = min(policy.EMPTY_ERRORS * error, policy.EMPTY_EVIDENCE * unit * repeats)
     chance = max(chance, policy.NO_LOSS * (constant @ share))
     return float(1 - chance / gain) if gain > chance else 0.0
-
-
-def _naming(data: Data, sizes: np.ndarray, n_sure: int) -> np.ndarray:
-    """The log likelihood of naming a set among all of its size. The sure columns would be in any.
-
-    Selection saw the held-out rows too, and this is about the most that it gains on them by chance.
-    """
-    d, free = len(offered(data)) - n_sure, np.maximum(sizes - n_sure, 0)
-    return gammaln(d + 1) - gammaln(free + 1) - gammaln(d - free + 1)
