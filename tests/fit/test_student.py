@@ -13,7 +13,7 @@ from normnet.fit.plan import Plan, Term
 from normnet.fit.student import curvature
 from normnet.fit.student.additive import additive_student
 from normnet.fit.student.lesson import Lesson
-from normnet.fit.student.pruning import shrinking
+from normnet.fit.student.pruning import _merge_parallel_units, shrinking
 from normnet.fit.teacher import Teacher
 from normnet.fit.training import Training
 from normnet.solver.problem import make_shape
@@ -139,3 +139,19 @@ def test_at_every_size_the_predictor_has_the_students_weights_and_scores(taught,
         assert data.outputs(predictor) == pytest.approx(student.scores(real), abs=2e-3)
         sizes.append(student.size)
     assert len(sizes) > 5 and (np.diff(sizes) < 0).all() and sizes[-1] == student.lesson.scores.shape[1]
+
+
+@pytest.mark.parametrize(
+    ("bias", "second_slope", "second_output", "units_left"),
+    [(0.5, 2, 1, 1), (100, -2, 1, 2), (0.5, 2, -1, 2)],
+    ids=["multiples", "alike only in their biases", "pulling apart"],
+)
+def test_only_units_with_one_job_are_merged(taught, bias, second_slope, second_output, units_left):
+    trainer = with_network(*taught("number"), "relu").network.trainer
+    trainer.state.theta[:], trainer.state.rate_scale[:] = 0, 1
+    incoming, outgoing = trainer.blocks(trainer.state.theta)[:2]
+    incoming[:2, :2] = [[bias, 2 * bias], [1, second_slope]]
+    outgoing[1:3, 0] = 1, second_output
+    _merge_parallel_units(trainer)
+    assert np.count_nonzero(outgoing) == units_left
+    assert incoming[1] @ outgoing[1:, 0] == pytest.approx(1 + second_slope * second_output)

@@ -244,10 +244,9 @@ def _merge_parallel_units(trainer: Trainer) -> None:
         incoming = blocks[k] / np.maximum(scales[k].max(axis=1, keepdims=True, initial=0), 1e-30)
         outgoing, scale = blocks[k + 1][1:], scales[k + 1][1:]
         lengths, products = np.linalg.norm(incoming, axis=0), incoming.T @ incoming
-        is_parallel, free = (
-            products > policy.PARALLEL * np.outer(lengths, lengths),
-            np.ones(len(lengths), bool),
-        )
+        # Large biases make any two units look alike, and units that pull apart compute their difference.
+        is_parallel = _are_parallel(incoming) & _are_parallel(incoming[1:]) & (outgoing @ outgoing.T > 0)
+        free = np.ones(len(lengths), bool)
         order = np.argsort(-lengths * np.abs(outgoing).sum(axis=1))
         for unit in order[is_parallel.sum(axis=1)[order] > 1]:
             if free[unit]:
@@ -256,3 +255,8 @@ def _merge_parallel_units(trainer: Trainer) -> None:
                 scale[unit], outgoing[alike] = scale[alike].max(axis=0), 0
                 outgoing[unit] = merged
                 free &= ~alike
+
+
+def _are_parallel(columns: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(columns, axis=0)
+    return columns.T @ columns > policy.PARALLEL * np.outer(lengths, lengths)
