@@ -51,6 +51,12 @@ def test_a_timid_member_is_scaled_up(rng):
     assert stack(Squared(), y, 0 * y, signal[:, :, None] / 5, np.ones(N)) == pytest.approx([5], rel=0.03)
 
 
+def test_a_timid_member_is_scaled_up_no_further_than_allowed(rng):
+    signal = rng.normal(size=(40, 1))
+    y, scores = signal + 0.1 * rng.normal(size=(40, 1)), signal[:, :, None] / 500
+    assert stack(Squared(), y, 0 * y, scores, np.ones(40), most_gain=1.5) < 2
+
+
 def test_the_targets_unit_changes_nothing(rng):
     scores = rng.normal(size=(200, 1, 3))
     y = scores @ [0.5, 0.3, 0.2] + rng.normal(size=(200, 1))

@@ -11,15 +11,22 @@ _STEPS = 8
 
 
 def stack(
-    family: Family, y: np.ndarray, base: np.ndarray, scores: np.ndarray, weights: np.ndarray
+    family: Family,
+    y: np.ndarray,
+    base: np.ndarray,
+    scores: np.ndarray,
+    weights: np.ndarray,
+    most_gain: float = np.inf,
 ) -> np.ndarray:
     """The weights w >= 0 at which base + (scores - base) @ w has the least loss, with small ones set to 0.
 
     `y` and `base`, the best constant's scores, are (rows, outputs), and `scores` (rows, outputs, members).
-    `weights` count rows. The w need not add up to 1, which calibrates the sum.
+    `weights` count rows. The w need not add up to 1, which calibrates the sum. A timid member is first
+    scaled up, by at most `most_gain`.
     """
     moves, kept = scores - base[:, :, None], np.ones(scores.shape[2], bool)
     gains = np.array([_gain(family, y, base, moves[:, :, [k]], weights) for k in range(len(kept))])
+    gains = np.minimum(gains, most_gain)
     moves *= gains
     while True:
         found = np.zeros(len(kept))

@@ -91,7 +91,9 @@ class Stack(NamedTuple):
         weights = np.eye(len(losses))[np.argmin(losses @ share)]
         if data.settings.teaches:
             counts = share / (share @ share) * data.n_independent / data.n
-            weights = stack(data.fitted.target.family, validation.y, validation.constant, scores, counts)
+            most_gain = 1 + max(len(x.columns) for x in results) / data.n  # only many columns excuse timidity
+            family = data.fitted.target.family
+            weights = stack(family, validation.y, validation.constant, scores, counts, most_gain)
         return cls(results, weights, scores @ weights + (1 - weights.sum()) * validation.constant)
 
     def shrunk(self, validation: Validation, share: float) -> "Stack":

@@ -47,7 +47,7 @@ def evident(validation: Validation, additive: Additive) -> np.ndarray:
         )
         evidence.append(additive.evidence(k) * np.clip(own / max(new, 1e-300), 1e-300, 1))
     clear = np.log(len(offered(validation.data))) + policy.CLEAR_EVIDENCE
-    return validation.data.with_groups(np.flatnonzero(np.mean(evidence, axis=0) > clear))
+    return validation.data.with_groups(np.flatnonzero(np.median(evidence, axis=0) > clear))
 
 
 def fewer_columns(
