@@ -8,7 +8,7 @@ from common import table, with_error
 
 import normnet
 
-FIRST_SEED, COUNT = 10_000, 88  # the tests use seeds below; 88 in a row cross every loss and sampling
+FIRST_SEED, COUNT = 10_000, 352  # the tests use seeds below; 88 in a row cross every loss and sampling
 PROMISED = {"bound": 0.05, "intervals": 0.1, "sets": 0.1, "discover": 0.1, "noise": 0.05}
 
 
