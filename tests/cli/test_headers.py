@@ -28,6 +28,7 @@ def sheet_of(tmp_path, lines, wanted=("y",)):
         (["id,Sales,,y", ",2023,2024,"], FIGURES, ["id", "Sales 2023", "Sales 2024", "y"]),
         (["age,BP,,Outcome", ",sys,dia,y"], FIGURES, ["age", "sys", "dia", "y"]),
         ([",2023,2024,", "id,sales,sales,y"], FIGURES, ["id", "2023 sales", "2024 sales", "y"]),
+        (["Before,,After,y", "sys,dia,sys,y"], FIGURES, ["Before sys", "Before dia", "After sys", "y"]),
         (["Report,,,", ",sys,dia,y"], FIGURES, ["sys", "dia", "y"]),
         (["id,sys,y,"], FIGURES, ["id", "sys", "y", "y (2)"]),
         (

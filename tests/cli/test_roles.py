@@ -62,6 +62,11 @@ def test_the_model_remembers_the_roles_of_its_columns(cli, claims):
     np.testing.assert_allclose(renamed["prediction"], wanted, rtol=1e-6)
 
 
+def test_a_small_model_of_several_quantiles_shows_its_formula(cli, claims):
+    cli("fit", "claims.csv", "-t", "power", "--quantile", "0.1,0.9", "--max-weights", 8, "-o", "m")
+    assert "y1 = " in cli("inspect", "m").out
+
+
 def test_several_quantiles_share_one_interval(cli, claims):
     cli("fit", "claims.csv", "-t", "power", "--quantile", "0.9,0.1", "--offset", "age", "-o", "m")
     predicted = read(cli("predict", "m", "claims.csv"))

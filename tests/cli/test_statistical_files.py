@@ -59,6 +59,21 @@ def test_each_format_gives_the_model_and_the_predictions_of_the_csv_file(cli, ta
     assert np.corrcoef(pd.read_csv(io.StringIO(found[0]))["prediction"], table["y"])[0, 1] > 0.8
 
 
+@pytest.mark.parametrize("roles", [[], ["--increasing", "grade"]])
+def test_a_later_csv_file_may_hold_the_codes_or_the_labels_of_values_and_of_gaps(cli, roles):
+    rng = np.random.default_rng(0)
+    coded = pd.DataFrame({"kids": rng.choice([0, 1, 2, 3, 98], 120), "grade": rng.choice([1, 2, 3, 9], 120)})
+    coded["y"] = coded["kids"] % 97 + coded["grade"] % 7 + rng.normal(0, 0.1, 120)
+    labels = {"kids": {3: "three or more"}, "grade": {1: "low", 2: "fair", 3: "high", 9: "Refused"}}
+    gaps = {"kids": [{"lo": 97, "hi": 99}], "grade": [9]}
+    pyreadstat.write_sav(coded, "t.sav", variable_value_labels=labels, missing_ranges=gaps)
+    coded.to_csv("codes.csv", index=False)
+    coded.replace(labels).to_csv("labels.csv", index=False)
+    cli("fit", "t.sav", "-t", "y", "--additive", *roles, "-o", "m.normnet")
+    assert len(normnet.load("m.normnet").get_feature_names_out()) == 2
+    assert len({cli("predict", "m.normnet", x).out for x in ("t.sav", "codes.csv", "labels.csv")}) == 1
+
+
 def test_a_role_that_needs_numbers_reads_the_codes(table):
     def read(target, **roles):
         return load(Path("t.sav"), FileOptions(), Roles(target, **roles))

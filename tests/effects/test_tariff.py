@@ -178,6 +178,18 @@ def test_every_kind_of_additive_model_is_reproduced(case):
         np.testing.assert_allclose(np.sort(sums).squeeze(), model.predict(new), rtol=1e-9, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore::normnet.model.UnseenLevelWarning")
+def test_a_score_card_of_three_classes_holds_their_least_probability(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (X, score, _), new = policies(0, 400), awkward_rows()
+    X[["age", "zone"]].assign(y=np.array(list("uvw"))[np.digitize(score, [0.5, 1.3])]).to_csv("t.csv")
+    assert run(["fit", "t.csv", "-t", "y", "--additive", "--out", "m", "--effects", "card.parquet"]) == 0
+    sheet = pd.read_parquet("card.parquet")
+    sums = np.column_stack([np.zeros(len(new)), *(recomputed(x, new) for _, x in sheet.groupby("output"))])
+    chances = np.maximum(softmax(sums, axis=1), sheet.x[sheet.kind == "least probability"].iloc[0])
+    np.testing.assert_allclose(chances / chances.sum(axis=1)[:, None], normnet.load("m").predict_proba(new))
+
+
 def test_a_model_with_interactions_has_estimates_and_no_base():
     rng = np.random.default_rng(0)
     X, network = rng.normal(size=(100, 2)), normnet.PlainNetwork([[[1.0, 1.0]], [[1.0]]])

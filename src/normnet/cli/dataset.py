@@ -141,6 +141,7 @@ def load(path: Path, options: FileOptions, roles: Roles) -> Dataset:
 
 
 def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]) -> Dataset:
+    value_labels = dict(sheet.value_labels)  # the roles remove some
     names = Names.find(sheet, roles)
     target, inputs, strata, group, time, event, per_row, signs, labels = names
     needed = names.needed
@@ -213,7 +214,7 @@ def _read(sheet: Sheet, options: FileOptions, roles: Roles, loss: dict[str, Any]
         signs,
         roles.positive,
         strata,
-        sheet.value_labels,
+        value_labels,
     )
 
 

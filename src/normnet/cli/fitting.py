@@ -259,13 +259,15 @@ def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]
 
 
 def _value_labels(predictor: Predictor, data: Dataset) -> dict[str, dict[str, str]]:
-    """The codes of the labels that the model knows, unless a code could be taken for one of those labels."""
+    """The labels of a quantity's codes, and those that a category knows unless one looks like a code."""
+    numbers = {x.name for x in predictor.table_columns if x.kind == "number"}
+    numbers |= {data.target} if predictor.classes is None else set()
     known = {x.name: set(x.levels) for x in (*predictor.table_columns, *predictor.strata_columns)}
     known[data.target] = set(map(str, () if predictor.classes is None else predictor.classes))
     return {
-        name: {code: x for code, x in labels.items() if x in known[name]}
+        name: {code: x for code, x in labels.items() if name in numbers or x in known[name]}
         for name, labels in data.value_labels.items()
-        if known.get(name) and known[name].isdisjoint(labels)
+        if name in numbers or (known.get(name) and known[name].isdisjoint(labels))
     }
 
 

@@ -114,7 +114,7 @@ class _Additive:
             if np.isfinite(limit := limits[0 if output.rivals else output.place]):
                 yield shared | {"column": "(limit)", "kind": kind, "model_effect": float(limit)}
         if least := predictor.least_probability:
-            yield shared | {"column": "(limit)", "kind": "least probability", "value": least}
+            yield shared | {"column": "(limit)", "kind": "least probability", "x": least}
 
     def effects(self, variable: Variable, cells: np.ndarray, output: Output) -> list[float]:
         values = np.repeat(self._row, len(cells) + 1, axis=0)

@@ -251,7 +251,8 @@ def short_formula(predictor: Predictor, summary: Summary, however_long: bool = F
     ):
         rest = f"(`normnet inspect --formula` adds the {n_steps:,} steps of the baseline hazard)"
         return f"{formula(replace(predictor, baseline=None))}\n{rest}"
-    return formula(predictor, target=summary.target if summary.task == "regression" else None)
+    is_named = summary.task == "regression" and predictor.network.n_outputs == 1
+    return formula(predictor, target=summary.target if is_named else None)
 
 
 def summarize(

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from normnet.cli.files.layout import is_figure
 from normnet.cli.files.sheet import Block, Sheet
 from normnet.cli.options import FileOptions
 from normnet.model import Column, cells
@@ -37,7 +38,8 @@ class ColumnReader(Reader):
             if name not in labels and not self._is_all_labelled(name, source):
                 # In a file, a word that occurs once among numbers is likely a stray row.
                 kind = infer_kind(source, None, self._missing, "none" if name == target else "repeated")
-            columns[name] = Column(name, len(columns), kind, gaps=self._missing)
+            gaps = (*self._missing, *self._sheet.gaps.get(name, ()))
+            columns[name] = Column(name, len(columns), kind, gaps=gaps)
         typed = self.typed(block, columns)
         words = {x for name in columns for x in _gap_words(columns[name], block.cells[name], typed[name])}
         if words:
@@ -63,12 +65,20 @@ class ColumnReader(Reader):
         ranks = np.append(np.argsort(order), -1).astype(np.int64)
         return Source(name, coded=([spelt[k] for k in order], ranks[codes]), is_ordered=True)
 
+    def _coded(self, name: str, source: Source) -> Source:
+        """A quantity's cells with the codes for any labels, unless a label could be taken for a number."""
+        codes = {x: code for code, x in self._sheet.value_labels.get(name, {}).items() if not is_figure(x)}
+        if not codes or source.array is not None:
+            return source
+        different, places = source.distinct
+        return Source(source.name, coded=([codes.get(x, x) for x in different[:-1]], places))
+
     def typed(self, block: Block, columns: Mapping[str, Column]) -> dict[str, Source]:
         """The cells with numbers and dates parsed. `columns` is keyed by the file's names for them."""
         self._rows = block.rows
         parsed = {name: column for name, column in columns.items() if column.kind != "category"}
         values = np.empty((len(block.rows), len(parsed)), order="F")
-        self.read(list(parsed.values()), [block.cells[name] for name in parsed], values)
+        self.read(list(parsed.values()), [self._coded(name, block.cells[name]) for name in parsed], values)
         self._sheet.strays.check()
         typed = {}
         for (name, column), x in zip(parsed.items(), values.T, strict=True):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def name_columns(row: list[str], above: list[str], below: list[str]) -> Header:
     """
     upper, lower = (above, row) if above else (row, below)
     upper, lower = ((x + [""] * len(row))[: len(row)] for x in (upper, lower))
-    spread: Iterable[str] = accumulate(upper, lambda before, cell: cell or before)
+    spread = list(accumulate(upper, lambda before, cell: cell or before, initial=""))[1:]
     joined = [" ".join(dict.fromkeys(filter(None, x))) for x in zip(spread, lower, strict=True)]
     names, counts, uses = list(row), Counter(joined), Counter(row)
     is_title = sum(map(bool, above)) < 2 or any(map(is_figure, above))
@@ -51,6 +51,9 @@ def name_columns(row: list[str], above: list[str], below: list[str]) -> Header:
             names[j] = joined[j]
         elif not row[j] and not is_title:
             names[j] = upper[j]
+    # A heading that one of its columns needs names them all. The last one may not reach to the row's end.
+    needed = {spread[j] for j, name in enumerate(row) if name and uses[name] > 1} - {"", spread[-1]}
+    names = [joined[j] if above and row[j] and spread[j] in needed else x for j, x in enumerate(names)]
     return Header(
         _after_neighbours(names), list(zip(joined, upper, lower, _after_neighbours(row), strict=True))
     )

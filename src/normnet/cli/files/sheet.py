@@ -42,6 +42,7 @@ class Sheet(ABC):
         self.note = note
         self.strays = Strays()  # whoever reads the rows must check these
         self.value_labels: dict[str, dict[str, str]] = {}  # by column: what each code, in text, means
+        self.gaps: dict[str, tuple[str, ...]] = {}  # by column: the codes and labels declared to be missing
         self.ordinal: set[str] = set()  # the columns whose codes the file says are in order
         self.places: dict[str, int] = {}
         self.repeated = [name for name, count in Counter(header.names).items() if name and count > 1]

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, through pyreadstat, which turns their declared gaps into nulls."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ _DATES = re.compile(
     r"|MONYY|W(?:ORD|EEK)DAT[EX]|[BE]8601DA)[\d.]*"
 )
 _MOMENTS = re.compile(r"%-?t[cC].*|(?:DATETIME|YMDHMS|DATEAMPM|[BE]8601DT)[\d.]*")
+_MOST_CODES = 100  # of one range of missing values, which may have no end
 _MONTHS = {"%tm": 1, "%tq": 3, "%th": 6}  # Stata's periods, which it counts from 1960
 
 
@@ -41,7 +43,7 @@ def find_format(path: Path, opening: bytes) -> Format | None:
 
 
 class StatisticalFile:
-    """A file's column names, its value labels by column, and its cells as they are stored."""
+    """A file's column names, value labels and codes for gaps, and its cells as they are stored."""
 
     def __init__(self, path: Path, kind: Format, encoding: str | None) -> None:
         try:
@@ -51,10 +53,15 @@ class StatisticalFile:
             raise ValueError(f"it is {kind.program} file, and {error}") from None
         self._library, self._path, self._kind = pyreadstat, path, kind
         self._options = {"encoding": encoding} if encoding and kind.reader != "read_por" else {}
-        about = self._read(kind.reader, path, metadataonly=True)[1]
+        declared = {"user_missing": True} if kind.reader == "read_sav" else {}
+        about = self._read(kind.reader, path, metadataonly=True, **declared)[1]
         self._displays = {name: x or "" for name, x in about.original_variable_types.items()}
         self.names: list[str] = about.column_names
         self.value_labels: dict[str, dict[Any, str]] = about.variable_value_labels
+        self.gaps = {
+            name: [code for x in ranges for code in _codes(x["lo"], x["hi"], self.value_labels.get(name, ()))]
+            for name, ranges in about.missing_ranges.items()
+        }
         self.ordinal = [name for name, x in about.variable_measure.items() if x == "ordinal"]
         # SAS keeps its labels in a catalogue beside the data.
         catalogues = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
@@ -81,6 +88,14 @@ class StatisticalFile:
         except (self._library.ReadstatError, self._library.PyreadstatError, UnicodeError) as error:
             hint = "; name its --encoding" if re.search("encod|decod|charset", str(error)) else ""
             raise ValueError(f"it cannot be read as {self._kind.program} file: {error}{hint}") from None
+
+
+def _codes(low: Any, high: Any, labelled: Iterable[Any]) -> list[Any]:
+    """The codes that a range of missing values is likely to hold."""
+    if isinstance(low, str):
+        return [low, high]
+    whole = np.arange(np.ceil(low), np.floor(high) + 1).tolist() if high - low <= _MOST_CODES else []
+    return [x for x in (low, high, *whole, *labelled) if low <= x <= high and np.isfinite(x)]
 
 
 def _as_array(cells: Any, display: str) -> pa.Array:

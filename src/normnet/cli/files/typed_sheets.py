@@ -58,6 +58,10 @@ class StatisticalSheet(_TypedSheet):
         self._file, self.ordinal = file, set(map(tidy, file.ordinal))
         for name, labels in file.value_labels.items():
             self.value_labels[tidy(name)] = {str(cells.label(code)): x for code, x in labels.items() if x}
+        for name, gaps in file.gaps.items():
+            codes, named = {str(cells.label(x)) for x in gaps}, self.value_labels.get(tidy(name), {})
+            words = set(named.values()) - {x for code, x in named.items() if code not in codes}
+            self.gaps[tidy(name)] = tuple(sorted(codes | words))
 
     def _batches(self, stored: list[str], size: int) -> Iterator[pa.RecordBatch]:
         whole = self._file.columns(stored)  # to read a part, the library would go through all before it
