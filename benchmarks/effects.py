@@ -127,7 +127,7 @@ def trial(target, design, kind, seed):
     return intervals(target, model, rows, interacts), band(target, model, rows, interacts)
 
 
-def coverage(tables=1):
+def coverage(tables=5):
     """The percentages by target, and by design, from so many tables of each target, design and model."""
     found = []
     cases = product(TARGETS, DESIGNS, MODELS, range(tables))

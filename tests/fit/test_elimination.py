@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from normnet import NormNetRegressor
@@ -30,3 +31,11 @@ def test_a_limit_on_columns_is_used_up_where_many_weak_ones_matter(rng):
     model = NormNetRegressor(max_features=80, random_state=0).fit(X[:100], signal[:100])
     assert 50 < model.get_support().sum() <= 80
     assert model.score(X[100:], signal[100:]) > 0.85
+
+
+def test_a_fine_curve_and_a_long_category_outrank_a_weaker_line(prepared, rng):
+    X = pd.DataFrame(rng.uniform(-1, 1, (4000, 3)), columns=["line", "wave", "idle"])
+    codes = rng.integers(400, size=4000)
+    y = X.line + 2 * np.sin(12 * X.wave) + 2 * rng.normal(size=400)[codes] + 0.3 * rng.normal(size=4000)
+    data = prepared(X.assign(town=[f"t{k}" for k in codes]), y)
+    assert eliminate(data, data.usable, 2).tolist() == [1, 3]

@@ -197,3 +197,33 @@ def test_ten_columns_among_thousands_are_found_and_their_error_is_not_flattered(
     assert np.sum(support < 10) >= 9 and len(support) <= 15
     error = np.sqrt(np.mean((model.predict(X[200:]) - y[200:]) ** 2))
     assert model.path_.errors[model.path_.best] == pytest.approx(error, rel=0.15)
+
+
+@pytest.mark.parametrize("heavy", [1e3, 1e5])
+def test_one_very_precise_row_does_not_mute_the_others(rng, heavy):
+    X, weights = rng.normal(size=(1500, 6)), np.append(heavy, np.ones(499))
+    truth = X[:, :3].sum(axis=1)
+    y = truth[:500] + rng.normal(size=500) / np.sqrt(weights)
+    model = regressor().fit(X[:500], y, sample_weight=weights)
+    assert root_mean_squared_error(truth[500:], model.predict(X[500:])) < 0.3
+
+
+def test_columns_that_vary_within_a_few_groups_are_selected(rng):
+    X = rng.normal(size=(1000, 20))
+    y = X[:, 0] * X[:, 1] + 0.5 * rng.normal(size=1000)
+    assert regressor().fit(X, y, groups=np.arange(1000) % 5).get_support(indices=True).tolist() == [0, 1]
+
+
+def test_scoring_does_not_use_columns_that_the_held_out_rows_chose(rng):
+    X = rng.normal(size=(2100, 1000))
+    y = 0.3 * X[:, :30].sum(axis=1) + 1.5 * X[:, 30] + rng.normal(size=2100)
+    model = regressor(max_features=20, scoring="neg_root_mean_squared_error").fit(X[:100], y[:100])
+    assert model.path_.errors.min() > 0.82 * root_mean_squared_error(y[100:], model.predict(X[100:]))
+
+
+def test_small_students_of_a_confident_teacher_are_refitted(rng):
+    X = rng.normal(size=(3600, 6))
+    y = np.digitize(X[:, 0], np.linspace(-1.5, 1.5, 5))
+    model = NormNetClassifier(random_state=0).fit(X[:600], y[:600])
+    smallest = model.at(-1).predict_proba(X[600:])[np.arange(3000), y[600:]]
+    assert max(-np.log(smallest).mean(), model.path_.errors.max()) < 1.1 * np.log(6)

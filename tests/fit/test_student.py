@@ -77,11 +77,11 @@ def loss(kind, scores, teachers):
     return np.logaddexp.reduce(scores, axis=1) - (softmax(teachers, axis=1) * scores).sum(axis=1)
 
 
-def bend(kind, teachers):
-    """Each row's Hessian of that loss, at the teacher's scores."""
+def bend(kind, scores):
+    """Each row's Hessian of that loss, at these scores."""
     if kind == "number":
-        return np.ones((len(teachers), 1, 1))
-    p = (expit(teachers) if kind == "two classes" else softmax(teachers, axis=1))[:, :, None]
+        return np.ones((len(scores), 1, 1))
+    p = (expit(scores) if kind == "two classes" else softmax(scores, axis=1))[:, :, None]
     return p * (np.eye(p.shape[1]) - p.transpose(0, 2, 1))
 
 
@@ -103,17 +103,19 @@ def test_the_hessian_and_its_diagonal(taught, kind):
     student = with_network(*taught(kind), "tanh")
     lesson, rows = student.lesson, student.network.trainer.problem.order
     slopes, shares = differences(student, lambda: student.scores(rows)), lesson.weights[rows]
-    bent = np.einsum(
-        "irk,rkl->irl", slopes, bend(kind, lesson.scores[rows]) * (shares / shares.sum())[:, None, None]
-    )
-    expected = np.tensordot(bent, slopes, ([1, 2], [1, 2]))
+
+    def hessian_at(scores):
+        bent = np.einsum("irk,rkl->irl", slopes, bend(kind, scores) * (shares / shares.sum())[:, None, None])
+        return np.tensordot(bent, slopes, ([1, 2], [1, 2]))
+
+    expected = hessian_at(student.scores(rows))
     free = expected.diagonal() > 1e-6  # no row of the lesson lies where a trend acts
     expected = expected[free][:, free]
     sizes = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
     errors = np.abs(np.tril(curvature.hessian(student, free, rows) - expected) / sizes)
     # With one score a random sign is an exact probe. With several it is right only on average.
     assert np.quantile(errors, 0.95) < 0.05 if kind == "three classes" else errors.max() < 0.005
-    ratios = curvature.diagonal(student)[free] / expected.diagonal()
+    ratios = curvature.diagonal(student)[free] / hessian_at(lesson.scores[rows]).diagonal()[free]
     assert np.median(ratios) == pytest.approx(1, abs=0.25) and ratios.min() > 0.4 and ratios.max() < 2.5
 
 

@@ -27,7 +27,7 @@ from normnet.fit.modes.direct import train_directly
 from normnet.fit.modes.theory import by_theory, in_theorems_units
 from normnet.fit.parts import constant_part
 from normnet.fit.path import finished, make_path, scored, thinned
-from normnet.fit.plan import Plan
+from normnet.fit.plan import Plan, terms_of
 from normnet.fit.selection.supports import offered, within_limit
 from normnet.fit.settings import Settings
 from normnet.fit.student.distil import Step, distil
@@ -60,7 +60,8 @@ def tune(task: LabelledRows, settings: Settings, report: Report) -> Tuned:
         path = make_path(data, plan, *thinned(data, plan, steps))
         point = settings.training.get("point")
         if settings.scorer is not None and plan.validated is not None:
-            jobs = [delayed(_user_scores)(fold, plan) for fold in plan.validated.validation.folds]
+            folds = zip(plan.validated.validation.folds, plan.validated.columns, strict=True)
+            jobs = [delayed(_user_scores)(fold, columns, plan) for fold, columns in folds]
             path = scored(path, run_jobs(jobs, settings.n_jobs), settings.alphas is not None)
             point = path.best
         if point is not None:
@@ -105,8 +106,10 @@ def _execute(data: Data, plan: Plan, report: Report) -> tuple[Data, list[Step], 
     return data, distil(teacher, plan), None
 
 
-def _user_scores(fold: Fold, plan: Plan) -> tuple[list[int], list[float]]:
-    """The sizes of the plan's models on a fold's training rows, and their scores by `scoring`."""
+def _user_scores(fold: Fold, columns: list[np.ndarray], plan: Plan) -> tuple[list[int], list[float]]:
+    """The sizes of the plan's models on a fold's own rows and columns, and their scores by `scoring`."""
+    every, terms = terms_of(plan.members, columns)
+    plan = replace(plan, columns=every, terms=terms)
     data, steps, _ = _execute(fold.train.alone(), plan, lambda *_: None)
     scorer, predictors = data.settings.scorer, [finished(data, x.part) for x in thinned(data, plan, steps)[0]]
     assert scorer is not None

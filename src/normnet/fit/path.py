@@ -40,7 +40,7 @@ def make_path(data: Data, plan: Plan, steps: list[Step], best: int) -> Path:
     predictors, probe = tuple(finished(data, step.part) for step in steps), Probe.of(data)
     errors = np.full((len(steps), 2), np.nan)
     if plan.validated is not None:
-        validation, scores, along_grid = plan.validated
+        validation, scores, along_grid, _ = plan.validated
         for i, step in enumerate(steps):
             if data.settings.alphas is None or len(steps) == 1 or i == best:
                 errors[i] = validation.error(scores, step.divergence)

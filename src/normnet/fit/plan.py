@@ -16,6 +16,7 @@ class Validated(NamedTuple):
     validation: Validation
     scores: np.ndarray  # the teacher's, or the one network's
     along_grid: list[np.ndarray]  # that network's at each alpha
+    columns: list[list[np.ndarray]]  # for each fold, those that it chose for each member
 
 
 class Term(NamedTuple):
@@ -23,6 +24,13 @@ class Term(NamedTuple):
 
     member: Member
     columns: tuple[int, ...] | None = None
+
+
+def terms_of(members: list[Member], columns: list[np.ndarray]) -> tuple[np.ndarray, tuple[Term, ...]]:
+    """All the columns of these members, and each one's term."""
+    every = np.unique(np.concatenate([np.zeros(0, np.int64), *columns]))
+    own = [tuple(x.tolist()) if len(x) < len(every) else None for x in columns]
+    return every, tuple(map(Term, members, own))
 
 
 @dataclass(frozen=True, eq=False)

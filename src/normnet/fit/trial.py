@@ -14,7 +14,7 @@ from normnet.fit.candidates import broad_members, first_members, further_members
 from normnet.fit.data import Data
 from normnet.fit.data.folds import make_folds
 from normnet.fit.members import AdditiveMember, Inputs, Member
-from normnet.fit.plan import Plan, Term, Validated
+from normnet.fit.plan import Plan, Term, Validated, terms_of
 from normnet.fit.selection.supports import (
     evident,
     fewer_columns,
@@ -34,6 +34,7 @@ class Result(NamedTuple):
 
     member: Member
     columns: np.ndarray
+    fold_columns: list[np.ndarray]  # as each fold chose them
     scores: list[np.ndarray]
     losses: np.ndarray
     noise: float  # that the strengths were scaled by
@@ -132,9 +133,10 @@ def plan_by_validation(data: Data, report: Callable[[str, float], None]) -> Plan
     if joins:
         stacks.append(Stack.of(validation, best.results + whole.results))
     found = stacks[_narrowest(validation, stacks)]
-    if settings.teaches and not len(sure):
-        found = found.shrunk(validation, trust(sample, validation, found.scores))
-    return _plan(data, sample, validation, found)
+    share = trust(sample, validation, found.scores) if settings.teaches and not len(sure) else 1.0
+    plan = _plan(data, sample, validation, found.shrunk(validation, share) if share < 1 else found)
+    # Shrinking has paid for the doubt. At the full price, pruning would charge for it again.
+    return replace(plan, price=share * plan.price)
 
 
 def _narrowest(validation: Validation, stacks: list[Stack]) -> int:
@@ -160,23 +162,18 @@ def _validate(entries: list[tuple[Trial, Member]], noise: float) -> None:
     for i, (trial, member) in enumerate(entries):
         scores = [np.vstack(parts) for parts in zip(*found[i * count : (i + 1) * count], strict=False)]
         losses, share = validation.compared(scores)
-        trial.results.append(
-            Result(member, trial.columns, scores, np.nan_to_num(losses @ share, nan=np.inf), noises[i])
-        )
+        means, own = np.nan_to_num(losses @ share, nan=np.inf), [x.columns for x in trial.inputs]
+        trial.results.append(Result(member, trial.columns, own, scores, means, noises[i]))
 
 
 def _plan(data: Data, sample: Data, validation: Validation, found: Stack) -> Plan:
     kept = [(x, float(weight)) for x, weight in zip(found.results, found.weights, strict=True) if weight]
-    columns = np.unique(np.concatenate([np.zeros(0, np.int64), *(x.columns for x, _ in kept)]))
-    terms = tuple(
-        Term(
-            x.member.tuned(data, sample, x.losses, x.noise, weight),
-            tuple(x.columns.tolist()) if len(x.columns) < len(columns) else None,
-        )
-        for x, weight in kept
-    )
+    members = [x.member.tuned(data, sample, x.losses, x.noise, weight) for x, weight in kept]
+    columns, terms = terms_of(members, [x.columns for x, _ in kept])
+    by_fold = [[x.fold_columns[k] for x, _ in kept] for k in range(len(validation.folds))]
     if not data.settings.teaches:
-        plan = Plan(columns, terms, 0.0, validated=Validated(validation, found.scores, kept[0][0].scores))
+        validated = Validated(validation, found.scores, kept[0][0].scores, by_fold)
+        plan = Plan(columns, terms, 0.0, validated=validated)
         return replace(plan, alpha=plan.network.alpha)
     family, shift = data.fitted.target.family, np.zeros(1)
     if family.is_robust and terms:  # such a fit clings to its own rows, so only new ones show its level
@@ -190,10 +187,10 @@ def _plan(data: Data, sample: Data, validation: Validation, found: Stack) -> Pla
         alpha=float(policy.STUDENT_ALPHA * shape.relative_alpha * validation.noise(scores) / np.sqrt(data.n)),
         price=policy.scaled(data, policy.PRICE_OF_A_WEIGHT, -0.5)
         * validation.dispersion(scores)
-        / data.n_effective,
+        / data.n_trimmed,
         tolerance=policy.scaled(data, policy.ALIKE_LOSS, -0.5) * float(losses @ share),
         shift=tuple(shift.tolist()),
-        validated=Validated(validation, scores, []),
+        validated=Validated(validation, scores, [], by_fold),
     )
 
 

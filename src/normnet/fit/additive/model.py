@@ -37,7 +37,7 @@ class Additive:
         data = folds[0]
         design = data.scaled.encoding.design(np.unique(np.concatenate(columns)), knots, ranks=True)
         features = design.features
-        weights = np.column_stack([fold.weights * (fold.n_effective / fold.weights.sum()) for fold in folds])
+        weights = np.column_stack([fold.weights * (fold.n_trimmed / fold.weights.sum()) for fold in folds])
         allowed = np.column_stack([np.isin(features.source, own) for own in columns])
         problem = data.problem(design, scaled=True).weighted(weights.sum(axis=1))
         curves, signs = find_curves(design), design.signs(data.settings.direction)

@@ -79,6 +79,15 @@ class Data:
         return float(1 / (share @ share))
 
     @cached_property
+    def n_trimmed(self) -> float:
+        """`n_effective` with no row above 1 / sqrt(n) of the weight, so that a few cannot mute the rest."""
+        heavy = np.arange(np.sqrt(self.n))  # how many rows might be trimmed
+        rest = np.sort(self.weights).cumsum()[::-1][: len(heavy)]
+        weights = np.minimum(self.weights, np.min(rest / (np.sqrt(self.n) - heavy)))
+        share = weights / weights.sum()
+        return float(1 / (share @ share))
+
+    @cached_property
     def n_independent(self) -> int:
         """The count of rows that take part or, with groups, of their groups."""
         return self.n if self.groups is None else len(np.unique(self.groups[self.weights > 0]))

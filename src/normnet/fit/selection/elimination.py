@@ -1,7 +1,11 @@
 """Backward elimination: down to a given count of columns, the weakest few at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from normnet.fit import policy
+from normnet.fit.additive import Additive
 from normnet.fit.data import Data
 from normnet.fit.selection.concave import one_layer, smooth_design
 from normnet.fit.training import learning_rate
@@ -25,11 +29,19 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     noise = trainer.problem.residuals().std() / np.sqrt(data.n)
     trainer.set_penalty(1e-4 + (_ALPHA * noise if trainer.shape.hidden else 0), ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
+    missed = _missed(data, columns, trainer)
     while (left := _counted(data, columns)) > count:
         source = design.features.source[trainer.inputs]
-        columns = _keep_strongest(data, trainer, source, max(count, int(_KEPT * left)))
+        columns = _keep_strongest(data, trainer, source, missed, max(count, int(_KEPT * left)))
         trainer.train(int(np.clip(data.n // 10, 40, 500)), learning_rate(trainer), 128)
     return columns
+
+
+def _missed(data: Data, columns: np.ndarray, trainer: Trainer) -> np.ndarray:
+    """The variance of each column's additive effect that a network with few knots and levels leaves."""
+    target = data.scaled.target._replace(offsets=trainer.scores(np.arange(len(data.weights))))
+    rest = replace(data, scaled=data.scaled._replace(target=target))
+    return Additive.of([rest], [columns], policy.additive_knots(data, columns)).variances(0)
 
 
 def _counted(data: Data, columns: np.ndarray) -> int:
@@ -37,16 +49,18 @@ def _counted(data: Data, columns: np.ndarray) -> int:
     return len(np.unique(data.settings.parent[columns]))
 
 
-def _keep_strongest(data: Data, trainer: Trainer, source: np.ndarray, count: int) -> np.ndarray:
+def _keep_strongest(
+    data: Data, trainer: Trainer, source: np.ndarray, missed: np.ndarray, count: int
+) -> np.ndarray:
     """Remove all but `count` columns from the trainer, in whole groups, and return those kept.
 
-    `source` is the column of each of the trainer's inputs.
+    `source` is the column of each of the trainer's inputs. `missed` is added to each column's effect.
     """
     columns, column = np.unique(source, return_inverse=True)
     if _counted(data, columns) <= count:
         return columns
     group, factor = data.settings.group[data.settings.parent], data.settings.factor[columns]
-    variances = _effect_variances(trainer, column, count)
+    variances = _effect_variances(trainer, column, count) + missed[columns]
     power = np.where(factor > 0, variances / np.maximum(factor, 1e-12) ** 2, np.inf)
     present, sizes = np.unique(group[columns]), np.bincount(group[np.unique(data.settings.parent)])
     ranked = present[np.argsort(-np.bincount(group[columns], power)[present], kind="stable")]

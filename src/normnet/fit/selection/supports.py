@@ -28,8 +28,13 @@ def selected(data: Data) -> list[np.ndarray]:
     """The columns that a concave penalty keeps, and those with their runners-up; none if selection is off."""
     if not data.settings.selects or data.settings.columns is not None:
         return []
-    found = concave_selection(data, universal_threshold(data), policy.selection_effort(data))
-    return [found.columns, found.with_runners_up]
+    rows, effort = data.n_trimmed, policy.selection_effort(data)
+    found = concave_selection(data, universal_threshold(data, min(rows, data.n_independent)), effort)
+    if data.groups is None or data.n_independent >= rows:
+        return [found.columns, found.with_runners_up]
+    # A column that varies within groups has nearly the evidence of their rows.
+    within = concave_selection(data, universal_threshold(data, rows), effort)
+    return [found.columns, np.union1d(found.with_runners_up, within.columns)]
 
 
 def evident(validation: Validation, additive: Additive) -> np.ndarray:
@@ -96,7 +101,7 @@ def trust(data: Data, validation: Validation, scores: np.ndarray) -> float:
     The model is shrunk to that share, so that a doubtful one does little harm whether it is real or not.
     """
     (own, constant), share = validation.compared([scores, validation.constant])
-    unit = validation.dispersion(scores) / data.n_effective  # the loss of one log likelihood
+    unit = validation.dispersion(scores) / data.n_trimmed  # the loss of one log likelihood
     gain = (constant - own) @ share
     repeats = data.n**2 / (data.n_independent * len(validation.rows))  # of each independent, held-out row
     error = validation.standard_error(constant - own, share)

@@ -15,7 +15,7 @@ _AVERAGED_STEPS = round(1 / (1 - BETA_2))
 
 
 def diagonal(student: Student) -> np.ndarray:
-    """The Hessian's diagonal. The additive part's never changes, so it is kept."""
+    """The Hessian's diagonal at the teacher's scores. The additive part's never changes, so it is kept."""
     parts = [] if student.network is None else [measured_diagonal(student.network, student.lesson)]
     return np.concatenate([_additive_diagonal(student), *parts])
 
@@ -46,9 +46,9 @@ def _additive_diagonal(student: Student) -> np.ndarray:
 
 
 def hessian(student: Student, free: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The lower triangle of the Hessian in the weights that `free` flags, over these rows."""
-    weights = student.lesson.weights[rows]
-    probes = student.lesson.probes[rows] * np.sqrt(weights / weights.sum())[:, None].astype(np.float32)
+    """The lower triangle of the Hessian in the weights that `free` flags, at these rows' own scores."""
+    weights, probes = student.lesson.weights[rows], student.lesson.probes_at(student.scores(rows), rows)
+    probes = probes * np.sqrt(weights / weights.sum())[:, None].astype(np.float32)
     jacobian, done = np.empty((free.sum(), len(rows)), np.float32), 0
     for term, own in zip(student.terms, student.split(free), strict=True):
         for inputs, deltas, block in zip(*_passes(term, rows, probes), term.trainer.blocks(own), strict=True):

@@ -91,12 +91,19 @@ class Lesson:
 
     @cached_property
     def probes(self) -> np.ndarray:
-        """A random vector for each row, whose covariance is the Hessian of its loss in the scores."""
+        """`probes_at` the teacher's scores of every row."""
+        return self.probes_at(self.scores, np.s_[:])
+
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        signs = np.array([-1, 1], self.scores.dtype)
+        return self.data.settings.rng("probes").choice(signs, self.scores.shape)
+
+    def probes_at(self, scores: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+        """A random vector for each of these rows, whose covariance is its loss's Hessian at these scores."""
         family, targets, unit = self._expected
-        derivatives = family.derivatives(targets, self.scores)
-        signs = self.data.settings.rng("probes").choice(
-            np.array([-1, 1], self.scores.dtype), self.scores.shape
-        )
-        diagonal = targets if family.link.is_relative else derivatives[1]
+        targets, signs = targets[rows], self._signs[rows]
+        derivatives = family.derivatives(targets, scores)
+        diagonal = family.link.mean(scores) if family.link.is_relative else derivatives[1]
         probes = family.hessian_times(targets, derivatives, signs / np.sqrt(diagonal + 1e-20))
         return np.ascontiguousarray(probes * np.sqrt(unit / self.unit), self.scores.dtype)

@@ -105,7 +105,7 @@ def _mend(student: Student, alpha: float) -> None:
 
 
 class _Surgery:
-    """The inverse Hessian of a small student. If it learns from a teacher, it has taken a Newton step."""
+    """The inverse Hessian of a small student. If it learns from a teacher, it has taken Newton steps."""
 
     def __init__(self, student: Student, free: np.ndarray) -> None:
         order = student.terms[0].trainer.problem.order
@@ -118,34 +118,36 @@ class _Surgery:
         matrix[np.diag_indices(len(matrix))] = (1 + damping) * matrix.diagonal() + 1e-12
         inverse = lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
         self.inverse = inverse + np.tril(inverse, -1).T
-        if student.lesson.blend is not None:
-            self._descend(student, order[:: max(1, len(order) // (policy.DESCENT_ROWS * len(rows)))].copy())
+        self._rows = order[:: max(1, len(order) // (policy.DESCENT_ROWS * len(rows)))].copy()
 
     @classmethod
     def of(cls, student: Student) -> "_Surgery | None":
         """None if the student has too many weights."""
         free = _variables(student)
-        return (
-            cls(student, free)
-            if 0 < free.sum() <= policy.scaled(student.lesson.data, policy.SURGERY_WEIGHTS, 1 / 3)
-            else None
-        )
+        if not 0 < free.sum() <= policy.scaled(student.lesson.data, policy.SURGERY_WEIGHTS, 1 / 3):
+            return None
+        for _ in range(policy.NEWTON_STEPS):
+            surgery = cls(student, free)
+            if student.lesson.blend is None or surgery._descend(student) < policy.NEWTON_GAIN:
+                break
+        return surgery
 
-    def _descend(self, student: Student, rows: np.ndarray) -> None:
-        problem, start = student.terms[0].trainer.problem, student.theta
+    def _descend(self, student: Student) -> float:
+        """Take a Newton step, shortened until it helps. Returns the share of the divergence removed."""
+        rows, problem, start = self._rows, student.terms[0].trainer.problem, student.theta
+
+        def loss(scores: np.ndarray) -> float:
+            return problem.family.mean_loss(problem.targets[rows], scores, problem.weights[rows])
+
         step = np.zeros(len(start))
         step[self.free] = self.inverse @ curvature.gradient(student, rows)[self.free]
-        before = problem.family.mean_loss(problem.targets[rows], student.scores(rows), problem.weights[rows])
-        for length in (1.0, 0.3, 0.0):
+        before = loss(student.scores(rows))
+        for length in 0.3 ** np.arange(policy.NEWTON_STEPS):
             student.assign(start - length * step)
-            if (
-                not length
-                or problem.family.mean_loss(
-                    problem.targets[rows], student.scores(rows), problem.weights[rows]
-                )
-                < before
-            ):
-                return
+            if (gain := before - loss(student.scores(rows))) > 0:
+                return gain / max(before - loss(student.lesson.scores[rows]), gain)
+        student.assign(start)
+        return 0.0
 
 
 def _variables(student: Student) -> np.ndarray:
