@@ -117,8 +117,10 @@ def _user_scores(fold: Fold, columns: list[np.ndarray], plan: Plan) -> tuple[lis
 
 
 def _check_room(table: Table, n_outputs: int, settings: Settings) -> None:
+    """Refuse a job whose least need of memory, as measured on plain tables, is more than is free."""
     (n, d), hidden = table.shape, policy.hidden_for(settings, (32,))
     size = settings.shape(hidden, 32).n_parameters(d * (1 + (settings.knots or 0)), n_outputs)
-    per_row = 100 + 40 * n_outputs + (0 if table.is_sparse else 4 * d if table.is_numeric_matrix else 12 * d)
+    per_cell = 0 if table.is_sparse else 4 if table.is_numeric_matrix else 12
+    per_row = (200 if settings.teaches else 100) + 40 * n_outputs + per_cell * d
     job = f"fitting {n:,} rows with a network of {size:,} parameters"
     check_memory(n * per_row + BYTES_PER_PARAMETER * size, job)
