@@ -218,3 +218,27 @@ def test_bad_input_is_refused(parameters, y, message):
     X = {"area": [1, 2, 3, 4], "town": ["a", "b", "a", "b"]}
     with pytest.raises(ValueError, match=message):
         NormNetRegressor(**parameters).fit(X, [1, 2, 3, 4] if y is None else y)
+
+
+def costs_that_level_off(n, seed):
+    """A long-tailed column whose effect a straight line overshoots by far, gamma costs, and their means."""
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(3, 1, n).round() * (rng.random(n) < 0.3)
+    x[:2] = 600, 1800
+    mean = np.exp(0.8 * np.log1p(x.clip(max=100)))
+    return x[:, None], rng.gamma(2, mean / 2), mean
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_far_value_gets_a_plausible_cost(regressor, seed):
+    X, y, mean = costs_that_level_off(5000, seed)
+    predicted = regressor(loss="gamma", hidden=()).fit(X, y).predict(X)
+    assert (predicted / mean).max() < 10
+    assert np.median(predicted / mean) == pytest.approx(1, abs=0.1)
+
+
+def test_rows_that_a_line_overshoots_do_not_drag_the_other_costs_down(regressor):
+    X, y, _ = costs_that_level_off(2000, 0)
+    predicted = regressor(loss="gamma", hidden=(), knots=0, alpha=1e-4).fit(X, y).predict(X)
+    assert predicted.sum() > 2 * y.sum()
+    assert np.mean(y / predicted) == pytest.approx(1, abs=0.11)  # it is 1 at the least deviance

@@ -119,8 +119,12 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
         shift = np.where(shift * (np.array(family.quantiles) - 0.5) >= 0, shift, 0)
     else:
         shift = _shift_to_total(data, predictor, scores) / predictor.y_scale
-    if family.link.takes_exposure and data.settings.teaches:
-        predictor = _with_least_rate(data, predictor, scores + shift)
+    if family.link.takes_exposure:
+        # A few rows that are predicted far too high can make up the total, and must not drag the rest down.
+        best = family.best_constant(target.values, data.weights, scores)
+        shift = np.maximum(shift, best - policy.MOST_LOWERED)
+        if data.settings.teaches:
+            predictor = _with_least_rate(data, predictor, scores + shift)
     network = predictor.network
     biases = [*network.biases[:-1], network.biases[-1] + shift]
     return replace(predictor, network=network.with_parameters(network.weights, biases))

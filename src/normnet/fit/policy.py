@@ -115,6 +115,7 @@ LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight 
 TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
 SMALL_EVENT = 0.05  # the quantile of the positive targets that sets the least rate
+MOST_LOWERED = 0.1  # how far a log link's intercept goes below its best value, to match the observed total
 
 # Pruning.
 TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights at once may cost

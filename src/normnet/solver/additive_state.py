@@ -56,6 +56,9 @@ class AdditiveState:
 
     def _differentiate(self) -> None:
         both = self.problem.family.derivatives(self._targets, self.scores.reshape(self._targets.shape))
+        if self.problem.family.link.takes_exposure:
+            # Gamma's loss is straight far above a target, and a row without curvature would be left there.
+            both = both[0], np.maximum(both[1], both[0] / _LONGEST_MOVE)
         self.slopes, self.curvature = (self.weights * x.reshape(self.scores.shape) for x in both)
         self._derivatives = both
         self._gradient: np.ndarray | None = None
