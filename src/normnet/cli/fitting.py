@@ -259,16 +259,18 @@ def _ranges(predictor: Predictor, train: LabelledRows) -> dict[str, list[float]]
 
 
 def _value_labels(predictor: Predictor, data: Dataset) -> dict[str, dict[str, str]]:
-    """The labels of a quantity's codes, and those that a category knows unless one looks like a code."""
+    """The value labels to save with the model: all of a quantity's, and those of a category's levels."""
     numbers = {x.name for x in predictor.table_columns if x.kind == "number"}
     numbers |= {data.target} if predictor.classes is None else set()
     known = {x.name: set(x.levels) for x in (*predictor.table_columns, *predictor.strata_columns)}
     known[data.target] = set(map(str, () if predictor.classes is None else predictor.classes))
-    return {
-        name: {code: x for code, x in labels.items() if name in numbers or x in known[name]}
-        for name, labels in data.value_labels.items()
-        if name in numbers or (known.get(name) and known[name].isdisjoint(labels))
-    }
+    kept = {}
+    for name, labels in data.value_labels.items():
+        if name in numbers:
+            kept[name] = labels
+        elif (levels := known.get(name)) and levels.isdisjoint(labels):  # no level can be taken for a code
+            kept[name] = {code: x for code, x in labels.items() if x in levels}
+    return kept
 
 
 def _write(fitted: Fitted, summary: Summary, notes: tuple[str, ...], outputs: Outputs) -> None:

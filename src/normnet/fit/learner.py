@@ -60,7 +60,7 @@ def tune(task: LabelledRows, settings: Settings, report: Report) -> Tuned:
         path = make_path(data, plan, *thinned(data, plan, steps))
         point = settings.training.get("point")
         if settings.scorer is not None and plan.validated is not None:
-            folds = zip(plan.validated.validation.folds, plan.validated.columns, strict=True)
+            folds = zip(plan.validated.validation.folds, plan.validated.fold_columns, strict=True)
             jobs = [delayed(_user_scores)(fold, columns, plan) for fold, columns in folds]
             path = scored(path, run_jobs(jobs, settings.n_jobs), settings.alphas is not None)
             point = path.best

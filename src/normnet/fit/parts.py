@@ -122,7 +122,7 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
     if family.link.takes_exposure:
         # A few rows that are predicted far too high can make up the total, and must not drag the rest down.
         best = family.best_constant(target.values, data.weights, scores)
-        shift = np.maximum(shift, best - policy.MOST_LOWERED)
+        shift = np.maximum(shift, best - policy.MOST_INTERCEPT_DROP)
         if data.settings.teaches:
             predictor = _with_least_rate(data, predictor, scores + shift)
     network = predictor.network

@@ -11,12 +11,12 @@ from normnet.fit.validation import Validation
 
 
 class Validated(NamedTuple):
-    """What validation leaves for the path: the scores of the held-out rows."""
+    """What validation leaves for the path: the scores of the held-out rows, and the folds' own columns."""
 
     validation: Validation
     scores: np.ndarray  # the teacher's, or the one network's
     along_grid: list[np.ndarray]  # that network's at each alpha
-    columns: list[list[np.ndarray]]  # for each fold, those that it chose for each member
+    fold_columns: list[list[np.ndarray]]  # for each fold, the columns that it chose for each member
 
 
 class Term(NamedTuple):
@@ -46,10 +46,8 @@ class Plan:
     validated: Validated | None = None
 
     @classmethod
-    def of_network(
-        cls, columns: np.ndarray, network: NetworkMember, validated: Validated | None = None
-    ) -> "Plan":
-        return cls(columns, (Term(network),), network.alpha, validated=validated)
+    def of_network(cls, columns: np.ndarray, network: NetworkMember) -> "Plan":
+        return cls(columns, (Term(network),), network.alpha)
 
     @property
     def members(self) -> list[Member]:

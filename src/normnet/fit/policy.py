@@ -115,7 +115,7 @@ LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight 
 TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
 SMALL_EVENT = 0.05  # the quantile of the positive targets that sets the least rate
-MOST_LOWERED = 0.1  # how far a log link's intercept goes below its best value, to match the observed total
+MOST_INTERCEPT_DROP = 0.1  # below its best value, to make a log link's predictions add up to the total
 
 # Pruning.
 TRIMMED = 0.2  # the share of the tolerance that dropping the negligible weights at once may cost
@@ -130,7 +130,8 @@ REAL_RATE = 0.4  # of the learning rate, for those steps on real targets, which 
 SURGERY_WEIGHTS = 600  # up to so many, the others are refitted as each one is removed, at a cubic cost
 SURGERY_ROWS = (1500, 4000)  # that the Hessian is measured on: the least and the most,
 ROWS_PER_WEIGHT = 10  # and between those
-NEWTON_STEPS = 8  # the most that follow a cut, and the most lengths that each tries
+NEWTON_STEPS = 8  # the most that follow a cut
+NEWTON_LENGTHS = 8  # the most that one step tries, each shorter than the last
 NEWTON_GAIN = 0.05  # the share of the divergence that a step must remove for another to follow
 DESCENT_ROWS = 2  # times as many give the gradient of the Newton step
 DAMPING = 0.2  # of a network's weights, in which the loss is far from quadratic

@@ -75,17 +75,15 @@ class Data:
     @property
     def n_effective(self) -> float:
         """As many rows of equal weight would give a mean the same variance."""
-        share = self.weights / self.weights.sum()
-        return float(1 / (share @ share))
+        return _effective_rows(self.weights)
 
     @cached_property
     def n_trimmed(self) -> float:
         """`n_effective` with no row above 1 / sqrt(n) of the weight, so that a few cannot mute the rest."""
         heavy = np.arange(np.sqrt(self.n))  # how many rows might be trimmed
         rest = np.sort(self.weights).cumsum()[::-1][: len(heavy)]
-        weights = np.minimum(self.weights, np.min(rest / (np.sqrt(self.n) - heavy)))
-        share = weights / weights.sum()
-        return float(1 / (share @ share))
+        cap = np.min(rest / (np.sqrt(self.n) - heavy))
+        return _effective_rows(np.minimum(self.weights, cap))
 
     @cached_property
     def n_independent(self) -> int:
@@ -210,3 +208,9 @@ def _check_directions(columns: tuple[Column, ...], direction: np.ndarray) -> Non
                 f"monotonic_cst names {columns[j].name!r}, a category, whose levels have no order; "
                 "give it an ordered categorical type"
             )
+
+
+def _effective_rows(weights: np.ndarray) -> float:
+    """Kish's effective sample size."""
+    share = weights / weights.sum()
+    return float(1 / (share @ share))

@@ -29,7 +29,7 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     noise = trainer.problem.residuals().std() / np.sqrt(data.n)
     trainer.set_penalty(1e-4 + (_ALPHA * noise if trainer.shape.hidden else 0), ridge=min(2.0 / data.n, 0.02))
     trainer.train(int(np.clip(data.n // 2, 200, 3000)), learning_rate(trainer), 128, hold=0.7)
-    missed = _missed(data, columns, trainer)
+    missed = _missed_variances(data, columns, trainer)
     while (left := _counted(data, columns)) > count:
         source = design.features.source[trainer.inputs]
         columns = _keep_strongest(data, trainer, source, missed, max(count, int(_KEPT * left)))
@@ -37,7 +37,7 @@ def eliminate(data: Data, columns: np.ndarray, count: int) -> np.ndarray:
     return columns
 
 
-def _missed(data: Data, columns: np.ndarray, trainer: Trainer) -> np.ndarray:
+def _missed_variances(data: Data, columns: np.ndarray, trainer: Trainer) -> np.ndarray:
     """The variance of each column's additive effect that a network with few knots and levels leaves."""
     target = data.scaled.target._replace(offsets=trainer.scores(np.arange(len(data.weights))))
     rest = replace(data, scaled=data.scaled._replace(target=target))
@@ -54,7 +54,8 @@ def _keep_strongest(
 ) -> np.ndarray:
     """Remove all but `count` columns from the trainer, in whole groups, and return those kept.
 
-    `source` is the column of each of the trainer's inputs. `missed` is added to each column's effect.
+    `source` is the column of each of the trainer's inputs. `missed` is, for each column, the variance of
+    its effect that the trainer cannot see.
     """
     columns, column = np.unique(source, return_inverse=True)
     if _counted(data, columns) <= count:

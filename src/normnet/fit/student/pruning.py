@@ -105,7 +105,7 @@ def _mend(student: Student, alpha: float) -> None:
 
 
 class _Surgery:
-    """The inverse Hessian of a small student. If it learns from a teacher, it has taken Newton steps."""
+    """The inverse Hessian of a small student, which says how to refit the other weights as one is removed."""
 
     def __init__(self, student: Student, free: np.ndarray) -> None:
         order = student.terms[0].trainer.problem.order
@@ -118,11 +118,11 @@ class _Surgery:
         matrix[np.diag_indices(len(matrix))] = (1 + damping) * matrix.diagonal() + 1e-12
         inverse = lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
         self.inverse = inverse + np.tril(inverse, -1).T
-        self._rows = order[:: max(1, len(order) // (policy.DESCENT_ROWS * len(rows)))].copy()
+        self._descent_rows = order[:: max(1, len(order) // (policy.DESCENT_ROWS * len(rows)))].copy()
 
     @classmethod
     def of(cls, student: Student) -> "_Surgery | None":
-        """None if the student has too many weights."""
+        """None if the student has too many weights. One with a teacher is first refitted by Newton steps."""
         free = _variables(student)
         if not 0 < free.sum() <= policy.scaled(student.lesson.data, policy.SURGERY_WEIGHTS, 1 / 3):
             return None
@@ -134,7 +134,7 @@ class _Surgery:
 
     def _descend(self, student: Student) -> float:
         """Take a Newton step, shortened until it helps. Returns the share of the divergence removed."""
-        rows, problem, start = self._rows, student.terms[0].trainer.problem, student.theta
+        rows, problem, start = self._descent_rows, student.terms[0].trainer.problem, student.theta
 
         def loss(scores: np.ndarray) -> float:
             return problem.family.mean_loss(problem.targets[rows], scores, problem.weights[rows])
@@ -142,7 +142,7 @@ class _Surgery:
         step = np.zeros(len(start))
         step[self.free] = self.inverse @ curvature.gradient(student, rows)[self.free]
         before = loss(student.scores(rows))
-        for length in 0.3 ** np.arange(policy.NEWTON_STEPS):
+        for length in 0.3 ** np.arange(policy.NEWTON_LENGTHS):
             student.assign(start - length * step)
             if (gain := before - loss(student.scores(rows))) > 0:
                 return gain / max(before - loss(student.lesson.scores[rows]), gain)
