@@ -82,6 +82,12 @@ def test_a_curve_goes_on_at_the_slope_of_its_end(fitted, rng, shape, at_20):
     assert model.predict([[1e6]])[0] == pytest.approx(model.predict([[50]])[0])
 
 
+def test_a_short_plateau_does_not_take_the_slope_before_it(fitted, rng):
+    for x in rng.uniform(0, 10, (60, 300)):
+        model = fitted(x[:, None], np.minimum(x, 8) + 0.3 * rng.normal(size=300))
+        assert model.predict([[15]])[0] == pytest.approx(8, abs=0.5)
+
+
 def test_the_continuation_is_0_within_the_range_and_skips_flags_and_noise(solved, rng):
     X = np.column_stack([rng.normal(size=(500, 2)), rng.random(500) < 0.5])
     features, network = solved(X, X[:, 0] + X[:, 2] + rng.normal(size=500)).beyond(0)

@@ -55,9 +55,10 @@ def continuation(
 
 
 def _first_slope(x: np.ndarray, heights: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """A curve's slope at its first knot: that of the longest stretch which agrees with all shorter ones.
+    """A curve's slope at its first knot, from stretches that start there and halve in length.
 
-    Unless the stretch is the whole curve, it may hide a bend, and so counts as only as sure as the next.
+    The longest that agrees with all shorter ones may yet hide a bend. So unless it is the whole curve, the
+    next one gives the slope.
     """
     between = ((x[1:-1] - x[:-2]) / (x[2:] - x[:-2]))[:, None]
     roughness = np.square(heights[1:-1] - (1 - between) * heights[:-2] - between * heights[2:])
@@ -71,8 +72,8 @@ def _first_slope(x: np.ndarray, heights: np.ndarray, precision: np.ndarray) -> n
     slopes = (weights * offsets * heights).sum(axis=1) * variances
     differs = np.square(slopes[:, None] - slopes) > _ERRORS**2 * variances
     chosen = (differs & np.triu(np.ones((len(counts),) * 2, bool))[:, :, None]).any(axis=1).argmin(axis=0)
-    outputs, doubt = np.arange(len(chosen)), np.minimum(chosen + (chosen > 0), len(counts) - 1)
-    return _shrunk(slopes[chosen, outputs], variances[doubt, outputs])
+    outputs, chosen = np.arange(len(chosen)), np.minimum(chosen + (chosen > 0), len(counts) - 1)
+    return _shrunk(slopes[chosen, outputs], variances[chosen, outputs])
 
 
 def _persistence(heights: np.ndarray, slope: np.ndarray) -> float:
