@@ -137,7 +137,8 @@ class _Surgery:
         rows, problem, start = self._descent_rows, student.terms[0].trainer.problem, student.theta
 
         def loss(scores: np.ndarray) -> float:
-            return problem.family.mean_loss(problem.targets[rows], scores, problem.weights[rows])
+            with np.errstate(over="ignore", invalid="ignore"):  # a step that overflows is shortened
+                return problem.family.mean_loss(problem.targets[rows], scores, problem.weights[rows])
 
         step = np.zeros(len(start))
         step[self.free] = self.inverse @ curvature.gradient(student, rows)[self.free]
