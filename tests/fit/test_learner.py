@@ -148,6 +148,21 @@ def test_a_region_without_events_keeps_a_rate_that_the_rows_can_show(rng):
     assert predicted.min() >= y[y > 0].min() / len(y)
 
 
+def test_a_cell_whose_rare_claims_were_not_seen_is_not_priced_near_zero(rng):
+    zone = np.repeat(list("abc"), 200)
+    y = (zone != "a") * (rng.random(600) < 0.1) * rng.gamma(2, 500, 600)
+    predicted = regressor(loss="tweedie").fit(zone[:, None], y).predict(zone[:, None])
+    one_claim = y[y > 0].mean() / 200
+    assert one_claim / 2 < predicted[0] < 4 * one_claim
+    assert predicted.sum() == pytest.approx(y.sum())
+
+
+def test_large_counts_elsewhere_do_not_lift_a_cell_of_zeros(rng):
+    is_open = np.arange(140) % 7 > 0
+    y = is_open * rng.poisson(500, 140)
+    assert regressor(loss="poisson").fit(is_open[:, None], y).predict([[False]])[0] < 3
+
+
 @pytest.mark.filterwarnings("ignore:the model is a constant")
 def test_a_doubtful_model_is_shrunk_so_far_that_it_does_little_harm():
     rng = np.random.default_rng(13)  # a draw of pure noise on which tuning gains by chance

@@ -7,8 +7,9 @@ import numpy as np
 from normnet.fit import policy, survival
 from normnet.fit.data import Data
 from normnet.fit.importance import Probe
-from normnet.fit.parts import Part, as_predictor, limited, recentred
+from normnet.fit.parts import Part, as_predictor, limited
 from normnet.fit.plan import Plan
+from normnet.fit.recentring import recentred
 from normnet.fit.student.distil import Step
 from normnet.model import Path, Predictor
 
