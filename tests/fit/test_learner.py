@@ -153,7 +153,7 @@ def test_a_cell_whose_rare_claims_were_not_seen_is_not_priced_near_zero(rng):
     y = (zone != "a") * (rng.random(600) < 0.1) * rng.gamma(2, 500, 600)
     predicted = regressor(loss="tweedie").fit(zone[:, None], y).predict(zone[:, None])
     one_claim = y[y > 0].mean() / 200
-    assert one_claim / 2 < predicted[0] < 4 * one_claim
+    assert one_claim / 4 < predicted[0] < 4 * one_claim
     assert predicted.sum() == pytest.approx(y.sum())
 
 
@@ -161,6 +161,18 @@ def test_large_counts_elsewhere_do_not_lift_a_cell_of_zeros(rng):
     is_open = np.arange(140) % 7 > 0
     y = is_open * rng.poisson(500, 140)
     assert regressor(loss="poisson").fit(is_open[:, None], y).predict([[False]])[0] < 3
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        [2018, 666, 276, 101, 43, 18, 6, 0, 1, 0, 0, 2],
+        [101_359, 41_294, 11_826, 6324, 1561, 631, 149, 71, 28, 10, 4, 0, 0, 0],
+    ],
+)
+def test_the_noise_of_large_counts_does_not_lift_the_end_of_a_short_decay(y):
+    X = np.arange(len(y))[:, None]
+    assert regressor(loss="poisson").fit(X, y).predict(X)[-1] < 3
 
 
 @pytest.mark.filterwarnings("ignore:the model is a constant")

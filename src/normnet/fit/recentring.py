@@ -32,8 +32,8 @@ def recentred(data: Data, predictor: Predictor) -> Predictor:
         shift = _shift_to_total(data, predictor, scores, least + offsets) / predictor.y_scale
     if family.link.takes_exposure:
         # A few rows that are predicted far too high can make up the total, and must not drag the rest down.
-        best = family.best_constant(target.values, data.weights, np.maximum(scores, least + offsets))
-        shift = np.maximum(shift, best - policy.MOST_INTERCEPT_DROP)
+        best = family.best_constant(target.values, data.weights, np.maximum(scores + shift, least + offsets))
+        shift += np.maximum(0, best - policy.MOST_INTERCEPT_DROP)
         # Unless training rows pass the limit, a falling trend may go on beyond them.
         is_passed = (scores - offsets).min(axis=0) + shift < least
         predictor = replace(predictor, y_low=np.where(is_passed, least + predictor.y_center, -np.inf))
@@ -46,15 +46,20 @@ def _least_score(y: np.ndarray, scores: np.ndarray, offsets: np.ndarray, weights
     """The log rate of a few events in the whole table, or -inf unless some targets are 0 and some are not.
 
     In a region whose rows are all 0 the best score is minus infinity, though events may only be rare there.
-    An event's size is the variance over the mean in the rows with the lowest rates: 1 for Poisson counts.
+    An event's size is a squared residual over its target, where the rates are lowest. That is about the whole
+    of a rare claim, and about 1 for a Poisson count, however large.
     """
     if y.all() or not weights @ y:
         return -np.inf
-    rates, amounts = scores - offsets, weights * y
-    low = rates <= np.sort(rates[amounts > 0])[: policy.SIZING_EVENTS][-1]
-    size = np.square(amounts[low] - weights[low] * np.exp(scores[low])).sum() / amounts[low].sum()
-    few, total = policy.UNSEEN_EVENTS * size + 1e-300, amounts.sum()
-    return float(np.log(few * total / (few + total)) - np.log(weights @ np.exp(offsets)))
+    rates, is_event = scores - offsets, weights * y > 0
+    low = is_event & (rates <= np.sort(rates[is_event])[: policy.SIZING_EVENTS][-1])
+    size = np.median(weights[low] * np.square(y[low] - np.exp(scores[low])) / y[low])
+    few, total = policy.UNSEEN_EVENTS * size + 1e-300, weights @ y
+    # A misfit inflates the size, so the rate stays within what any run of the lowest rows has shown.
+    place = np.unique(rates, return_inverse=True)[1]
+    seen, exposure = (np.bincount(place, weights * x).cumsum() for x in (y, np.exp(offsets)))
+    shown = np.min(seen[seen > 0] / exposure[seen > 0])
+    return float(np.log(min(few * total / (few + total) / exposure[-1], shown)))
 
 
 def _shift_to_total(data: Data, predictor: Predictor, scores: np.ndarray, least: np.ndarray) -> np.ndarray:
