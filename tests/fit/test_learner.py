@@ -153,7 +153,7 @@ def test_a_cell_whose_rare_claims_were_not_seen_is_not_priced_near_zero(rng):
     y = (zone != "a") * (rng.random(600) < 0.1) * rng.gamma(2, 500, 600)
     predicted = regressor(loss="tweedie").fit(zone[:, None], y).predict(zone[:, None])
     one_claim = y[y > 0].mean() / 200
-    assert one_claim / 4 < predicted[0] < 4 * one_claim
+    assert one_claim / 2 < predicted[0] < 4 * one_claim
     assert predicted.sum() == pytest.approx(y.sum())
 
 

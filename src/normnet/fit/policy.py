@@ -114,7 +114,7 @@ STUDENT_ALPHA = 0.0025  # small, since the teacher's scores have no noise
 LEAST_SHARE = 0.05  # of the additive model that it starts with, since a weight of 0 would stay 0
 TREND_REACH = 0.1  # a trend is worth what it gains on one row that lies this share of the span past the range
 ODDS_PER_ROW = 20  # no odds are more extreme than this times the rows
-UNSEEN_EVENTS = 4  # no rate is less than so many events in the whole table,
+UNSEEN_EVENTS = 4  # the least rate is that of up to so many events in the whole table,
 SIZING_EVENTS = 10  # whose size is the median of so many with the lowest rates
 MOST_INTERCEPT_DROP = 0.1  # below its best value, to make a log link's predictions add up to the total
 

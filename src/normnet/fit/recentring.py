@@ -46,20 +46,28 @@ def _least_score(y: np.ndarray, scores: np.ndarray, offsets: np.ndarray, weights
     """The log rate of a few events in the whole table, or -inf unless some targets are 0 and some are not.
 
     In a region whose rows are all 0 the best score is minus infinity, though events may only be rare there.
-    An event's size is a squared residual over its target, where the rates are lowest. That is about the whole
-    of a rare claim, and about 1 for a Poisson count, however large.
     """
-    if y.all() or not weights @ y:
+    total = weights @ y
+    if y.all() or not total:
         return -np.inf
-    rates, is_event = scores - offsets, weights * y > 0
-    low = is_event & (rates <= np.sort(rates[is_event])[: policy.SIZING_EVENTS][-1])
-    size = np.median(weights[low] * np.square(y[low] - np.exp(scores[low])) / y[low])
-    few, total = policy.UNSEEN_EVENTS * size + 1e-300, weights @ y
-    # A misfit inflates the size, so the rate stays within what any run of the lowest rows has shown.
-    place = np.unique(rates, return_inverse=True)[1]
-    seen, exposure = (np.bincount(place, weights * x).cumsum() for x in (y, np.exp(offsets)))
-    shown = np.min(seen[seen > 0] / exposure[seen > 0])
-    return float(np.log(min(few * total / (few + total) / exposure[-1], shown)))
+    log_rates = scores - offsets
+    unseen = policy.UNSEEN_EVENTS * _event_size(y, scores, log_rates, weights) + 1e-300
+    unseen = unseen * total / (unseen + total)  # always less than the total, however few the events
+    # A misfit inflates an event's size, so the limit stays within what the rows of lowest rate have shown.
+    rank = np.unique(log_rates, return_inverse=True)[1]
+    observed, exposure = (np.bincount(rank, weights * x).cumsum() for x in (y, np.exp(offsets)))
+    lowest_observed = np.min(observed[observed > 0] / exposure[observed > 0])
+    return float(np.log(min(unseen / exposure[-1], lowest_observed)))
+
+
+def _event_size(y: np.ndarray, scores: np.ndarray, log_rates: np.ndarray, weights: np.ndarray) -> float:
+    """The median squared residual over its target, among the positive rows with the lowest rates.
+
+    That is about the whole of a rare claim, and of the order of 1 for a Poisson count, however large.
+    """
+    is_event = weights * y > 0
+    low = is_event & (log_rates <= np.sort(log_rates[is_event])[: policy.SIZING_EVENTS][-1])
+    return float(np.median(weights[low] * np.square(y[low] - np.exp(scores[low])) / y[low]))
 
 
 def _shift_to_total(data: Data, predictor: Predictor, scores: np.ndarray, least: np.ndarray) -> np.ndarray:

@@ -71,8 +71,8 @@ def _first_slope(x: np.ndarray, heights: np.ndarray, precision: np.ndarray) -> n
     variances = 1 / ((weights * offsets**2).sum(axis=1) + 1e-300)
     slopes = (weights * offsets * heights).sum(axis=1) * variances
     differs = np.square(slopes[:, None] - slopes) > _ERRORS**2 * variances
-    chosen = (differs & np.triu(np.ones((len(counts),) * 2, bool))[:, :, None]).any(axis=1).argmin(axis=0)
-    outputs, chosen = np.arange(len(chosen)), np.minimum(chosen + (chosen > 0), len(counts) - 1)
+    longest = (differs & np.triu(np.ones((len(counts),) * 2, bool))[:, :, None]).any(axis=1).argmin(axis=0)
+    outputs, chosen = np.arange(len(longest)), np.minimum(longest + (longest > 0), len(counts) - 1)
     return _shrunk(slopes[chosen, outputs], variances[chosen, outputs])
 
 
